@@ -1,0 +1,5 @@
+workspace(name = "kiln")
+
+load("//tools:deps.bzl", "kiln_deps")
+
+kiln_deps()

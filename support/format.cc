@@ -1,0 +1,13 @@
+// Compiles fmt's implementation, so that Kiln needs no libfmt at run time.
+#define FMT_HEADER_ONLY
+#include <fmt/format.h>
+
+#include "kiln/support/text.h"
+
+namespace kiln {
+
+std::string FormatArguments(fmt::string_view pattern, fmt::format_args arguments) {
+  return fmt::vformat(pattern, arguments);
+}
+
+}  // namespace kiln

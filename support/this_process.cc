@@ -1,0 +1,148 @@
+#include "kiln/support/this_process.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sched.h>
+#include <sys/auxv.h>
+#include <sys/personality.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <system_error>
+
+#include "kiln/support/file.h"
+#include "kiln/support/process.h"
+
+namespace kiln {
+namespace {
+
+constexpr unsigned kQueryPersonality = 0xffffffff;
+
+Strings WordsOf(const std::string& path) {
+  const Result<std::string> text = ReadFile(path);
+  return text ? Split(*text, " \n") : Strings();
+}
+
+int64_t QuotaCores() {
+  int64_t cores = INT32_MAX;
+  const auto limit_to = [&](const Strings& quota_and_period) {
+    if (quota_and_period.size() != 2) return;
+    const int64_t quota = ParseInteger(quota_and_period[0]).value_or(0);
+    const int64_t period = ParseInteger(quota_and_period[1]).value_or(0);
+    if (quota > 0 && period > 0) cores = std::min(cores, (quota + period - 1) / period);
+  };
+  for (const std::string& line : WordsOf("/proc/self/cgroup")) {
+    if (!line.starts_with("0::/")) continue;
+    for (std::string group = line.substr(3); group != "/"; group = FolderOf(group)) {
+      limit_to(WordsOf("/sys/fs/cgroup" + group + "/cpu.max"));
+    }
+  }
+  limit_to(WordsOf("/sys/fs/cgroup/cpu.max"));
+  Strings version_one = WordsOf("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+  Append(version_one, WordsOf("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
+  limit_to(version_one);
+  return cores;
+}
+
+}  // namespace
+
+Environment CurrentEnvironment() {
+  Environment environment;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return environment;
+}
+
+std::string Variable(const Environment& environment, std::string_view name) {
+  const auto found = environment.find(name);
+  return found == environment.end() ? "" : found->second;
+}
+
+int ProcessId() { return getpid(); }
+
+int ParentProcessId() { return getppid(); }
+
+std::string StartedAs() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* path = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  return path != nullptr ? path : "";
+}
+
+int UsableCores() {
+  cpu_set_t mask;
+  const bool known = sched_getaffinity(0, sizeof(mask), &mask) == 0;
+  const int64_t allowed = known ? CPU_COUNT(&mask) : sysconf(_SC_NPROCESSORS_ONLN);
+  return static_cast<int>(std::max<int64_t>(std::min(allowed, QuotaCores()), 1));
+}
+
+bool StandardErrorIsTerminal() { return isatty(STDERR_FILENO) != 0; }
+
+bool AddressesAreFixed() {
+  const int current = personality(kQueryPersonality);
+  return current != -1 && (current & ADDR_NO_RANDOMIZE) != 0;
+}
+
+Result<std::thread> StartThread(std::function<void()> body) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  Result<std::thread> thread = Error();
+  try {
+    thread = std::thread(std::move(body));
+  } catch (const std::system_error& error) {
+    thread = Fail(ErrorCode::kSystem, "cannot start a thread: {}", error.what());
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return thread;
+}
+
+void RestartWithFixedAddresses(char** arguments) {
+  // The second run has an argument more, because a sandbox may accept the call and then drop it.
+  if (arguments[1] != nullptr) return;
+  const int current = personality(kQueryPersonality);
+  if (current == -1 || personality(current | ADDR_NO_RANDOMIZE) == -1) return;
+  // The stack limit decides where libraries are placed.
+  rlimit stack = {};
+  getrlimit(RLIMIT_STACK, &stack);
+  stack.rlim_cur = std::min<rlim_t>(stack.rlim_max, rlim_t{256} << 20);
+  setrlimit(RLIMIT_STACK, &stack);
+  execl(RealPath("/proc/self/exe").c_str(), arguments[0], "--restarted", nullptr);
+  personality(current);
+}
+
+void PrepareForCompiling() {
+  for (const std::string& name : ListFolder("/proc/self/fd")) {
+    const auto descriptor = static_cast<int>(ParseInteger(name).value_or(0));
+    if (descriptor > kPassedDescriptor) close(descriptor);
+  }
+  fcntl(kPassedDescriptor, F_SETFD, FD_CLOEXEC);
+  const rlimit none = {0, 0};
+  setrlimit(RLIMIT_CORE, &none);
+  // Compilers allocate and free the same few megabytes for every job. Keeping them saves the page
+  // faults, and leaves the mapped area to libraries, whose addresses must repeat.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  mallopt(M_TOP_PAD, 4 << 20);
+}
+
+std::string TakeOwnOutput(size_t limit) {
+  std::ignore = fflush(nullptr);
+  std::string text = CapturedOutput(STDERR_FILENO, limit);
+  if (!text.empty()) std::ignore = ftruncate(STDERR_FILENO, 0);
+  return text;
+}
+
+void KillOwnGroup() {
+  if (getpgrp() == getpid()) kill(0, SIGKILL);
+  _exit(0);
+}
+
+}  // namespace kiln

@@ -1,0 +1,40 @@
+// Facts about the calling process, and the few changes that only a worker makes to itself.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "kiln/support/environment.h"
+
+namespace kiln {
+
+// The value, or "" if the variable is unset.
+std::string Variable(const Environment& environment, std::string_view name);
+
+int ProcessId();
+int ParentProcessId();
+// The path that the program was started by, links unresolved.
+std::string StartedAs();
+// Cores that the affinity mask and the cgroup's quota allow; at least 1.
+int UsableCores();
+bool StandardErrorIsTerminal();
+bool AddressesAreFixed();
+
+// A thread with every signal blocked, so that the host's handlers run on the host's threads.
+Result<std::thread> StartThread(std::function<void()> body);
+
+// For workers only.
+
+// Runs the program again with address randomisation off. Returns if it is off already, or if the
+// system refuses.
+void RestartWithFixedAddresses(char** arguments);
+// Closes what the host leaked, turns core dumps off, and tunes malloc for compilers.
+void PrepareForCompiling();
+// What was printed since the last call, when standard error is a capture file.
+std::string TakeOwnOutput(size_t limit);
+// Kills the process and all that it started.
+[[noreturn]] void KillOwnGroup();
+
+}  // namespace kiln
