@@ -1,0 +1,150 @@
+#include "kiln/config/setting.h"
+
+#include <algorithm>
+
+#include "kiln/config/extra_options.h"
+#include "kiln/config/values.h"
+
+namespace kiln {
+namespace {
+
+// What TVM and its descendants keep in a CUDA target for their own use.
+constexpr std::string_view kHostAttributes =
+    "kind tag keys device model libs host from_device target_device_type mtriple mattr mcpu "
+    "max_num_threads max_threads_per_block max_shared_memory_per_block thread_warp_size "
+    "registers_per_block l2_cache_size_bytes features system_lib runtime";
+
+class Resolver {
+ public:
+  Resolver(Settings& settings, const OptionTable& table, std::string_view home)
+      : settings_(settings), table_(table), home_(home) {}
+
+  Status Add(const RawSetting& raw) {
+    const Option& given = raw.option;
+    const OptionSpec* spec = table_.Find(given.name);
+    if (spec == nullptr) return Unknown(raw);
+    if (raw.layer == Layer::kTarget && spec->Is(kTrusted)) return Untrusted(spec->name);
+    const bool is_variable = raw.layer == Layer::kVariable || raw.layer == Layer::kHostVariable;
+    Result<Strings> values = ParseValue(*spec, given, {raw.folder, home_, is_variable});
+    if (!values) return BadValue(*spec, given, values.error());
+
+    const bool holds_for_all = spec->Is(kOfCore) || spec->Is(kOfRoute);
+    if (holds_for_all && !raw.backend.empty() && raw.layer == Layer::kFile) {
+      return Invalid("{} (from {}) cannot be set for one backend; move it to the top of the file",
+                     spec->name, given.origin);
+    }
+    if (spec->name == "extra_options" || spec->name == "ptxas_options") {
+      KILN_TRY(values, LiftFlags(*spec, raw, *values));
+    }
+    if (spec->IsList() && values->empty()) return {};
+    Setting setting = {spec->name,
+                       std::move(*values),
+                       raw.layer,
+                       given.origin,
+                       holds_for_all ? "" : raw.backend,
+                       spec->IsList(),
+                       raw.is_reported};
+    if (spec->name == "no_cache") {
+      setting.name = "cache";
+      setting.values = {setting.values[0] == "true" ? "false" : "true"};
+    }
+    settings_.list.push_back(std::move(setting));
+    return {};
+  }
+
+ private:
+  // Adds the flags that are options, and returns the rest.
+  Result<Strings> LiftFlags(const OptionSpec& spec, const RawSetting& raw, const Strings& flags) {
+    Result<ParsedFlags> parsed =
+        spec.name == "extra_options" ? ParseExtraOptions(flags) : ParsePtxasOptions(flags);
+    if (!parsed) return BadValue(spec, raw.option, parsed.error());
+    for (const Option& option : parsed->options) {
+      RawSetting lifted = raw;
+      lifted.option = option;
+      lifted.option.origin = raw.option.origin;
+      KILN_TRY(Add(lifted));
+    }
+    const std::string flag = raw.layer == Layer::kTarget ? FirstUntrustedFlag(parsed->rest) : "";
+    if (!flag.empty()) return Untrusted("the flag " + flag);
+    return std::move(parsed->rest);
+  }
+
+  Status Unknown(const RawSetting& raw) {
+    const Option& given = raw.option;
+    const std::string name = NormalName(given.name);
+    const Match near = table_.Nearest(name);
+    if (raw.layer == Layer::kVariable) {
+      settings_.warnings.push_back(Fmt("{} is not one of Kiln's variables; the nearest is KILN_{}",
+                                       given.origin, Upper(near.name)));
+      return {};
+    }
+    if (raw.layer == Layer::kTarget) {
+      if (IsOneOf(name, kHostAttributes) || name.starts_with("feature.")) return {};
+      if (near.edits > (name.size() < 6 ? 1 : 2) && table_.Find(WithoutNo(name)) == nullptr) {
+        settings_.warnings.push_back(
+            Fmt("the target's attribute {} has no effect: Kiln has no such option", given.name));
+        return {};
+      }
+    }
+    const OptionSpec* opposite = table_.Find(WithoutNo(name));
+    return Invalid("unknown option {} (from {}); did you mean {}?", given.name, given.origin,
+                   opposite != nullptr ? opposite->name + "=false" : near.name);
+  }
+
+  static std::string WithoutNo(const std::string& name) {
+    return name.starts_with("no_") ? name.substr(3) : name;
+  }
+
+  static Error Untrusted(std::string_view what) {
+    return Invalid(
+        "a target cannot set {}: targets may come with a model, and must not load code, pick a "
+        "place or lift a limit. Set it in kiln.toml, the environment or the call",
+        what);
+  }
+
+  static Error BadValue(const OptionSpec& spec, const Option& given, const Error& reason) {
+    return Invalid("bad value '{}' for {} (from {}): {}",
+                   spec.Is(kSecret) ? "(hidden)" : Join(given.values, ", "), spec.name,
+                   given.origin, reason.message);
+  }
+
+  Settings& settings_;
+  const OptionTable& table_;
+  std::string_view home_;
+};
+
+const char* NameOf(Layer layer) {
+  if (layer == Layer::kHost) return "the host's defaults";
+  return layer == Layer::kTarget ? "the target" : "the call";
+}
+
+}  // namespace
+
+RawSettings AtLayer(const Options& options, Layer layer) {
+  RawSettings raw;
+  for (const Option& option : options) {
+    raw.push_back({.option = option, .layer = layer, .is_reported = layer != Layer::kHost});
+    if (option.origin.empty()) raw.back().option.origin = NameOf(layer);
+    // TVM's other name for the arch, which an `arch` beside it overrides.
+    if (layer == Layer::kTarget && NormalName(option.name) == "mcpu") {
+      raw.back().option.name = "arch";
+      std::rotate(raw.begin(), raw.end() - 1, raw.end());
+    }
+  }
+  return raw;
+}
+
+Status Settings::Add(const RawSettings& raw, const OptionTable& table, std::string_view home) {
+  Resolver resolver(*this, table, home);
+  // Within a layer, an option set by name beats one set by a vendor flag.
+  for (const bool flags : {true, false}) {
+    for (const RawSetting& setting : raw) {
+      const bool holds_flags =
+          IsOneOf(NormalName(setting.option.name), "extra_options ptxas_options");
+      if (holds_flags == flags) KILN_TRY(resolver.Add(setting));
+    }
+  }
+  return {};
+}
+
+}  // namespace kiln

@@ -1,0 +1,51 @@
+// One value that someone gave, checked, with where it came from.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kiln/config/option.h"
+#include "kiln/config/option_table.h"
+
+namespace kiln {
+
+// Lowest first.
+enum class Layer : uint8_t { kHost, kFile, kTarget, kHostVariable, kVariable, kCall };
+
+struct Setting {
+  std::string name;
+  Strings values;
+  Layer layer = Layer::kCall;
+  std::string origin;
+  std::string backend;      // If not empty, the setting holds only on routes through this backend.
+  bool appends = false;     // The option is a list.
+  bool is_reported = true;  // A host's default, or a backend's table, holds only where it applies.
+
+  void Fields(auto& archive) {
+    archive(name, values, layer, origin, backend, appends, is_reported);
+  }
+};
+
+// An option as it was found, before its name and value are checked.
+struct RawSetting {
+  Option option;
+  Layer layer = Layer::kCall;
+  std::string backend;
+  std::string folder;  // What its paths are relative to.
+  bool is_reported = true;
+};
+using RawSettings = std::vector<RawSetting>;
+
+// Gives each option the layer, and the layer's name as its origin where it has none.
+RawSettings AtLayer(const Options& options, Layer layer);
+
+struct Settings {
+  std::vector<Setting> list;
+  Strings warnings;
+
+  // Checks each name and value, and turns extra options into options. `home` is what "~" means.
+  Status Add(const RawSettings& raw, const OptionTable& table, std::string_view home = "");
+};
+
+}  // namespace kiln
