@@ -1,0 +1,65 @@
+#include "kiln/backends/nvcc/dependencies.h"
+
+#include <algorithm>
+
+#include "kiln/support/file.h"
+
+namespace kiln::nvcc {
+namespace {
+
+// nvcc writes "target : first \", then one file a line.
+Strings FilesOf(std::string_view rule) {
+  Strings files;
+  for (std::string_view line : Lines(rule.substr(rule.find(" : ") + 3))) {
+    line = Trim(line);
+    if (line.ends_with('\\')) line.remove_suffix(1);
+    if (!Trim(line).empty()) files.push_back(ReplaceAll(Trim(line), "\\ ", " "));
+  }
+  return files;
+}
+
+}  // namespace
+
+void ReportDependencies(const Step& step, std::string_view rule, Strings folders,
+                        const std::string& temp, int64_t started_ns) {
+  constexpr int64_t kClockTickNs = 20'000'000;
+  const auto refuse = [&](const std::string& why) { step.Report(KILN_REPORT_UNCACHEABLE, why); };
+  const auto check_text = [&](std::string_view text) {
+    if (Contains(text, "__has_include")) refuse("nvcc does not tell what __has_include looked for");
+  };
+  check_text(BytesOf(step.input()));
+  for (const kiln_file* header : step.headers()) check_text(BytesOf(*header));
+
+  Strings files = FilesOf(rule);
+  std::erase_if(files, [&](const std::string& path) {
+    return path.starts_with(temp) || path == step.input().name;
+  });
+  Strings system = {"/usr/include/", "/usr/lib/"};
+  for (const std::string& folder : step.Tools("include")) system.push_back(RealPath(folder) + "/");
+  for (const std::string& path : files) {
+    step.Report(KILN_REPORT_READ, path);
+    const auto status = Stat(path);
+    if (!status || status->stamp.changed_ns + kClockTickNs > started_ns) {
+      refuse(path + " changed during the compile");
+    }
+    const std::string real = RealPath(path);
+    if (std::any_of(system.begin(), system.end(), [&](auto& s) { return real.starts_with(s); })) {
+      continue;
+    }
+    if (const Result<std::string> text = ReadFile(path)) check_text(*text);
+    if (!Contains(folders, FolderOf(path))) folders.emplace_back(FolderOf(path));
+  }
+  // The rule does not say how a header was spelled, so each tail of its path counts.
+  for (const std::string& path : files) {
+    std::string tail;
+    const Strings parts = Split(path, "/");
+    for (auto part = parts.rbegin(); part != parts.rend() && *part != ".."; ++part) {
+      tail = tail.empty() ? *part : JoinPath(*part, tail);
+      for (const std::string& folder : folders) {
+        if (!Stat(JoinPath(folder, tail))) step.Report(KILN_REPORT_ABSENT, JoinPath(folder, tail));
+      }
+    }
+  }
+}
+
+}  // namespace kiln::nvcc

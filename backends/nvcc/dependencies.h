@@ -1,0 +1,16 @@
+// What an nvcc compile depends on, from the make rule that nvcc writes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kiln/backends/step.h"
+
+namespace kiln::nvcc {
+
+// Reports the headers of `rule` outside `temp`, and each place in the user's `folders` where a new
+// file would shadow one. Reports the compile as uncacheable where that cannot be known.
+void ReportDependencies(const Step& step, std::string_view rule, Strings folders,
+                        const std::string& temp, int64_t started_ns);
+
+}  // namespace kiln::nvcc

@@ -1,0 +1,163 @@
+// Links PTX, LTO IR and relocatable cubins, through libnvJitLink.
+#include <algorithm>
+
+#include "kiln/backends/step.h"
+#include "kiln/support/shared_library.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kCubinInput = 1;
+constexpr int kPtxInput = 2;
+constexpr int kLtoIrInput = 3;
+
+bool Has(const Step& step, uint32_t formats) {
+  return std::any_of(step.inputs().begin(), step.inputs().end(),
+                     [&](const kiln_file* file) { return (file->format & formats) != 0; });
+}
+
+void SpellLto(const Step& step, Flags& flags) {
+  flags.Add("-lto");
+  if (step.Writes(KILN_FORMAT_PTX)) flags.Add("-ptx");
+  // The link decides these again, whatever the compile was told, and takes only 0 and 1.
+  flags.Bit("ftz", "-ftz=");
+  flags.Bit("prec_div", "-prec-div=");
+  flags.Bit("fma", "-fma=");
+  // A square root is settled by the compile, so the link cannot vouch for it.
+  flags.Add(Fmt("-prec-sqrt={:d}", step.Bool("prec_sqrt")));
+  flags.Values("split_compile_extended", "-split-compile-extended=");
+}
+
+Flags Spell(const Step& step, int version) {
+  Flags flags(step);
+  const bool lto = Has(step, KILN_FORMAT_LTOIR);
+  flags.Add("-arch=" + step.arch().Real());
+  if (version >= 1202) flags.Add("-no-cache");
+  if (lto) SpellLto(step, flags);
+  // Cubins are only joined: no option of code generation reaches them.
+  if (Has(step, KILN_FORMAT_PTX | KILN_FORMAT_LTOIR)) {
+    flags.Switch("debug", "-g");
+    flags.Switch("lineinfo", "-lineinfo");
+    flags.Values("split_compile", "-split-compile=");
+    if (step.IsSet("device_code_optimize") && !step.Bool("debug")) {
+      if (!step.Use("device_code_optimize")) flags.Add("-O0");
+    }
+    if (step.MakesMachineCode()) {
+      flags.Values("max_register_count", "-maxrregcount=");
+      // For PTX, -fma=0 is accepted and ignored (13.0).
+      if (Has(step, KILN_FORMAT_PTX) && !step.Use("fma")) flags.Add("-Xptxas=--fmad=false");
+      flags.Switch("disable_warnings", "-Xptxas=--disable-warnings");
+      for (const std::string& flag : PtxasFlags(step)) flags.Add("-Xptxas=" + flag);
+    }
+  }
+  flags.Switch("verbose", "-verbose");
+  // It has no file for timings, only its log.
+  if (IsOneOf(step.Text("time"), "true false")) flags.Switch("time", "-time");
+  flags.Values("kernels_used", "-kernels-used=");
+  flags.Values("variables_used", "-variables-used=");
+  flags.Switch("optimize_unused_variables", "-optimize-unused-variables");
+  flags.Extra();
+  return flags;
+}
+
+class Nvjitlink {
+ public:
+  Status Open(const Step& step) {
+    KILN_TRY(const std::string path, step.Tool("nvjitlink"));
+    KILN_TRY(const SharedLibrary library, SharedLibrary::Open(path));
+    bool complete = true;
+    const auto bind = [&](auto& function, std::string_view name) {
+      // Before 12.3 only the versioned names are exported.
+      complete = complete && (library.Bind(function, Fmt("nvJitLink{}", name).c_str()) ||
+                              library.Bind(function, Fmt("__nvJitLink{}_12_0", name).c_str()));
+    };
+    bind(create_, "Create");
+    bind(destroy_, "Destroy");
+    bind(add_data_, "AddData");
+    bind(complete_, "Complete");
+    for (auto [getter, name] : {std::pair(&cubin_, "LinkedCubin"), std::pair(&ptx_, "LinkedPtx"),
+                                std::pair(&errors_, "ErrorLog"), std::pair(&info_, "InfoLog")}) {
+      bind(getter->size, Fmt("Get{}Size", name));
+      bind(getter->copy, Fmt("Get{}", name));
+    }
+    if (!complete) return Decline("{} lacks functions of nvJitLink 12.0", path);
+    unsigned major = 12, minor = 0;
+    int (*get_version)(unsigned*, unsigned*) = nullptr;
+    if (library.Bind(get_version, "nvJitLinkVersion")) get_version(&major, &minor);
+    version_ = static_cast<int>((major * 100) + minor);
+    step.Log(Fmt("nvJitLink {}.{}, {}", major, minor, path));
+    return {};
+  }
+
+  Status Run(const Step& step) const {
+    if (step.Writes(KILN_FORMAT_PTX) && Has(step, ~uint32_t{KILN_FORMAT_LTOIR})) {
+      return Decline("a link gives PTX only with link_time_optimization, from source or IR");
+    }
+    const Flags flags = Spell(step, version_);
+    step.ReportFlags(flags.list());
+    void* link = nullptr;
+    int code = create_(&link, flags.list().size(), flags.Pointers().data());
+    const bool created = code == 0;
+    for (const kiln_file* file : step.inputs()) {
+      if (code != 0) break;
+      const bool is_ptx = file->format == KILN_FORMAT_PTX;
+      const int binary = file->format == KILN_FORMAT_LTOIR ? kLtoIrInput : kCubinInput;
+      // It reads PTX up to a NUL, whatever the size says.
+      code = add_data_(link, is_ptx ? kPtxInput : binary, file->data, file->size + (is_ptx ? 1 : 0),
+                       file->name);
+    }
+    if (code == 0) code = complete_(link);
+    std::string log;
+    if (link != nullptr) {
+      log = info_.Text(link) + errors_.Text(link);
+      if (code == 0) step.AddOutput(step.MakesMachineCode() ? cubin_.Bytes(link) : ptx_.Text(link));
+      destroy_(&link);
+    }
+    if (code != 0) {
+      return Fail(ErrorCode::kCompileFailed, "{}nvJitLink {} (error {})", log,
+                  created ? "failed" : "refused the flags " + ShellJoin(flags.list()), code);
+    }
+    step.Log(log);
+    return {};
+  }
+
+ private:
+  struct Getter {
+    int (*size)(void*, size_t*) = nullptr;
+    int (*copy)(void*, char*) = nullptr;
+
+    std::string Bytes(void* link) const {
+      size_t count = 0;
+      if (size(link, &count) != 0 || count == 0) return "";
+      std::string bytes(count, '\0');
+      return copy(link, bytes.data()) == 0 ? bytes : "";
+    }
+    std::string Text(void* link) const {
+      std::string text = Bytes(link);
+      std::erase(text, '\0');
+      return text.empty() || text.ends_with('\n') ? text : text + "\n";
+    }
+  };
+
+  int (*create_)(void**, uint32_t, const char**) = nullptr;
+  int (*destroy_)(void**) = nullptr;
+  int (*add_data_)(void*, int, const void*, size_t, const char*) = nullptr;
+  int (*complete_)(void*) = nullptr;
+  Getter cubin_, ptx_, errors_, info_;
+  int version_ = 0;
+};
+
+}  // namespace
+
+const kiln_backend* NvjitlinkBackend() {
+  static constexpr kiln_backend kBackend = Implement<Nvjitlink>({
+      .name = "nvjitlink",
+      .description = "NVIDIA's linker library, with link-time optimisation",
+      .reads = KILN_FORMAT_PTX | KILN_FORMAT_LTOIR | KILN_FORMAT_OBJECT,
+      .writes = KILN_FORMAT_CUBIN | KILN_FORMAT_PTX,
+      .links = 1,
+  });
+  return &kBackend;
+}
+
+}  // namespace kiln

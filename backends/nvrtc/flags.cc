@@ -1,0 +1,126 @@
+#include "kiln/backends/nvrtc/flags.h"
+
+#include <algorithm>
+#include <array>
+
+#include "kiln/backends/source_flags.h"
+
+namespace kiln::nvrtc {
+namespace {
+
+// nvcc's flags that NVRTC rejects, by what they come to here.
+// Device code is the same with and without these:
+constexpr std::string_view kNeedless =
+    "O0 O1 O2 O3 m64 expt-relaxed-constexpr expt-extended-lambda extended-lambda "
+    "Wno-deprecated-gpu-targets forward-unknown-to-host-compiler allow-unsupported-compiler";
+constexpr std::string_view kForHost = "g debug shared Wreorder Wall Wextra fPIC pg";
+constexpr std::string_view kForHostWithValue =
+    "Xcompiler compiler-options Xlinker linker-options ccbin compiler-bindir cudart O optimize t "
+    "threads x default-stream";
+constexpr std::string_view kPicksOutput =
+    "gencode generate-code code gpu-code cubin ptx fatbin c o";
+
+Status TranslateExtraOptions(const Step& step, Flags& flags) {
+  step.Honour("extra_options");
+  const Strings words = step.List("extra_options");
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    const size_t start = std::min(word.find_first_not_of('-'), word.size());
+    const std::string name = start > 0 ? word.substr(start, word.find('=') - start) : "";
+    const bool value_follows = !Contains(word, "=") && i + 1 < words.size();
+    if (IsOneOf(name, kNeedless)) {
+      step.Report(KILN_REPORT_NOTE, Fmt("nvcc's {} needs no counterpart", word));
+    } else if (IsOneOf(name, kForHost) || IsOneOf(name, kForHostWithValue)) {
+      const bool takes_next = value_follows && IsOneOf(name, kForHostWithValue);
+      step.Report(KILN_REPORT_WARNING,
+                  Fmt("the flag {} has no effect: it is for nvcc's host side, and nvrtc has none",
+                      takes_next ? word + " " + words[++i] : word));
+    } else if (IsOneOf(name, kPicksOutput)) {
+      return Invalid("nvcc's {} cannot be translated; use Kiln's arch, emit and output", word);
+    } else if (name == "Wno-deprecated-declarations") {
+      flags.Add("--diag-suppress=1215,1444");
+    } else {
+      flags.Add(word);
+    }
+  }
+  return {};
+}
+
+void SpellPch(Flags& flags) {
+  flags.Switch("pch", "--pch");
+  flags.Values("create_pch", "--create-pch=");
+  flags.Values("use_pch", "--use-pch=");
+  flags.Values("pch_dir", "--pch-dir=");
+  flags.Values("pch_verbose", "--pch-verbose=");
+  flags.Values("pch_messages", "--pch-messages=");
+  flags.Values("instantiate_templates_in_pch", "--instantiate-templates-in-pch=");
+}
+
+void SpellPreprocessor(Flags& flags) {
+  flags.Values("define_macro", "-D");
+  flags.Values("undefine_macro", "-U");
+  flags.Values("include_path", "-I");
+  flags.Values("pre_include", "--pre-include=");
+  flags.Switch("no_source_include", "--no-source-include");
+}
+
+// Options that only newer toolkits have. One that this toolkit lacks goes unhonoured.
+bool SpellIfOffered(const Step& step, const Library& library, Flags& flags, const char* option,
+                    const std::string& flag) {
+  const bool is_on = step.Bool(option) && library.Accepts(flag);
+  if (is_on || !step.Bool(option)) flags.Switch(option, flag);
+  return is_on;
+}
+
+}  // namespace
+
+Result<Strings> SpellFlags(const Step& step, const Library& library) {
+  Flags flags(step);
+  if (step.Writes(KILN_FORMAT_LTOIR)) flags.Add("--dlink-time-opt");
+  SpellCommonSourceFlags(step, flags);
+  // The driver's cache has been seen to return a fast-math cubin for a precise compile.
+  if (library.version() >= 1209) flags.Add("--no-cache");
+  flags.Switch("device_as_default_execution_space", "--device-as-default-execution-space");
+  flags.Switch("device_int128", "--device-int128");
+  flags.Switch("device_float128", "--device-float128");
+  flags.Switch("minimal", "--minimal");
+  flags.Switch("fdevice_syntax_only", "--fdevice-syntax-only");
+  flags.Values("builtin_move_forward", "--builtin-move-forward=");
+  flags.Values("builtin_initializer_list", "--builtin-initializer-list=");
+  if (IsOneOf(step.Text("time"), "true false")) {
+    flags.Switch("time", "--time=-");
+  } else {
+    flags.Values("time", "--time=");
+  }
+  if (library.has_pch()) SpellPch(flags);
+  SpellPreprocessor(flags);
+  SpellIfOffered(step, library, flags, "numba_debug", "--numba-debug");
+
+  bool bundled = false;
+  if (!step.Bool("use_bundled_headers")) {
+    step.Honour("use_bundled_headers");
+  } else {
+    const char* work_dir = step.raw().work_dir;
+    KILN_TRY(const std::string home, work_dir != nullptr ? std::string(work_dir) : step.TempDir());
+    bundled = SpellIfOffered(step, library, flags, "use_bundled_headers",
+                             Fmt("--use-bundled-headers={}/headers-{}", home, library.version()));
+  }
+  for (const std::string& folder : bundled ? Strings() : step.Tools("include")) {
+    if (!Contains(flags.list(), "-I" + folder)) flags.Add("-I" + folder);
+  }
+  KILN_TRY(TranslateExtraOptions(step, flags));
+  return flags.list();
+}
+
+bool SetsOwnPch(const Step& step) {
+  constexpr std::array kOptions = {"pch",
+                                   "create_pch",
+                                   "use_pch",
+                                   "pch_dir",
+                                   "pch_verbose",
+                                   "pch_messages",
+                                   "instantiate_templates_in_pch"};
+  return std::any_of(kOptions.begin(), kOptions.end(), [&](auto name) { return step.IsSet(name); });
+}
+
+}  // namespace kiln::nvrtc

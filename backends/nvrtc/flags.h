@@ -1,0 +1,15 @@
+// The policy in NVRTC's spelling.
+#pragma once
+
+#include "kiln/backends/nvrtc/library.h"
+#include "kiln/backends/step.h"
+
+namespace kiln::nvrtc {
+
+// Fails on a flag of nvcc's that has no meaning here.
+Result<Strings> SpellFlags(const Step& step, const Library& library);
+
+// Whether the user has taken precompiled headers into their own hands.
+bool SetsOwnPch(const Step& step);
+
+}  // namespace kiln::nvrtc

@@ -1,0 +1,119 @@
+#include "kiln/backends/nvrtc/library.h"
+
+#include "kiln/support/open_watch.h"
+#include "kiln/support/shared_library.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln::nvrtc {
+namespace {
+
+constexpr int kInvalidOption = 5;
+constexpr int kCompilationFailed = 6;
+// Address space only. The default of 256 MiB is too little for CUTLASS.
+constexpr size_t kPchHeapSize = size_t{1} << 30;
+
+std::string WithoutNuls(std::string text) {
+  while (text.ends_with('\0')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+std::string Library::Getter::From(void* program) const {
+  size_t count = 0;
+  if (size(program, &count) != 0 || count == 0) return "";
+  std::string bytes(count, '\0');
+  return copy(program, bytes.data()) == 0 ? bytes : "";
+}
+
+Status Library::Load(const Step& step) {
+  KILN_TRY(const std::string path, step.Tool("nvrtc"));
+  // libnvrtc asks the loader for its builtins by name, which fails for a wheel unless they are in.
+  for (const std::string& builtins : step.Tools("nvrtc_builtins")) {
+    KILN_TRY(SharedLibrary::Open(builtins));
+  }
+  KILN_TRY(const SharedLibrary library, SharedLibrary::Open(path));
+  int (*get_version)(int*, int*) = nullptr;
+  int (*count_archs)(int*) = nullptr;
+  int (*get_archs)(int*) = nullptr;
+  KILN_TRY(library.Require(get_version, "nvrtcVersion"));
+  KILN_TRY(library.Require(count_archs, "nvrtcGetNumSupportedArchs"));
+  KILN_TRY(library.Require(get_archs, "nvrtcGetSupportedArchs"));
+  KILN_TRY(library.Require(create_, "nvrtcCreateProgram"));
+  KILN_TRY(library.Require(destroy_, "nvrtcDestroyProgram"));
+  KILN_TRY(library.Require(compile_, "nvrtcCompileProgram"));
+  KILN_TRY(library.Require(add_name_, "nvrtcAddNameExpression"));
+  KILN_TRY(library.Require(lowered_name_, "nvrtcGetLoweredName"));
+  KILN_TRY(library.Require(error_text_, "nvrtcGetErrorString"));
+  for (auto [getter, name] : {std::pair(&log_, "ProgramLog"), std::pair(&ptx_, "PTX"),
+                              std::pair(&cubin_, "CUBIN"), std::pair(&lto_ir_, "LTOIR")}) {
+    KILN_TRY(library.Require(getter->size, Fmt("nvrtcGet{}Size", name).c_str()));
+    KILN_TRY(library.Require(getter->copy, Fmt("nvrtcGet{}", name).c_str()));
+  }
+  library.Bind(pch_status_, "nvrtcGetPCHCreateStatus");
+  // This maps the heap, before any job can have changed the address space.
+  int (*set_heap_size)(size_t) = nullptr;
+  if (AddressesAreFixed() && library.Bind(set_heap_size, "nvrtcSetPCHHeapSize")) {
+    set_heap_size(kPchHeapSize);
+  }
+  sees_files_ = OpenWatch::Install(library);
+
+  int major = 0, minor = 0, count = 0;
+  get_version(&major, &minor);
+  version_ = (major * 100) + minor;
+  count_archs(&count);
+  std::vector<int> archs(count);
+  get_archs(archs.data());
+  for (const int arch : archs) step.Report(KILN_REPORT_ARCH, std::to_string(arch));
+  step.Log(Fmt("NVRTC {}.{}, {}", major, minor, path));
+  return {};
+}
+
+Compiled Library::Compile(const Program& program, const FileObserver& on_file) const {
+  std::vector<const char*> names, texts, flags;
+  for (const Program::Header& header : program.headers) {
+    names.push_back(header.name.c_str());
+    texts.push_back(header.text.c_str());
+  }
+  flags.reserve(program.flags.size());
+  for (const std::string& flag : program.flags) flags.push_back(flag.c_str());
+
+  void* handle = nullptr;
+  int code = create_(&handle, program.source.c_str(), program.name.c_str(),
+                     static_cast<int>(names.size()), texts.data(), names.data());
+  if (code != 0) return {.log = error_text_(code)};
+  for (const std::string& expression : program.name_expressions) {
+    if (code == 0) code = add_name_(handle, expression.c_str());
+  }
+  if (code == 0) {
+    const OpenWatch watch(on_file);
+    code = compile_(handle, static_cast<int>(flags.size()), flags.data());
+  }
+  Compiled compiled = {.ok = code == 0,
+                       .bad_flag = code == kInvalidOption,
+                       .made_pch = has_pch() && pch_status_(handle) == 0,
+                       .log = WithoutNuls(log_.From(handle))};
+  if (code != 0 && (code != kCompilationFailed || compiled.log.empty())) {
+    compiled.log += Fmt("{}\n", error_text_(code));
+  }
+  if (compiled.ok) {
+    const bool is_ptx = program.output_format == KILN_FORMAT_PTX;
+    const Getter& binary = program.output_format == KILN_FORMAT_LTOIR ? lto_ir_ : cubin_;
+    if (is_ptx || program.keep_ptx) compiled.ptx = WithoutNuls(ptx_.From(handle));
+    compiled.output = is_ptx ? compiled.ptx : binary.From(handle);
+    for (const std::string& expression : program.name_expressions) {
+      const char* symbol = "";
+      lowered_name_(handle, expression.c_str(), &symbol);
+      compiled.lowered_names.emplace_back(symbol);
+    }
+  }
+  destroy_(&handle);
+  return compiled;
+}
+
+bool Library::Accepts(const std::string& flag) const {
+  const Program probe = {.name = "probe.cu", .flags = {flag}, .output_format = KILN_FORMAT_PTX};
+  return !Compile(probe, [](const std::string&, bool) {}).bad_flag;
+}
+
+}  // namespace kiln::nvrtc

@@ -1,0 +1,27 @@
+// Finds where a source can be cut, so that its start can be precompiled as a header.
+//
+// Only text that means the same in a header is taken: directives, aliases, types and templates. A
+// function or variable ends the preamble, because NVRTC warns about an unused one only in the main
+// file. So does anything that the scanner cannot be sure of.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kiln::nvrtc {
+
+struct Cut {
+  size_t offset = 0;             // The start of a line that follows an #include.
+  size_t open_conditionals = 0;  // Each is in its first branch.
+};
+
+// Shortest first. Sources whose preambles differ only late have their early cuts in common.
+std::vector<Cut> FindCuts(std::string_view source);
+
+// The text before the cut, as a header.
+std::string HeaderAt(std::string_view source, const Cut& cut);
+// A main file that includes that header and goes on from the cut, with the same line numbers.
+std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name);
+
+}  // namespace kiln::nvrtc

@@ -1,0 +1,152 @@
+// NVVM IR to PTX or LTO IR, through libNVVM.
+#include "kiln/backends/step.h"
+#include "kiln/support/file.h"
+#include "kiln/support/shared_library.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kInvalidOption = 7;
+
+class Nvvm {
+ public:
+  Status Open(const Step& step) {
+    KILN_TRY(const std::string path, step.Tool("nvvm"));
+    KILN_TRY(const SharedLibrary library, SharedLibrary::Open(path));
+    KILN_TRY(library.Require(create_, "nvvmCreateProgram"));
+    KILN_TRY(library.Require(destroy_, "nvvmDestroyProgram"));
+    KILN_TRY(library.Require(add_, "nvvmAddModuleToProgram"));
+    KILN_TRY(library.Require(add_lazily_, "nvvmLazyAddModuleToProgram"));
+    KILN_TRY(library.Require(compile_, "nvvmCompileProgram"));
+    KILN_TRY(library.Require(result_size_, "nvvmGetCompiledResultSize"));
+    KILN_TRY(library.Require(result_, "nvvmGetCompiledResult"));
+    KILN_TRY(library.Require(log_size_, "nvvmGetProgramLogSize"));
+    KILN_TRY(library.Require(log_, "nvvmGetProgramLog"));
+    for (const std::string& libdevice : step.Tools("libdevice")) {
+      KILN_TRY(libdevice_, ReadFile(libdevice));
+    }
+    step.Log(path);
+    return {};
+  }
+
+  Status Run(const Step& step) const {
+    const bool is_prepared = step.input().format == KILN_FORMAT_PREPARED_IR;
+    if (!is_prepared) KILN_TRY(CheckUnprepared(step));
+    const Flags flags = Spell(step);
+    step.ReportFlags(flags.list());
+    void* program = nullptr;
+    int code = create_(&program);
+    for (const kiln_file* file : step.inputs()) {
+      if (code == 0) code = add_(program, file->data, file->size, file->name);
+    }
+    if (code == 0 && step.Use("use_libdevice") && !libdevice_.empty()) {
+      code = add_lazily_(program, libdevice_.data(), libdevice_.size(), "libdevice");
+    }
+    if (code == 0) code = Compile(program, flags);
+    std::string log = Fetch(program, log_size_, log_);
+    const std::string output = code == 0 ? Fetch(program, result_size_, result_) : "";
+    destroy_(&program);
+    std::erase(log, '\0');
+    if (!log.empty() && !log.ends_with('\n')) log += '\n';
+
+    if (code == kInvalidOption) return Error{ErrorCode::kCompileFailed, log};
+    // It can report success for code that it did not generate (13.0), so the output is checked.
+    if (code != 0 || Contains(log, "error:")) {
+      return Decline("libNVVM rejects it (error {}): {}", code, Trim(log));
+    }
+    if (step.Writes(KILN_FORMAT_PTX) && Contains(output, " llvm.") && HasStrayIntrinsic(output)) {
+      return Decline("it calls an intrinsic that libNVVM does not know");
+    }
+    step.Log(log);
+    step.AddOutput(output);
+    return {};
+  }
+
+ private:
+  static Status CheckUnprepared(const Step& step) {
+    if (step.Bool("reference_math")) {
+      return Decline("reference_math needs the LLVM plugin, which is not installed");
+    }
+    // The flags alone make math precise. Making it fast also takes other library calls.
+    if (!step.Bool("fast_math")) step.Honour("fast_math");
+    step.Honour("reference_math");
+    return {};
+  }
+
+  Flags Spell(const Step& step) const {
+    Flags flags(step);
+    flags.Add("-arch=" + step.arch().Virtual());
+    if (step.Writes(KILN_FORMAT_LTOIR)) flags.Add("-gen-lto");
+    flags.Bit("ftz", "-ftz=");
+    flags.Bit("prec_div", "-prec-div=");
+    flags.Bit("prec_sqrt", "-prec-sqrt=");
+    flags.Bit("fma", "-fma=");
+    const bool debug = step.Use("debug");
+    const bool optimize =
+        step.IsSet("device_code_optimize") ? step.Use("device_code_optimize") : !debug;
+    if (debug && !optimize) flags.Add("-g");
+    if (!optimize) flags.Add("-opt=0");
+    if (!step.Bool("numba_debug") || Accepts("-numba-debug")) {
+      flags.Switch("numba_debug", "-numba-debug");
+    }
+    flags.Extra();
+    return flags;
+  }
+
+  int Compile(void* program, const Flags& flags) const {
+    return compile_(program, static_cast<int>(flags.list().size()), flags.Pointers().data());
+  }
+
+  bool Accepts(const char* flag) const {
+    constexpr std::string_view kEmptyModule =
+        "target datalayout = \"e-i64:64-i128:128-v16:16-v32:32-n16:32:64\"\n"
+        "target triple = \"nvptx64-nvidia-cuda\"\n"
+        "!nvvmir.version = !{!0}\n!0 = !{i32 2, i32 0}\n";
+    void* program = nullptr;
+    create_(&program);
+    add_(program, kEmptyModule.data(), kEmptyModule.size(), "probe");
+    const int code = compile_(program, 1, &flag);
+    destroy_(&program);
+    return code == 0;
+  }
+
+  // An unknown intrinsic becomes an external function that nothing defines.
+  static bool HasStrayIntrinsic(std::string_view ptx) {
+    for (const std::string_view line : Lines(ptx)) {
+      if (line.starts_with(".extern .func") && Contains(line, " llvm.")) return true;
+    }
+    return false;
+  }
+
+  static std::string Fetch(void* program, int (*size)(void*, size_t*), int (*copy)(void*, char*)) {
+    size_t count = 0;
+    if (size(program, &count) != 0) return "";
+    std::string bytes(count, '\0');
+    return copy(program, bytes.data()) == 0 ? bytes : "";
+  }
+
+  int (*create_)(void**) = nullptr;
+  int (*destroy_)(void**) = nullptr;
+  int (*add_)(void*, const char*, size_t, const char*) = nullptr;
+  int (*add_lazily_)(void*, const char*, size_t, const char*) = nullptr;
+  int (*compile_)(void*, int, const char**) = nullptr;
+  int (*result_size_)(void*, size_t*) = nullptr;
+  int (*result_)(void*, char*) = nullptr;
+  int (*log_size_)(void*, size_t*) = nullptr;
+  int (*log_)(void*, char*) = nullptr;
+  std::string libdevice_;
+};
+
+}  // namespace
+
+const kiln_backend* NvvmBackend() {
+  static constexpr kiln_backend kBackend = Implement<Nvvm>({
+      .name = "nvvm",
+      .description = "NVIDIA's IR compiler library",
+      .reads = KILN_FORMAT_IR | KILN_FORMAT_PREPARED_IR,
+      .writes = KILN_FORMAT_PTX | KILN_FORMAT_LTOIR,
+  });
+  return &kBackend;
+}
+
+}  // namespace kiln
