@@ -1,0 +1,184 @@
+#include "kiln/codegen/cache/disk_store.h"
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "kiln/support/file_lock.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kKeyDigits = 32;
+constexpr uint64_t kSizeSlot = 0;
+constexpr uint64_t kLeastForWorkFiles = uint64_t{128} << 20;
+constexpr int64_t kHourNs = 3'600'000'000'000;
+
+// Files that go together.
+struct Group {
+  Strings paths;
+  uint64_t bytes = 0;
+  int64_t used_ns = 0;
+  bool is_entry = false;
+};
+
+// Touches only files with names of Kiln's. With `sweep`, removes what dead writers left.
+void Scan(const std::string& folder, bool holds_entries, bool sweep, std::vector<Group>& groups) {
+  const int64_t now = WallClockNs();
+  std::map<std::string, Group> by_key;
+  for (const std::string& name : ListFolder(folder)) {
+    if (name.find_first_not_of("0123456789abcdef") != kKeyDigits) continue;
+    const std::string path = JoinPath(folder, name);
+    const auto status = Stat(path);
+    if (!status) continue;
+    const bool is_scrap = Contains(name, ".tmp") || (!holds_entries && status->stamp.size < 32);
+    if (sweep && is_scrap && status->stamp.modified_ns + kHourNs < now && RemoveFile(path))
+      continue;
+    Group& group = by_key[name.substr(0, kKeyDigits)];
+    group.paths.push_back(path);
+    group.bytes += status->stamp.size;
+    group.used_ns = std::max(group.used_ns, status->stamp.modified_ns);
+    group.is_entry = holds_entries;
+  }
+  for (auto& [key, group] : by_key) groups.push_back(std::move(group));
+}
+
+uint64_t TotalOf(const std::vector<Group>& groups) {
+  uint64_t total = 0;
+  for (const Group& group : groups) total += group.bytes;
+  return total;
+}
+
+// Gives up after a while: a stopped holder must not stop everyone.
+std::optional<FileLock> LockSize(const std::string& root) {
+  for (int attempt = 0; attempt < 500; ++attempt) {
+    auto lock = FileLock::Try(root + "/locks", kSizeSlot);
+    if (!lock) break;
+    if (lock->has_value()) return std::move(*lock);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return std::nullopt;
+}
+
+// Returns the bytes of entries that are left.
+Result<uint64_t> Evict(const std::string& root, uint64_t above, uint64_t down_to) {
+  std::vector<Group> groups;
+  Scan(root + "/entries", true, true, groups);
+  Scan(root + "/work", false, true, groups);
+  std::sort(groups.begin(), groups.end(),
+            [](const Group& a, const Group& b) { return a.used_ns < b.used_ns; });
+  uint64_t total = TotalOf(groups);
+  const uint64_t goal = total > above ? down_to : above;
+  uint64_t entry_bytes = 0;
+  for (const Group& group : groups) {
+    if (total <= goal && goal > 0) {
+      entry_bytes += group.is_entry ? group.bytes : 0;
+      continue;
+    }
+    for (const std::string& path : group.paths) {
+      if (RemoveFile(path)) continue;
+      const Error error = SystemError("remove", path);
+      if (error.code != ErrorCode::kNotFound) return error;
+    }
+    total -= group.bytes;
+  }
+  return entry_bytes;
+}
+
+}  // namespace
+
+DiskStore::DiskStore(std::string folder, uint64_t capacity, bool must_be_private)
+    : folder_(std::move(folder)),
+      root_(JoinPath(folder_, "v1")),
+      capacity_(capacity),
+      owner_is_checked_(!must_be_private) {}
+
+std::string DiskStore::PathOf(const Digest& key) const {
+  return root_ + "/entries/" + key.Hex() + ".entry";
+}
+
+Status DiskStore::CheckOwner() {
+  if (owner_is_checked_) return {};
+  KILN_TRY(MakeFolders(folder_, 0700));
+  const auto status = Stat(folder_);
+  if (status && (!status->is_mine || (status->permissions & 022) != 0)) {
+    return Error{ErrorCode::kSystem,
+                 "other users can write to it; name it in cache_dir to share it"};
+  }
+  owner_is_checked_ = true;
+  return {};
+}
+
+Result<uint32_t> DiskStore::Prepare() {
+  KILN_TRY(CheckOwner());
+  if (const auto status = Stat(root_ + "/entries")) return status->permissions & 0666;
+  // A folder that was made for a group to write to stays that way. Any other is private.
+  KILN_TRY(MakeFolders(folder_, 0700));
+  const uint32_t given = Stat(folder_).value_or(FileStatus()).permissions;
+  const uint32_t permissions = (given & 020) != 0 && (given & 002) == 0 ? 0770 : 0700;
+  KILN_TRY(MakeFolders(root_ + "/work", permissions));
+  KILN_TRY(MakeFolders(root_ + "/entries", permissions));
+  return permissions & 0666;
+}
+
+Result<std::optional<std::string>> DiskStore::Get(const Digest& key) {
+  KILN_TRY(CheckOwner());
+  Result<std::string> bytes = ReadAndTouch(PathOf(key));
+  if (bytes) return std::optional(std::move(*bytes));
+  if (bytes.error().code == ErrorCode::kNotFound) return std::optional<std::string>();
+  return bytes.error();
+}
+
+Status DiskStore::Put(const Digest& key, std::string_view bytes) {
+  if (bytes.size() > capacity_) return {};
+  KILN_TRY(const uint32_t permissions, Prepare());
+  const Status status = PublishFile(PathOf(key), bytes, permissions);
+  // Its file vanishes when someone clears the cache at this moment, which is no trouble.
+  if (!status && status.error().code != ErrorCode::kNotFound) return status;
+  Grow(bytes.size());
+  return {};
+}
+
+Result<Store::Claim> DiskStore::TryClaim(const Digest& key) {
+  KILN_TRY(Prepare());
+  KILN_TRY(std::optional<FileLock> lock, FileLock::Try(root_ + "/locks", key.low | 1));
+  return lock ? Claim(std::make_shared<FileLock>(std::move(*lock))) : Claim();
+}
+
+std::string DiskStore::WorkDir() {
+  return capacity_ >= kLeastForWorkFiles && Prepare() ? root_ + "/work" : "";
+}
+
+void DiskStore::Grow(uint64_t bytes) {
+  const std::optional<FileLock> lock = LockSize(root_);
+  const Result<std::string> text = ReadFile(root_ + "/size");
+  const int64_t before = text && lock ? ParseInteger(*text).value_or(-1) : -1;
+  std::vector<Group> work;
+  Scan(root_ + "/work", false, true, work);
+  Result<uint64_t> now = before + bytes;
+  // Going a tenth under the cap spares the next writers a scan.
+  if (before < 0 || *now + TotalOf(work) > capacity_)
+    now = Evict(root_, capacity_, capacity_ / 10 * 9);
+  if (now && static_cast<int64_t>(*now) != before) {
+    std::ignore = WriteFile(root_ + "/size", std::to_string(*now));
+  }
+}
+
+DiskUsage DiskStore::Usage() const {
+  std::vector<Group> entries, work;
+  Scan(root_ + "/entries", true, false, entries);
+  Scan(root_ + "/work", false, false, work);
+  return {entries.size(), TotalOf(entries), TotalOf(work)};
+}
+
+Status DiskStore::Prune(uint64_t bytes) {
+  const std::optional<FileLock> lock = LockSize(root_);
+  RemoveFile(root_ + "/size");
+  KILN_TRY(Evict(root_, bytes, bytes));
+  for (const std::string& name : bytes == 0 ? ListFolder(root_ + "/work") : Strings()) {
+    if (IsFolder(JoinPath(root_ + "/work", name))) RemoveTree(JoinPath(root_ + "/work", name));
+  }
+  return {};
+}
+
+}  // namespace kiln

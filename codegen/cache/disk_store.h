@@ -1,0 +1,55 @@
+// The cache's folder, which any number of processes share.
+//
+//   v1/entries/KEY.entry   one result each, published by rename
+//   v1/work/KEY.*          files of the backends, such as precompiled preambles
+//   v1/size                an upper bound on the bytes in entries/
+//   v1/locks               byte-range locks
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "kiln/codegen/cache/store.h"
+
+namespace kiln {
+
+struct DiskUsage {
+  uint64_t entries = 0;
+  uint64_t entry_bytes = 0;
+  uint64_t work_bytes = 0;
+};
+
+class DiskStore final : public Store {
+ public:
+  // A folder that the user did not choose is used only if it is theirs alone.
+  DiskStore(std::string folder, uint64_t capacity, bool must_be_private);
+
+  std::string Name() const override { return folder_; }
+  Result<std::optional<std::string>> Get(const Digest& key) override;
+  Status Put(const Digest& key, std::string_view bytes) override;
+  Result<Claim> TryClaim(const Digest& key) override;
+
+  // Empty if the folder cannot be used, or is too small for precompiled preambles.
+  std::string WorkDir();
+  // Evicts if the backends' files have taken the folder over its cap.
+  void CountWorkFiles() { Grow(0); }
+
+  uint64_t capacity() const { return capacity_; }
+  DiskUsage Usage() const;
+  // Evicts the least recently used until at most `bytes` are left.
+  Status Prune(uint64_t bytes);
+
+ private:
+  Status CheckOwner();
+  // Makes the folders, and returns the permissions for new files.
+  Result<uint32_t> Prepare();
+  void Grow(uint64_t bytes);
+  std::string PathOf(const Digest& key) const;
+
+  const std::string folder_;
+  const std::string root_;
+  const uint64_t capacity_;
+  std::atomic<bool> owner_is_checked_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,36 @@
+// A place that keeps cache entries as bytes. It trusts nothing: the caller checks each entry.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kiln/support/hash.h"
+#include "kiln/support/result.h"
+
+namespace kiln {
+
+// Thread-safe. Every call returns in bounded time.
+class Store {
+ public:
+  // The right to compile a key, until it is destroyed or its holder dies.
+  using Claim = std::shared_ptr<void>;
+
+  virtual ~Store() = default;
+
+  // For messages. Holds no credentials.
+  virtual std::string Name() const = 0;
+  virtual Result<std::optional<std::string>> Get(const Digest& key) = 0;
+  virtual Status Put(const Digest& key, std::string_view bytes) = 0;
+  // Null if someone else has it.
+  virtual Result<Claim> TryClaim(const Digest& key) = 0;
+};
+
+// Opens the store that `cache_url` names. Defined by the optional Redis target; without it in the
+// link, this function's address is null.
+__attribute__((weak)) Result<std::unique_ptr<Store>> OpenRemoteStore(
+    const std::string& url, std::chrono::milliseconds timeout);
+
+}  // namespace kiln

@@ -1,0 +1,215 @@
+#include "kiln/codegen/compiler.h"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+
+#include "kiln/codegen/engine.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln {
+
+// After fork() the engine's threads are gone, its locks may be held, and its workers are the
+// parent's. So a child leaves it untouched for good, and builds its own.
+struct Compiler::State {
+  explicit State(std::unique_ptr<Engine> first) : engine(first.release()) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    if (engine.load()->setup().hello.host == ProcessId()) delete engine.load();
+  }
+
+  std::atomic<Engine*> engine;
+};
+
+Engine& Engine::Of(const Compiler& compiler) {
+  Engine* engine = compiler.state_->engine;
+  if (engine->setup().hello.host == ProcessId()) return *engine;
+  Setup setup = engine->setup();
+  setup.hello.host = ProcessId();
+  setup.hello.installation.temp_root += Fmt("-{}", ProcessId());
+  auto fresh = std::make_unique<Engine>(std::move(setup));
+  return compiler.state_->engine.compare_exchange_strong(engine, fresh.get()) ? *fresh.release()
+                                                                              : *engine;
+}
+
+namespace {
+
+struct Request {
+  const Engine::Call* call;
+  std::span<const Source> sources;
+};
+
+std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>& requests,
+                                     const Compiler::Progress& on_done) {
+  std::vector<Result<Artifact>> results(requests.size(), Error());
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::vector<size_t> finished;
+
+  // The longest first, so that no core is left with one long job at the end.
+  std::vector<size_t> order(requests.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) {
+    return requests[i].sources.empty() ? 0 : requests[i].sources[0].bytes.size();
+  });
+  std::vector<Scheduler::Task> tasks;
+  tasks.reserve(order.size());
+  for (const size_t i : order) {
+    tasks.emplace_back([&, i](bool may_wait) {
+      auto result = engine.Run(*requests[i].call, requests[i].sources, may_wait);
+      if (!result) return false;
+      const std::scoped_lock lock(mutex);
+      results[i] = std::move(*result);
+      finished.push_back(i);
+      changed.notify_one();
+      return true;
+    });
+  }
+  engine.scheduler().Submit(std::move(tasks));
+
+  std::unique_lock lock(mutex);
+  // The tasks use this frame, so it stays until they are done, even if `on_done` throws.
+  const std::shared_ptr<void> wait_for_all(nullptr, [&](void*) {
+    if (!lock) lock.lock();
+    changed.wait(lock, [&] { return finished.size() == requests.size(); });
+  });
+  for (size_t reported = 0; on_done && reported < requests.size(); ++reported) {
+    changed.wait(lock, [&] { return finished.size() > reported; });
+    const size_t i = finished[reported];
+    lock.unlock();
+    on_done(i, results[i]);
+    lock.lock();
+  }
+  changed.wait(lock, [&] { return finished.size() == requests.size(); });
+  return results;
+}
+
+Result<Artifact> RunOne(Engine& engine, std::span<const Source> sources, const Target& target,
+                        const CompileOptions& options, bool is_link) {
+  KILN_TRY(const Engine::Call call, engine.Prepare(target, options, is_link));
+  return *engine.Run(call, sources, /*may_wait=*/true);
+}
+
+}  // namespace
+
+Result<Compiler> Compiler::Create(CompilerConfig config) {
+  KILN_TRY(Setup setup, Setup::Read(std::move(config)));
+  KILN_TRY(std::unique_ptr<Engine> engine, Engine::Create(std::move(setup)));
+  return Compiler(std::make_unique<State>(std::move(engine)));
+}
+
+Compiler::Compiler(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Compiler::Compiler(Compiler&&) noexcept = default;
+Compiler& Compiler::operator=(Compiler&&) noexcept = default;
+Compiler::~Compiler() = default;
+
+Result<Artifact> Compiler::Compile(const Source& source, const Target& target,
+                                   const CompileOptions& call) const {
+  return RunOne(Engine::Of(*this), {&source, 1}, target, call, /*is_link=*/false);
+}
+
+Result<Artifact> Compiler::Link(std::span<const Source> sources, const Target& target,
+                                const CompileOptions& call) const {
+  return RunOne(Engine::Of(*this), sources, target, call, /*is_link=*/true);
+}
+
+// By value, like the source, so that the signature says that nothing need outlive the call.
+// NOLINTBEGIN(performance-unnecessary-value-param)
+std::future<Result<Artifact>> Compiler::CompileAsync(Source source, Target target,
+                                                     CompileOptions call) const {
+  // NOLINTEND(performance-unnecessary-value-param)
+  Engine& engine = Engine::Of(*this);
+  auto promise = std::make_shared<std::promise<Result<Artifact>>>();
+  std::future<Result<Artifact>> future = promise->get_future();
+  // Prepared here, where the caller's device is current.
+  Result<Engine::Call> prepared = engine.Prepare(target, call, /*is_link=*/false);
+  if (!prepared) {
+    promise->set_value(prepared.error());
+    return future;
+  }
+  std::vector<Scheduler::Task> task;
+  task.emplace_back([&engine, promise, prepared = std::move(*prepared),
+                     source = std::move(source)](bool may_wait) {
+    auto result = engine.Run(prepared, {&source, 1}, may_wait);
+    if (result) promise->set_value(std::move(*result));
+    return result.has_value();
+  });
+  engine.scheduler().Submit(std::move(task));
+  return future;
+}
+
+std::vector<Result<Artifact>> Compiler::CompileMany(std::span<const Source> sources,
+                                                    const Target& target,
+                                                    const CompileOptions& call,
+                                                    const Progress& on_done) const {
+  Engine& engine = Engine::Of(*this);
+  const Result<Engine::Call> prepared = engine.Prepare(target, call, /*is_link=*/false);
+  if (!prepared) {
+    std::vector<Result<Artifact>> results(sources.size(), prepared.error());
+    for (size_t i = 0; on_done && i < results.size(); ++i) on_done(i, results[i]);
+    return results;
+  }
+  std::vector<Request> requests;
+  for (const Source& source : sources) requests.push_back({&*prepared, {&source, 1}});
+  return RunAll(engine, requests, on_done);
+}
+
+Result<Bundle> Compiler::CompileBundle(std::span<const Source> sources,
+                                       std::span<const std::string> archs, const Target& target,
+                                       const CompileOptions& call) const {
+  Engine& engine = Engine::Of(*this);
+  std::vector<Engine::Call> calls;
+  Strings seen;
+  for (const std::string& arch :
+       archs.empty() ? Strings{""} : Strings(archs.begin(), archs.end())) {
+    KILN_TRY(Engine::Call prepared, engine.Prepare(target, call, sources.size() > 1, arch));
+    if (Contains(seen, prepared.goal.arch)) continue;
+    seen.push_back(prepared.goal.arch);
+    calls.push_back(std::move(prepared));
+  }
+  std::vector<Request> requests;
+  requests.reserve(calls.size());
+  for (const Engine::Call& prepared : calls) requests.push_back({&prepared, sources});
+  std::vector<Artifact> images;
+  for (Result<Artifact>& image : RunAll(engine, requests, {})) {
+    if (!image)
+      return Fail(image.error().code, "for {}: {}", seen[images.size()], image.error().message);
+    images.push_back(std::move(*image));
+  }
+  return Bundle::Create(std::move(images));
+}
+
+Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Target& target,
+                                      const CompileOptions& call) const {
+  const Source example = Source::Cuda("extern \"C\" __global__ void example() {}", "example.cu");
+  if (sources.empty()) sources = {&example, 1};
+  Engine& engine = Engine::Of(*this);
+  Result<Engine::Call> prepared = engine.Prepare(target, call, sources.size() > 1);
+  std::string arch_origin = "the current device";
+  if (!prepared) {
+    // A policy is worth explaining on a machine with no GPU too. Any other fault shows again.
+    KILN_TRY(prepared, engine.Prepare(target, call, sources.size() > 1, "sm_90"));
+    arch_origin = "this explanation, as none is set and there is no device";
+  }
+  Explanation explanation;
+  const Result<Artifact> result = *engine.Run(*prepared, sources, true, &explanation.steps);
+  if (result) {
+    explanation.route = result->route();
+    explanation.warnings = result->warnings();
+  } else {
+    explanation.status = result.error();
+    for (const Explanation::Step& step : explanation.steps) {
+      if (!step.output.empty() || &step == &explanation.steps.back())
+        explanation.route.push_back(step.backend);
+    }
+  }
+  explanation.values = prepared->policy->Values(engine.setup().table, explanation.route);
+  if (prepared->policy->arch.empty()) {
+    explanation.values.insert(explanation.values.begin(),
+                              {"arch", prepared->goal.arch, arch_origin, {}});
+  }
+  return explanation;
+}
+
+}  // namespace kiln

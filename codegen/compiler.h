@@ -1,0 +1,97 @@
+// Public: the way from generated code to an Artifact.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "kiln/artifact/bundle.h"
+#include "kiln/codegen/explanation.h"
+#include "kiln/codegen/source.h"
+#include "kiln/config/target.h"
+#include "kiln/support/environment.h"
+
+namespace kiln {
+
+struct CompilerConfig {
+  // The host's defaults, the lowest layer. They are not reported where they have no effect.
+  Options defaults;
+  // The call's layer, for every call. Options such as cache_dir are fixed from here on.
+  Options options;
+  // In place of KILN_CONFIG and the user's kiln.toml.
+  std::string config_file;
+  // The process's own if absent.
+  std::optional<Environment> environment;
+  // Whether TVM's variables count, below Kiln's.
+  bool tvm_variables = true;
+  // More folders that may hold NVIDIA's wheels, such as Python's site-packages.
+  std::vector<std::string> toolkit_hints;
+};
+
+enum class Emit : uint8_t {
+  kAuto,  // A cubin; PTX for a compute_ arch, or for a device that is newer than the toolkit.
+  kCubin,
+  kPtx,
+  kLtoIr,
+};
+
+struct CompileOptions {
+  Options options;  // The highest layer.
+  Emit emit = Emit::kAuto;
+  Options defaults;      // More of the host's defaults.
+  std::stop_token stop;  // A stop request ends the compile with kCancelled.
+};
+
+// Owns a policy's lower layers, a cache and a pool of workers. Thread-safe, and usable in a child
+// after fork(). The destructor waits for asynchronous compiles, then ends the workers.
+class KILN_API Compiler {
+ public:
+  // Reads kiln.toml and the environment, and finds the toolkit. Loads no vendor library.
+  static Result<Compiler> Create(CompilerConfig config = {});
+
+  Compiler(Compiler&&) noexcept;
+  Compiler& operator=(Compiler&&) noexcept;
+  ~Compiler();
+
+  Result<Artifact> Compile(const Source& source, const Target& target = {},
+                           const CompileOptions& call = {}) const;
+
+  std::future<Result<Artifact>> CompileAsync(Source source, Target target = {},
+                                             CompileOptions call = {}) const;
+
+  // One result a source, in their order. `on_done` runs on the calling thread as each one ends.
+  using Progress = std::function<void(size_t index, const Result<Artifact>& result)>;
+  std::vector<Result<Artifact>> CompileMany(std::span<const Source> sources,
+                                            const Target& target = {},
+                                            const CompileOptions& call = {},
+                                            const Progress& on_done = {}) const;
+
+  // One image from any mix of source, IR, PTX, LTO IR and relocatable cubins.
+  Result<Artifact> Link(std::span<const Source> sources, const Target& target = {},
+                        const CompileOptions& call = {}) const;
+
+  // Compiles or links for each arch. A compute_ arch adds PTX as a fallback. The bundle's images
+  // carry the logs and warnings.
+  Result<Bundle> CompileBundle(std::span<const Source> sources, std::span<const std::string> archs,
+                               const Target& target = {}, const CompileOptions& call = {}) const;
+
+  // Compiles, or links, to see what really happens; with no source, a small kernel stands in.
+  // Fails only on a bad policy. A failed compile is explained as far as it got.
+  Result<Explanation> Explain(std::span<const Source> sources, const Target& target = {},
+                              const CompileOptions& call = {}) const;
+
+ private:
+  struct State;
+  friend class Engine;
+  explicit Compiler(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace kiln

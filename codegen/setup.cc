@@ -1,0 +1,113 @@
+#include "kiln/codegen/setup.h"
+
+#include <algorithm>
+
+#include "kiln/backends/builtins.h"
+#include "kiln/codegen/workers/locate.h"
+#include "kiln/config/config_file.h"
+#include "kiln/config/variables.h"
+#include "kiln/support/shared_library.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln {
+namespace {
+
+std::string Absolute(const std::string& path) {
+  return path.empty() ? "" : JoinPath(CurrentFolder(), path);
+}
+
+std::string DefaultCacheDir(const Environment& environment) {
+  std::string folder = Variable(environment, "XDG_CACHE_HOME");
+  if (!folder.starts_with('/')) folder = JoinPath(Variable(environment, "HOME"), ".cache");
+  return folder.starts_with('/') ? JoinPath(folder, "kiln") : "";
+}
+
+// nvcc pastes temporary paths into shell commands, so they must be plain.
+std::string TempRoot(const Environment& environment) {
+  const std::string folder = Variable(environment, "TMPDIR");
+  const bool is_plain =
+      folder.starts_with('/') && std::ranges::all_of(folder, [](char c) {
+        return (IsWordCharacter(c) && c != '$') || c == '/' || c == '.' || c == '-';
+      });
+  return TemporaryName(JoinPath(is_plain ? folder : "/tmp", "kiln"));
+}
+
+Status ReadLayers(const CompilerConfig& config, Setup& setup) {
+  KILN_TRY(const RawSettings file,
+           ReadConfigFile(config.config_file, setup.environment, setup.config_file));
+  KILN_TRY(const RawSettings variables, ReadVariables(setup.environment, config.tvm_variables));
+  for (const RawSettings& layer : {AtLayer(config.defaults, Layer::kHost), file, variables,
+                                   AtLayer(config.options, Layer::kCall)}) {
+    setup.raw.insert(setup.raw.end(), layer.begin(), layer.end());
+  }
+  RawSettings core = setup.raw;
+  std::erase_if(core, [&](const RawSetting& setting) {
+    const OptionSpec* spec = setup.table.Find(setting.option.name);
+    return spec == nullptr || !spec->Is(kOfCore);
+  });
+  Settings settings;
+  KILN_TRY(settings.Add(core, setup.table, Variable(setup.environment, "HOME")));
+  KILN_TRY(setup.fixed, Policy::Merge(setup.table, settings.list));
+  return {};
+}
+
+Status FindTools(const CompilerConfig& config, Setup& setup) {
+  const Policy& fixed = setup.fixed;
+  Installation& installation = setup.hello.installation;
+  installation.toolkit =
+      Toolkit::Find(fixed.Text("toolkit"), setup.environment, config.toolkit_hints);
+  for (const std::string& path : fixed.List("plugins")) {
+    if (!IsFile(path)) {
+      return Invalid("the plugin {} (from {}) is no file", path, fixed.Origin("plugins"));
+    }
+    if (!Contains(installation.plugins, RealPath(path)))
+      installation.plugins.push_back(RealPath(path));
+  }
+  setup.worker = fixed.IsSet("worker")
+                     ? Absolute(fixed.Text("worker"))
+                     : LocateCompanion("kiln-worker", "codegen/workers", setup.environment);
+  const std::string beside_worker =
+      setup.worker ? JoinPath(FolderOf(*setup.worker), kIrPluginName) : "";
+  if (IsFile(beside_worker)) {
+    installation.ir_plugin = beside_worker;
+  } else if (auto found = LocateCompanion(kIrPluginName, kIrPluginPackage, setup.environment)) {
+    installation.ir_plugin = *found;
+  }
+
+  // Kiln's own code shapes the output too.
+  const bool is_isolated = fixed.Text("isolation") != "none" && setup.worker;
+  setup.hello.programs = {is_isolated ? *setup.worker : ThisModulePath(), installation.ir_plugin};
+  Append(setup.hello.programs, installation.plugins);
+  setup.fingerprint = Fingerprint(installation.toolkit, setup.hello.programs);
+  installation.fingerprint = setup.fingerprint.Hex();
+  return {};
+}
+
+}  // namespace
+
+Result<Setup> Setup::Read(CompilerConfig config) {
+  Setup setup;
+  setup.environment = config.environment ? std::move(*config.environment) : CurrentEnvironment();
+  KILN_TRY(ReadLayers(config, setup));
+  KILN_TRY(FindTools(config, setup));
+  // Workers need neither the policy's variables nor the password that one of them may hold.
+  for (const auto& [name, value] : setup.environment) {
+    if (!name.starts_with("KILN_"))
+      setup.hello.installation.variables.push_back(Fmt("{}={}", name, value));
+  }
+  setup.hello.installation.temp_root = TempRoot(setup.environment);
+  setup.hello.host = ProcessId();
+  setup.cache_dir = setup.fixed.IsSet("cache_dir") ? Absolute(setup.fixed.Text("cache_dir"))
+                                                   : DefaultCacheDir(setup.environment);
+  const int64_t workers = setup.fixed.Integer("workers").value_or(0);
+  setup.workers = workers > 0 ? workers : UsableCores();
+  return setup;
+}
+
+Status Setup::Resolve() {
+  KILN_TRY(settings.Add(raw, table, Variable(environment, "HOME")));
+  KILN_TRY(Policy::Merge(table, settings.list));
+  return {};
+}
+
+}  // namespace kiln

@@ -1,0 +1,85 @@
+// kiln-worker: the process in which vendor libraries run, so that the host survives them.
+#include <cstdio>
+
+#include "kiln/codegen/routing/run_job.h"
+#include "kiln/codegen/workers/protocol.h"
+#include "kiln/support/channel.h"
+#include "kiln/support/process.h"
+#include "kiln/support/this_process.h"
+#include "kiln/support/wire.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kMostStrayOutput = 16 << 10;
+constexpr uint64_t kRoomForWorkFiles = uint64_t{1} << 30;
+
+// A host ends a worker by killing it, so a closed socket means that the host is gone.
+[[noreturn]] void FollowHost(const Hello& hello) {
+  // The second time takes what a running step made during the first.
+  for (int i = 0; i < 2; ++i) RemoveTree(hello.installation.temp_root);
+  KillOwnGroup();
+}
+
+void WatchHost(const Channel& channel, const Hello& hello) {
+  // A forked child of the host may keep the socket open, hence the second test.
+  while (!channel.WaitClosed(std::chrono::milliseconds(250)) && ParentProcessId() == hello.host) {
+  }
+  FollowHost(hello);
+}
+
+void ChooseWorkDir(Job& job, const Hello& hello) {
+  if (FileSizeLimit() < kRoomForWorkFiles) {
+    job.work_dir.clear();
+  } else if (!AddressesAreFixed() && !job.work_dir.empty()) {
+    // What this worker makes would fit no other's addresses.
+    job.work_dir = Fmt("{}/worker-{}", hello.installation.temp_root, ProcessId());
+    job.work_dir_lasts = false;
+  }
+}
+
+int Serve(const Channel& channel) {
+  Hello hello;
+  const Result<std::string> greeting = channel.Receive();
+  if (!greeting || !Decode(*greeting, hello) || hello.version != kProtocolVersion) {
+    std::ignore =
+        fputs("kiln-worker is started by the Kiln of its own version, not by hand\n", stderr);
+    return 2;
+  }
+  // The tools may have been replaced since the host looked. Their output must not get its keys.
+  const std::string fingerprint = Fingerprint(hello.installation.toolkit, hello.programs).Hex();
+  const bool is_as_host_saw =
+      std::exchange(hello.installation.fingerprint, fingerprint) == fingerprint;
+  Registry registry(hello.installation);
+  const auto notify = [&](const StepNotice& notice) {
+    std::ignore = channel.Send(Encode(Reply{.notice = notice}));
+  };
+  Result<std::thread> watcher = StartThread([&] { WatchHost(channel, hello); });
+  if (watcher) watcher->detach();
+  const Status loaded = registry.Load();
+
+  FileSet hashed;
+  while (true) {
+    Job job;
+    const Result<std::string> message = channel.Receive();
+    if (!message || !Decode(*message, job)) FollowHost(hello);
+    if (!ChangeFolder(job.folder)) std::ignore = ChangeFolder("/");
+    ChooseWorkDir(job, hello);
+    JobResult result = loaded ? RunJob(std::move(job), {registry, notify, &hashed})
+                              : JobResult{.error = loaded.error()};
+    result.cacheable = result.cacheable && is_as_host_saw;
+    // libNVVM and others print details where the host would never see them.
+    const std::string stray = TakeOwnOutput(kMostStrayOutput);
+    if (result.error && !stray.empty()) result.error->message += "\n" + std::string(Trim(stray));
+    if (!channel.Send(Encode(Reply{.result = std::move(result)}))) FollowHost(hello);
+  }
+}
+
+}  // namespace
+}  // namespace kiln
+
+int main(int /*count*/, char** arguments) {
+  kiln::RestartWithFixedAddresses(arguments);
+  kiln::PrepareForCompiling();
+  return kiln::Serve(kiln::Channel(kiln::Descriptor(kiln::kPassedDescriptor)));
+}
