@@ -1,0 +1,42 @@
+#include "kiln/cli/commands.h"
+#include "kiln/codegen/engine.h"
+
+namespace kiln::cli {
+
+Result<Context> Context::Create(const Arguments& arguments) {
+  CompilerConfig config = {.config_file = arguments.config};
+  const auto set = [&](const std::string& name, const std::string& value, const char* flag) {
+    config.options.emplace_back(name, value).origin = flag;
+  };
+  for (const std::string& setting : arguments.settings) {
+    const size_t equals = setting.find('=');
+    if (equals == std::string::npos) return Invalid("--set takes KEY=VALUE, not '{}'", setting);
+    set(setting.substr(0, equals), setting.substr(equals + 1), "--set");
+  }
+  if (arguments.archs.size() > 1 && arguments.emit != "bundle") {
+    return Invalid("several --arch need --emit bundle");
+  }
+  if (!arguments.archs.empty()) set("arch", arguments.archs[0], "--arch");
+  if (!arguments.backend.empty()) set("backend", arguments.backend, "--backend");
+  if (arguments.jobs > 0) set("workers", std::to_string(arguments.jobs), "-j");
+
+  CompileOptions call;
+  if (arguments.emit == "cubin") call.emit = Emit::kCubin;
+  if (arguments.emit == "ptx") call.emit = Emit::kPtx;
+  if (arguments.emit == "ltoir") call.emit = Emit::kLtoIr;
+  KILN_TRY(Target target, Target::Parse(arguments.target));
+  KILN_TRY(Compiler compiler, Compiler::Create(std::move(config)));
+  return Context{std::move(compiler), std::move(target), std::move(call)};
+}
+
+Result<Source> Context::Read(const std::string& path, const Strings& name_expressions) const {
+  const int64_t limit = Engine::Of(compiler).setup().fixed.Integer("max_source_size").value_or(0);
+  Result<Source> source = Source::FromFile(path, limit > 0 ? limit : UINT64_MAX);
+  if (!source && source.error().code == ErrorCode::kLimit) {
+    return Error{ErrorCode::kLimit, source.error().message + ", which is max_source_size"};
+  }
+  if (source) source->name_expressions = name_expressions;
+  return source;
+}
+
+}  // namespace kiln::cli

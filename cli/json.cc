@@ -1,0 +1,135 @@
+#include "kiln/cli/json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace kiln::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A log or a path may hold any bytes.
+std::string Line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+Json ToJson(const std::optional<Dim3>& size) {
+  return size ? Json::array({size->x, size->y, size->z}) : Json();
+}
+
+Json ToJson(const Artifact& image) {
+  Json kernels = Json::array();
+  for (const KernelInfo& kernel : image.kernels()) {
+    Json params = Json::array();
+    for (const Parameter& param : kernel.params) {
+      params.push_back({{"offset", param.offset}, {"size", param.size}});
+    }
+    kernels.push_back({{"name", kernel.name},
+                       {"registers", kernel.registers},
+                       {"shared_bytes", kernel.shared_bytes},
+                       {"local_bytes", kernel.local_bytes},
+                       {"launch_bounds", ToJson(kernel.launch_bounds)},
+                       {"cluster", ToJson(kernel.cluster)},
+                       {"params", params}});
+  }
+  Json json = {
+      {"arch", image.arch()}, {"format", FormatName(image.format())}, {"kernels", kernels}};
+  for (const auto& [expression, symbol] : image.contents().names)
+    json["names"][expression] = symbol;
+  if (!image.contents().policy.empty()) json["policy"] = image.contents().policy;
+  return json;
+}
+
+// The first image's facts stand at the top, so that one reader serves cubins and bundles.
+Json ToJson(std::span<const Artifact> images) {
+  if (images.empty()) return {{"kernels", Json::array()}};
+  Json json = ToJson(images[0]);
+  for (const Artifact& image : images.size() > 1 ? images : images.first(0)) {
+    json["images"].push_back(ToJson(image));
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string BuildJson(const std::string& input, const std::string& output,
+                      std::span<const Artifact> images, const Status& status) {
+  Strings route, warnings;
+  std::string log;
+  CacheStatus cache = images.empty() ? CacheStatus::kMiss : CacheStatus::kHit;
+  for (const Artifact& image : images) {
+    if (image.route().size() > route.size()) route = image.route();
+    Append(warnings, image.warnings());
+    log += image.log();
+    cache = std::min(cache, image.cache());
+  }
+  constexpr std::array kCacheNames = {"off", "miss", "hit"};
+  Json json = {{"input", input},
+               {"ok", status.ok()},
+               {"route", route},
+               {"cache", kCacheNames[static_cast<size_t>(cache)]}};
+  json.update(ToJson(images));
+  json.update(status ? Json{{"output", output}, {"warnings", warnings}, {"log", log}}
+                     : Json{{"error", status.error().message}});
+  return Line(json);
+}
+
+std::string InspectJson(std::span<const Artifact> images) { return Line(ToJson(images)); }
+
+std::string ExplainJson(const Explanation& explanation) {
+  Json json = {{"ok", explanation.status.ok()},
+               {"route", explanation.route},
+               {"values", Json::array()},
+               {"steps", Json::array()},
+               {"warnings", explanation.warnings}};
+  for (const auto& [name, value, origin, overrode] : explanation.values) {
+    json["values"].push_back(
+        {{"name", name}, {"value", value}, {"origin", origin}, {"overrode", overrode}});
+  }
+  for (const auto& [backend, input, output, reason, flags, notes] : explanation.steps) {
+    json["steps"].push_back({{"backend", backend},
+                             {"input", input},
+                             {"output", output},
+                             {"reason", reason},
+                             {"flags", flags},
+                             {"notes", notes}});
+  }
+  if (!explanation.status) json["error"] = explanation.status.error().message;
+  return Line(json);
+}
+
+std::string BackendJson(const BackendInfo& backend, const Strings& reads, const Strings& writes) {
+  return Line({{"name", backend.name},
+               {"available", backend.available},
+               {"status", backend.status},
+               {"description", backend.description},
+               {"reads", reads},
+               {"writes", writes}});
+}
+
+std::string OptionJson(const OptionSpec& spec) {
+  return Line({{"name", spec.name},
+               {"type", spec.TypeName()},
+               {"default", spec.fallback.empty() ? Json() : Json(spec.fallback)},
+               {"aliases", Split(spec.aliases, " ")},
+               {"in_targets", !spec.Is(kTrusted)},
+               {"help", spec.help}});
+}
+
+std::string CacheJson(const std::string& folder, uint64_t capacity, const DiskUsage& usage) {
+  return Line({{"folder", folder},
+               {"capacity", capacity},
+               {"bytes", usage.entry_bytes + usage.work_bytes},
+               {"entries", usage.entries},
+               {"entry_bytes", usage.entry_bytes},
+               {"preamble_bytes", usage.work_bytes}});
+}
+
+std::string CheckJson(const std::string& name, bool ok, const std::string& detail) {
+  return Line({{"check", name}, {"ok", ok}, {"detail", detail}});
+}
+
+std::string RunJson(const std::string& kernel, int launches, double microseconds) {
+  return Line({{"kernel", kernel}, {"launches", launches}, {"microseconds", microseconds}});
+}
+
+}  // namespace kiln::cli

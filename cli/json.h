@@ -1,0 +1,26 @@
+// What --json prints. Each function returns one line.
+#pragma once
+
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kiln/backends/registry.h"
+#include "kiln/codegen/cache/disk_store.h"
+#include "kiln/codegen/explanation.h"
+
+namespace kiln::cli {
+
+// `images` is one artifact, or a bundle's, or empty with a failed `status`.
+std::string BuildJson(const std::string& input, const std::string& output,
+                      std::span<const Artifact> images, const Status& status);
+std::string InspectJson(std::span<const Artifact> images);
+std::string ExplainJson(const Explanation& explanation);
+std::string BackendJson(const BackendInfo& backend, const Strings& reads, const Strings& writes);
+std::string OptionJson(const OptionSpec& spec);
+std::string CacheJson(const std::string& folder, uint64_t capacity, const DiskUsage& usage);
+std::string CheckJson(const std::string& name, bool ok, const std::string& detail);
+std::string RunJson(const std::string& kernel, int launches, double microseconds);
+
+}  // namespace kiln::cli

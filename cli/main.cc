@@ -1,0 +1,34 @@
+#include <map>
+
+#include "kiln/cli/commands.h"
+#include "kiln/cli/console.h"
+#include "kiln/support/file.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln::cli {
+namespace {
+
+// `bazel run` starts a program in its runfiles, where the user's relative paths mean nothing.
+void ReturnToUsersFolder() {
+  const std::string folder = Variable(CurrentEnvironment(), "BUILD_WORKING_DIRECTORY");
+  if (!folder.empty() && Contains(CurrentFolder(), "/kiln.runfiles/")) {
+    std::ignore = ChangeFolder(folder);
+  }
+}
+
+int Main(int count, char** words) {
+  Arguments arguments;
+  if (const std::optional<int> status = ParseArguments(count, words, arguments)) return *status;
+  ReturnToUsersFolder();
+  const std::map<std::string, Result<int> (*)(const Arguments&)> commands = {
+      {"compile", Compile},  {"link", Link},         {"explain", Explain}, {"inspect", Inspect},
+      {"run", Run},          {"backends", Backends}, {"doctor", Doctor},   {"options", ListOptions},
+      {"cache", ManageCache}};
+  const Result<int> status = commands.at(arguments.command)(arguments);
+  return status ? *status : Report(status.error());
+}
+
+}  // namespace
+}  // namespace kiln::cli
+
+int main(int count, char** words) { return kiln::cli::Main(count, words); }

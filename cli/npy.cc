@@ -1,0 +1,158 @@
+#include "kiln/cli/npy.h"
+
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+#include "kiln/artifact/byte_view.h"
+#include "kiln/support/text.h"
+#include "kiln/support/wire.h"
+
+namespace kiln::cli {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr uint64_t kLargestArray = uint64_t{1} << 40;
+
+// What follows `'key':` in the header, up to `end`.
+std::string_view Field(std::string_view header, std::string_view key, char end) {
+  const size_t at = header.find(Fmt("'{}':", key));
+  if (at == std::string_view::npos) return "";
+  const std::string_view rest = Trim(header.substr(at + key.size() + 3));
+  return rest.substr(0, rest.find(end));
+}
+
+Result<uint64_t> SizeOf(ElementType type, const std::vector<uint64_t>& shape) {
+  uint64_t size = type.size;
+  for (const uint64_t extent : shape) {
+    if (__builtin_mul_overflow(size, extent, &size) || size > kLargestArray) {
+      return Invalid("the array is too large");
+    }
+  }
+  return size;
+}
+
+double HalfValue(uint16_t bits) {
+  const int exponent = (bits >> 10) & 31;
+  const int fraction = bits & 1023;
+  double value =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 31) value = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 != 0 ? -value : value;
+}
+
+// Rounds to nearest, ties to even. A carry out of the fraction rightly raises the exponent.
+uint16_t HalfBits(double value) {
+  const double size = std::fabs(value);
+  int bits = std::isnan(value) ? 0x7e00 : 0x7c00;
+  if (size < 65520) {
+    const int exponent = size < 0x1p-14 ? -14 : std::ilogb(size);
+    bits =
+        ((exponent + 14) << 10) + static_cast<int>(std::nearbyint(std::ldexp(size, 10 - exponent)));
+  }
+  return static_cast<uint16_t>(bits | (std::signbit(value) ? 0x8000 : 0));
+}
+
+template <class T>
+std::optional<T> ParseNumber(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
+                                                                  : std::nullopt;
+}
+
+}  // namespace
+
+Result<ElementType> ElementType::Parse(std::string_view name) {
+  if (name == "bool") return ElementType{'b', 1};
+  const size_t digits = std::min(name.find_first_of("0123456789"), name.size());
+  const int64_t bits = ParseInteger(name.substr(digits)).value_or(0);
+  if (!IsOneOf(name.substr(0, digits), "f float i int u uint") ||
+      !IsOneOf(name.substr(digits), name[0] == 'f' ? "16 32 64" : "8 16 32 64")) {
+    return Invalid("'{}' is not a type such as float32, float16, int64, uint8 or bool", name);
+  }
+  return ElementType{name[0], static_cast<size_t>(bits / 8)};
+}
+
+Result<std::string> ElementType::Encode(std::string_view number) const {
+  const size_t spare_bits = 64 - (8 * size);
+  if (kind == 'f' && size == 4) {
+    if (const auto value = ParseNumber<float>(number)) return kiln::Encode(*value);
+  } else if (kind == 'f') {
+    if (const auto value = ParseNumber<double>(number)) {
+      return size == 2 ? kiln::Encode(HalfBits(*value)) : kiln::Encode(*value);
+    }
+  } else if (kind == 'b') {
+    if (const auto value = ParseBoolean(number)) return kiln::Encode(*value);
+  } else if (kind == 'u') {
+    const auto value = ParseNumber<uint64_t>(number);
+    if (value && *value <= UINT64_MAX >> spare_bits) return kiln::Encode(*value).substr(0, size);
+  } else if (const auto value = ParseNumber<int64_t>(number);
+             value && *value <= INT64_MAX >> spare_bits && *value >= INT64_MIN >> spare_bits) {
+    return kiln::Encode(*value).substr(0, size);
+  }
+  return Invalid("'{}' is not a number of that type", number);
+}
+
+std::string ElementType::Show(std::string_view bytes) const {
+  uint64_t bits = 0;
+  std::memcpy(&bits, bytes.data(), std::min(bytes.size(), size));
+  const size_t spare_bits = 64 - (8 * size);
+  if (kind == 'i') return std::to_string(static_cast<int64_t>(bits << spare_bits) >> spare_bits);
+  if (kind != 'f') return std::to_string(bits);
+  if (size == 4) return Fmt("{}", *ReadAt<float>(bytes, 0));
+  return Fmt("{}", size == 2 ? HalfValue(bits) : *ReadAt<double>(bytes, 0));
+}
+
+Result<Array> Array::Zeros(ElementType type, std::vector<uint64_t> shape) {
+  KILN_TRY(const uint64_t size, SizeOf(type, shape));
+  return Array{type, std::move(shape), std::string(size, '\0')};
+}
+
+Result<Array> Array::FromNpy(std::string_view file) {
+  if (!file.starts_with(kMagic) || file.size() < 12) return Invalid("it is no .npy file");
+  const size_t start = file[6] == 1 ? 10 : 12;
+  const auto header =
+      Slice(file, start, start == 10 ? *ReadAt<uint16_t>(file, 8) : *ReadAt<uint32_t>(file, 8));
+  if (!header) return Invalid("its header is cut short");
+  const std::string_view descr = Field(*header, "descr", ',');  // '<f4'
+  const bool is_known = descr.size() == 5 && Contains("<|=", descr.substr(1, 1)) &&
+                        IsOneOf(descr.substr(2, 2), "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1");
+  if (!is_known) return Invalid("its type {} is not a little-endian number", descr);
+  if (Field(*header, "fortran_order", ',') == "True") {
+    return Invalid("it is in Fortran order; save numpy.ascontiguousarray of it");
+  }
+  Array array = {.type = {descr[2], static_cast<size_t>(descr[3] - '0')}};
+  for (const std::string& extent : Split(Field(*header, "shape", ')'), "(, ")) {
+    array.shape.push_back(ParseInteger(extent).value_or(-1));
+  }
+  KILN_TRY(const uint64_t size, SizeOf(array.type, array.shape));
+  array.bytes = file.substr(start + header->size());
+  if (array.bytes.size() != size)
+    return Invalid("it has {} bytes of data, not {}", array.bytes.size(), size);
+  return array;
+}
+
+std::string Array::ToNpy() const {
+  std::string extents;
+  for (const uint64_t extent : shape) extents += Fmt("{},", extent);
+  std::string header = Fmt("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                           type.size == 1 ? '|' : '<', type.kind, type.size, extents);
+  // The data starts at a multiple of 64 bytes.
+  header.append(63 - ((header.size() + 10) % 64), ' ').push_back('\n');
+  return std::string(kMagic) +
+         kiln::Encode(uint8_t{1}, uint8_t{0}, static_cast<uint16_t>(header.size())) + header +
+         bytes;
+}
+
+std::string Array::ToText() const {
+  std::string text;
+  const uint64_t row = shape.empty() ? 1 : shape.back();
+  for (size_t i = 0; i < bytes.size() / type.size; ++i) {
+    text += type.Show(std::string_view(bytes).substr(i * type.size)) +
+            ((i + 1) % row == 0 ? "\n" : " ");
+  }
+  return text;
+}
+
+}  // namespace kiln::cli

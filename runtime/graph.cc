@@ -1,0 +1,62 @@
+#include "kiln/runtime/graph.h"
+
+#include "kiln/runtime/driver_launch.h"
+
+namespace kiln {
+namespace {
+
+constexpr unsigned kNonBlockingStream = 1;
+constexpr int kRelaxedCapture = 2;  // Forbids the host's other threads nothing.
+constexpr uint64_t kUseNodePriority = 8;
+
+}  // namespace
+
+struct Graph::State {
+  explicit State(const cu::Driver& driver) : driver(driver) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    if (executable != nullptr && !driver.IsForked()) driver.GraphExecDestroy(executable);
+  }
+
+  const cu::Driver& driver;
+  std::vector<Kernel> kernels;
+  cu::Handle executable = nullptr;
+};
+
+Result<Graph> Graph::Record(std::span<const PreparedLaunch> launches) {
+  KILN_TRY(const cu::Driver* driver, cu::Driver::Get());
+  KILN_TRY(driver->EnsureContext());
+  const auto check = [&](cu::Code code) { return driver->Check(code, "record a graph"); };
+  Stream stream = nullptr;
+  KILN_TRY(check(driver->StreamCreate(&stream, kNonBlockingStream)));
+  const std::unique_ptr<CUstream_st, cu::Code (*)(Stream)> owned(stream, driver->StreamDestroy);
+
+  KILN_TRY(check(driver->StreamBeginCapture(stream, kRelaxedCapture)));
+  auto state = std::make_shared<State>(*driver);
+  Status status;
+  bool has_priority = false;
+  for (const PreparedLaunch& launch : launches) {
+    if (status) status = launch.Launch(stream);
+    state->kernels.push_back(launch.state_->kernel);
+    has_priority = has_priority || launch.state_->config.priority.has_value();
+  }
+  cu::Handle graph = nullptr;
+  cu::Code code = driver->StreamEndCapture(stream, &graph);
+  if (status && code == 0) {
+    code = driver->GraphInstantiateWithFlags(&state->executable, graph,
+                                             has_priority ? kUseNodePriority : 0);
+  }
+  if (graph != nullptr) driver->GraphDestroy(graph);
+  KILN_TRY(status);
+  KILN_TRY(check(code));
+  return Graph(std::move(state));
+}
+
+Status Graph::Replay(Stream stream) const {
+  const cu::Driver& driver = state_->driver;
+  KILN_TRY(driver.EnsureContext(stream));
+  return driver.Check(driver.GraphLaunch(state_->executable, stream), "replay the graph");
+}
+
+}  // namespace kiln

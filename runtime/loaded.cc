@@ -1,0 +1,157 @@
+#include "kiln/runtime/loaded.h"
+
+#include <array>
+
+#include "kiln/artifact/ptx.h"
+#include "kiln/support/text.h"
+
+namespace kiln {
+namespace {
+
+constexpr int kErrorLogOption = 5;
+constexpr int kErrorLogSizeOption = 6;
+constexpr int kBinaryIsPreservedOption = 1;
+
+std::vector<int64_t> VersionOf(std::string_view text) {
+  std::vector<int64_t> numbers;
+  for (const std::string& part : Split(text, "."))
+    numbers.push_back(ParseInteger(part).value_or(0));
+  return numbers;
+}
+
+Result<cu::Handle> LoadPtx(const cu::Driver& driver, const std::string& text) {
+  KILN_TRY(const Ptx ptx, ReadPtx(text));
+  const std::string newest = NewestPtxVersion(driver.version);
+  if (VersionOf(ptx.version) > VersionOf(newest)) {
+    return Fail(
+        ErrorCode::kUnsupported,
+        "the PTX has version {}, and this driver (CUDA {}.{}) reads up to {}; compile it to "
+        "a cubin with Kiln, or update the driver",
+        ptx.version, driver.version / 1000, driver.version % 1000 / 10, newest);
+  }
+  cu::Handle library = nullptr;
+  cu::Handle module = nullptr;
+  cu::Code code =
+      driver.LibraryLoadData(&library, text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  // Loading is lazy, and a mistake in the PTX should show now.
+  if (code == 0) code = driver.LibraryGetModule(&module, library);
+  if (code == 0) return library;
+  if (library != nullptr) driver.LibraryUnload(library);
+
+  // A library would keep writing to a log, so only this failed load gets one.
+  std::string log(16 << 10, '\0');
+  std::array keys = {kErrorLogOption, kErrorLogSizeOption};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes a number in place of a pointer.
+  std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  if (driver.LibraryLoadData(&library, text.c_str(), keys.data(), values.data(), keys.size(),
+                             nullptr, nullptr, 0) == 0) {
+    driver.LibraryGetModule(&module, library);
+    driver.LibraryUnload(library);
+  }
+  Error error = driver.Explain(code, "load the PTX");
+  if (log[0] != '\0') error.message += Fmt("\n{}", log.c_str());
+  return error;
+}
+
+Result<cu::Handle> LoadCubin(const cu::Driver& driver, const std::string& cubin) {
+  // The bytes outlive the library, so the driver need not copy them.
+  int key = kBinaryIsPreservedOption;
+  void* value = reinterpret_cast<void*>(1);  // NOLINT(performance-no-int-to-ptr)
+  cu::Handle library = nullptr;
+  KILN_TRY(driver.Check(
+      driver.LibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, &key, &value, 1),
+      "load the cubin"));
+  return library;
+}
+
+// A device's properties never change, and asking for them all costs more than a load.
+Result<Device> CurrentDevice(const cu::Driver& driver) {
+  thread_local std::optional<Device> last;
+  if (!last || last->ordinal != driver.CurrentDevice()) {
+    KILN_TRY(last, Device::Current());
+  }
+  return *last;
+}
+
+Error NoSuchKernel(const Artifact& artifact, const std::string& name) {
+  constexpr size_t kMostListed = 8;
+  Strings names;
+  for (const LoweredName& lowered : artifact.contents().names) names.push_back(lowered.expression);
+  for (const KernelInfo& kernel : artifact.kernels()) names.push_back(kernel.name);
+  if (names.size() > kMostListed) {
+    return Fail(ErrorCode::kNotFound, "the module has no kernel {}; the nearest of its {} is {}",
+                name, artifact.kernels().size(), Nearest(name, names).name);
+  }
+  return Fail(ErrorCode::kNotFound, "the module has no kernel {}; it has {}", name,
+              names.empty() ? "none" : Join(names, ", "));
+}
+
+}  // namespace
+
+LoadedModule::~LoadedModule() {
+  if (driver_.IsForked()) return;
+  for (const Image& image : images_) driver_.LibraryUnload(image.library);
+}
+
+Result<const LoadedModule::Image*> LoadedModule::Current() {
+  // Checked before the lock, which a thread of the parent may have held at the fork.
+  if (driver_.IsForked()) return driver_.Explain(cu::kNotInitialized, "use the module");
+  KILN_TRY(driver_.EnsureContext());
+  KILN_TRY(const Device device, CurrentDevice(driver_));
+  KILN_TRY(Artifact artifact, bundle_.Select(device.capability));
+  const std::scoped_lock lock(mutex_);
+  for (const Image& image : images_) {
+    if (image.artifact.arch() == artifact.arch()) return &image;
+  }
+  const bool is_ptx = artifact.format() == Format::kPtx;
+  KILN_TRY(const cu::Handle library, (is_ptx ? LoadPtx : LoadCubin)(driver_, artifact.image()));
+  images_.push_back({std::move(artifact), library});
+  return &images_.back();
+}
+
+LoadedKernel::~LoadedKernel() {
+  for (const Binding* binding = bindings_; binding != nullptr;) {
+    delete std::exchange(binding, binding->next);
+  }
+}
+
+const KernelInfo& LoadedKernel::info() const {
+  const Binding* binding = bindings_;
+  while (binding->next != nullptr) binding = binding->next;
+  return binding->kernel.info;
+}
+
+Result<const Binding*> LoadedKernel::Bind(Stream stream) {
+  if (driver_.IsForked()) return driver_.Explain(cu::kNotInitialized, "launch " + name_);
+  KILN_TRY(driver_.EnsureContext(stream));
+  if (const Binding* known = Find()) return known;
+
+  KILN_TRY(const LoadedModule::Image* image, module_->Current());
+  const KernelInfo* info = image->artifact.FindKernel(name_);
+  if (info == nullptr) return NoSuchKernel(image->artifact, name_);
+  auto binding = std::make_unique<Binding>();
+  binding->kernel.info = *info;
+  KILN_TRY(binding->kernel.device, CurrentDevice(driver_));
+  cu::Handle kernel = nullptr;
+  cu::Code code = driver_.CtxGetId(nullptr, &binding->context_id);
+  if (code == 0) code = driver_.LibraryGetKernel(&kernel, image->library, info->name.c_str());
+  if (code == 0) code = driver_.KernelGetFunction(&binding->function, kernel);
+  if (code != 0) return driver_.Explain(code, "load the kernel " + name_);
+  const auto get = [&](cu::FunctionAttribute attribute) {
+    int value = 0;
+    driver_.FuncGetAttribute(&value, attribute, binding->function);
+    return static_cast<uint32_t>(value);
+  };
+  binding->kernel.max_threads = get(cu::kFunctionMaxThreads);
+  if (image->artifact.format() == Format::kPtx) {
+    binding->kernel.info.registers = get(cu::kRegisters);
+    binding->kernel.info.shared_bytes = get(cu::kStaticShared);
+  }
+  // Two threads may both add one for a context, which does no harm.
+  binding->next = bindings_;
+  while (!bindings_.compare_exchange_weak(binding->next, binding.get())) {
+  }
+  return binding.release();
+}
+
+}  // namespace kiln

@@ -1,0 +1,83 @@
+// The driver's objects behind a Module and a Kernel.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "kiln/artifact/bundle.h"
+#include "kiln/runtime/launch_checks.h"
+#include "kiln/support/driver.h"
+
+namespace kiln {
+
+// Thread-safe.
+class LoadedModule {
+ public:
+  // A library belongs to no context, so it outlives any that the host destroys.
+  struct Image {
+    Artifact artifact;
+    cu::Handle library = nullptr;
+  };
+
+  LoadedModule(const cu::Driver& driver, Bundle bundle)
+      : driver_(driver), bundle_(std::move(bundle)) {}
+  LoadedModule(const LoadedModule&) = delete;
+  LoadedModule& operator=(const LoadedModule&) = delete;
+  ~LoadedModule();
+
+  // The image for the current device. It lives as long as the module.
+  Result<const Image*> Current();
+  const cu::Driver& driver() const { return driver_; }
+
+ private:
+  const cu::Driver& driver_;
+  const Bundle bundle_;
+  std::mutex mutex_;
+  std::deque<Image> images_;
+};
+
+// A kernel in one context.
+struct Binding {
+  uint64_t context_id = 0;  // Unlike a context's address, never used twice.
+  cu::Handle function = nullptr;
+  KernelOnDevice kernel;
+  mutable std::atomic<bool> has_large_shared = false;
+  mutable std::atomic<bool> has_large_cluster = false;
+  const Binding* next = nullptr;
+};
+
+// Thread-safe.
+class LoadedKernel {
+ public:
+  LoadedKernel(std::shared_ptr<LoadedModule> module, std::string name)
+      : module_(std::move(module)), driver_(module_->driver()), name_(std::move(name)) {}
+  LoadedKernel(const LoadedKernel&) = delete;
+  LoadedKernel& operator=(const LoadedKernel&) = delete;
+  ~LoadedKernel();
+
+  // For the thread's context, if the kernel has run there. Takes no lock.
+  const Binding* Find() const {
+    uint64_t id = 0;
+    if (driver_.CtxGetId(nullptr, &id) != 0) return nullptr;
+    const Binding* binding = bindings_.load(std::memory_order_acquire);
+    while (binding != nullptr && binding->context_id != id) binding = binding->next;
+    return binding;
+  }
+  // Gives the thread a context if it has none. A binding lives as long as the kernel.
+  Result<const Binding*> Bind(Stream stream);
+
+  const cu::Driver& driver() const { return driver_; }
+  // That of the first binding.
+  const KernelInfo& info() const;
+
+ private:
+  const std::shared_ptr<LoadedModule> module_;
+  const cu::Driver& driver_;
+  const std::string name_;
+  std::atomic<const Binding*> bindings_ = nullptr;
+};
+
+}  // namespace kiln
