@@ -54,7 +54,8 @@ enum kiln_report {
   KILN_REPORT_UNCACHEABLE = 7,  /* Why the output must not be stored. */
   KILN_REPORT_LOWERED_NAME = 8, /* The symbol of the next name expression. */
   KILN_REPORT_KERNEL = 9,       /* A kernel that must reach the final image. */
-  KILN_REPORT_ARCH = 10         /* From `open`: a supported arch, as "90". None means any. */
+  KILN_REPORT_ARCH = 10,        /* From `open`: a supported arch, as "90". None means any. */
+  KILN_REPORT_RENAMED = 11      /* "NEW OLD": the input's name OLD finds the symbol NEW. */
 };
 
 /* NOLINTEND(performance-enum-size) */

@@ -124,4 +124,18 @@ Result<std::string> RunTool(const Strings& arguments, const Environment& environ
   return Error{ErrorCode::kCompileFailed, output};
 }
 
+Result<Assembled> RunPtxas(const Step& step, std::string_view ptx, const Strings& flags) {
+  KILN_TRY(const std::string program, step.Tool("ptxas"));
+  // Fixed names in a folder of its own keep the output the same from run to run.
+  KILN_TRY(const std::string folder, step.TempDir());
+  KILN_TRY(WriteFile(folder + "/input.ptx", ptx));
+  Strings arguments = {program, "input.ptx", "--output-file=output.cubin"};
+  Append(arguments, flags);
+  const Result<std::string> log = RunTool(arguments, step.environment(), folder);
+  std::string text = ReplaceAll(log ? *log : log.error().message, "input.ptx", step.input().name);
+  if (!log) return Error{log.error().code, text};
+  KILN_TRY(std::string cubin, ReadFile(folder + "/output.cubin"));
+  return Assembled{std::move(cubin), std::move(text)};
+}
+
 }  // namespace kiln

@@ -39,6 +39,11 @@ class Step {
     Honour(option);
     return Bool(option);
   }
+  // Honours `debug` and `device_code_optimize`, which decide this together.
+  bool Optimizes() const {
+    const bool debug = Use("debug");
+    return IsSet("device_code_optimize") ? Use("device_code_optimize") : !debug;
+  }
 
   Strings Tools(const char* name) const;
   // If it is absent, the error declines the step and lists where Kiln looked.
@@ -97,6 +102,13 @@ Strings PtxasFlags(const Step& step);
 // Runs a program to its end and returns what it printed. On failure that is the error's message.
 Result<std::string> RunTool(const Strings& arguments, const Environment& environment,
                             const std::string& folder);
+
+struct Assembled {
+  std::string cubin;
+  std::string log;
+};
+// Runs the toolkit's ptxas. Its log names the step's input.
+Result<Assembled> RunPtxas(const Step& step, std::string_view ptx, const Strings& flags);
 
 // The barrier between a C++ backend and the C interface.
 template <class Call>

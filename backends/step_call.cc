@@ -73,6 +73,8 @@ Strings* ListFor(StepReply& reply, uint32_t kind) {
       return &reply.kernels;
     case KILN_REPORT_ARCH:
       return &reply.archs;
+    case KILN_REPORT_RENAMED:
+      return &reply.renamed;
     default:
       return nullptr;  // A later version's kind.
   }

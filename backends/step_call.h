@@ -59,7 +59,7 @@ struct StepReply {
   Strings outputs;
   std::string log;
   std::string uncacheable;
-  Strings honoured, warnings, flags, notes, lowered_names, kernels, archs;
+  Strings honoured, warnings, flags, notes, lowered_names, kernels, archs, renamed;
 };
 
 // Builds a `kiln_step`, passes it to `call`, and collects the reports.

@@ -82,8 +82,7 @@ class Nvvm {
     flags.Bit("prec_sqrt", "-prec-sqrt=");
     flags.Bit("fma", "-fma=");
     const bool debug = step.Use("debug");
-    const bool optimize =
-        step.IsSet("device_code_optimize") ? step.Use("device_code_optimize") : !debug;
+    const bool optimize = step.Optimizes();
     if (debug && !optimize) flags.Add("-g");
     if (!optimize) flags.Add("-opt=0");
     if (!step.Bool("numba_debug") || Accepts("-numba-debug")) {

@@ -1,6 +1,5 @@
 // PTX to a cubin, through the ptxas program: whole-program code, as nvcc makes it.
 #include "kiln/backends/step.h"
-#include "kiln/support/file.h"
 
 namespace kiln {
 namespace {
@@ -14,8 +13,7 @@ Flags Spell(const Step& step) {
     flags.Switch("extensible_whole_program", "--extensible-whole-program");
   }
   const bool debug = step.Use("debug");
-  const bool optimize =
-      step.IsSet("device_code_optimize") ? step.Use("device_code_optimize") : !debug;
+  const bool optimize = step.Optimizes();
   // ptxas has no optimised debugging. Like nvcc, keep the line numbers then.
   if (debug && !optimize) flags.Add("--device-debug");
   if (step.Use("lineinfo") ? optimize || !debug : debug && optimize)
@@ -36,31 +34,19 @@ Flags Spell(const Step& step) {
 class Ptxas {
  public:
   Status Open(const Step& step) {
-    KILN_TRY(program_, step.Tool("ptxas"));
-    step.Log(program_);
+    KILN_TRY(const std::string program, step.Tool("ptxas"));
+    step.Log(program);
     return {};
   }
 
   Status Run(const Step& step) const {
     const Flags flags = Spell(step);
     step.ReportFlags(flags.list());
-    // Fixed names in a folder of its own keep the output the same from run to run.
-    KILN_TRY(const std::string folder, step.TempDir());
-    KILN_TRY(WriteFile(folder + "/input.ptx", BytesOf(step.input())));
-    Strings arguments = {program_, "input.ptx", "--output-file=output.cubin"};
-    Append(arguments, flags.list());
-    const Result<std::string> log = RunTool(arguments, step.environment(), folder);
-    const std::string text =
-        ReplaceAll(log ? *log : log.error().message, "input.ptx", step.input().name);
-    if (!log) return Error{log.error().code, text};
-    step.Log(text);
-    KILN_TRY(const std::string cubin, ReadFile(folder + "/output.cubin"));
-    step.AddOutput(cubin);
+    KILN_TRY(const Assembled assembled, RunPtxas(step, BytesOf(step.input()), flags.list()));
+    step.Log(assembled.log);
+    step.AddOutput(assembled.cubin);
     return {};
   }
-
- private:
-  std::string program_;
 };
 
 }  // namespace

@@ -44,6 +44,9 @@ void Absorb(StepReply& reply, const Unit& unit, Trace& trace) {
   for (size_t i = 0; i < reply.lowered_names.size(); ++i) {
     trace.names.push_back({unit.source->name_expressions[i], reply.lowered_names[i]});
   }
+  for (const std::string& pair : reply.renamed) {
+    trace.names.push_back({pair.substr(pair.find(' ') + 1), pair.substr(0, pair.find(' '))});
+  }
   for (const NamedBytes& file : unit.files) {
     const Result<Ptx> ptx = file.format == Format::kPtx ? ReadPtx(file.bytes) : Error();
     if (!ptx) continue;

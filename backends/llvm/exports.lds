@@ -1,0 +1,1 @@
+{ global: kiln_plugin_entry; local: *; };

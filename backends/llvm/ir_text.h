@@ -1,0 +1,25 @@
+// Edits of IR as text, for what LLVM 22 cannot read or cannot write. Each keeps the line numbers.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace kiln::ir {
+
+bool UsesOpaquePointers(std::string_view text);
+
+// Respells the float literals of newer LLVMs (f0x3F3504F3, -inf, +nan(0x1), decimals that need
+// rounding) as the exact hexadecimal ones of LLVM 22.
+std::string RespellFloats(std::string_view text);
+
+// Takes out the fast-math flags, such as "contract", that `keeps` refuses.
+std::string FilterFastMathFlags(std::string_view text,
+                                const std::function<bool(std::string_view flag)>& keeps);
+
+// Sets the triple, the layout and NVVM IR version 2.0, in place of any that are there.
+std::string WithNvvmHeader(std::string_view text, std::string_view layout);
+
+inline constexpr const char* kTriple = "nvptx64-nvidia-cuda";
+
+}  // namespace kiln::ir

@@ -1,0 +1,157 @@
+#include <llvm-c/Target.h>
+#include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <mutex>
+
+#include "kiln/artifact/ptx.h"
+#include "kiln/backends/llvm/arithmetic.h"
+#include "kiln/backends/llvm/backends.h"
+#include "kiln/backends/llvm/ir_text.h"
+#include "kiln/backends/llvm/math_calls.h"
+#include "kiln/backends/llvm/symbols.h"
+
+namespace kiln::ir {
+namespace {
+
+// The newest PTX that both LLVM and the toolkit have. NVRTC's builtins carry its full version.
+std::string PtxFeature(const Step& step, const llvm::MCSubtargetInfo& known) {
+  int64_t newest = 80;
+  for (const std::string& path : step.Tools("nvrtc_builtins")) {
+    const Strings numbers = Split(path.substr(path.rfind(".so") + 3), ".");
+    if (numbers.size() < 2) continue;
+    const int64_t cuda =
+        (ParseInteger(numbers[0]).value_or(12) * 1000) + (ParseInteger(numbers[1]).value_or(0) * 10);
+    const std::string version = NewestPtxVersion(static_cast<int>(cuda));
+    newest = ParseInteger(ReplaceAll(version, ".", "")).value_or(newest);
+  }
+  int64_t best = 0;
+  for (const llvm::SubtargetFeatureKV& feature : known.getAllProcessorFeatures()) {
+    const std::string_view name = feature.Key;
+    const int64_t number = name.starts_with("ptx") ? ParseInteger(name.substr(3)).value_or(0) : 0;
+    if (number <= newest) best = std::max(best, number);
+  }
+  return Fmt("+ptx{}", best);
+}
+
+Result<std::unique_ptr<llvm::TargetMachine>> MakeMachine(const Step& step, bool short_pointers,
+                                                         bool optimize) {
+  // The size of pointers is a global of LLVM's, read as the machine is made.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+  static_cast<llvm::cl::opt<bool>*>(llvm::cl::getRegisteredOptions()["nvptx-short-ptr"])
+      ->setValue(short_pointers);
+
+  const llvm::Triple triple(kTriple);
+  std::string fault;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, fault);
+  const std::unique_ptr<llvm::MCSubtargetInfo> known(target->createMCSubtargetInfo(triple, "", ""));
+  const std::string cpu = step.arch().Real();
+  if (!known->isCPUStringValid(cpu)) return Decline("LLVM 22 does not know {}", cpu);
+  const std::string features = PtxFeature(step, *known);
+  const bool fuses = step.Bool("fma");
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = fuses ? llvm::FPOpFusion::Fast : llvm::FPOpFusion::Strict;
+  step.ReportFlags({"-mcpu=" + cpu, "-mattr=" + features, optimize ? "-O3" : "-O0",
+                    fuses ? "-fp-contract=fast" : "-fp-contract=off"});
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, cpu, features, options, llvm::Reloc::PIC_, std::nullopt,
+      optimize ? llvm::CodeGenOptLevel::Aggressive : llvm::CodeGenOptLevel::None));
+}
+
+// LLVM's optimiser leaves this mark on what it has seen.
+bool IsOptimised(const llvm::Module& module) {
+  return llvm::all_of(module, [](const llvm::Function& function) {
+    return function.isDeclaration() || function.hasAtLeastLocalUnnamedAddr();
+  });
+}
+
+bool CallsLibdevice(const llvm::Module& module) {
+  return llvm::any_of(module, [](const llvm::Function& function) {
+    return function.isDeclaration() && !function.use_empty() &&
+           function.getName().starts_with("__nv_");
+  });
+}
+
+void RunPasses(llvm::Module& module, llvm::TargetMachine& machine, bool optimize) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  const auto level = optimize ? llvm::OptimizationLevel::O3 : llvm::OptimizationLevel::O0;
+  builder.buildPerModuleDefaultPipeline(level).run(module, modules);
+}
+
+Result<std::string> WritePtx(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::SmallString<0> ptx;
+  llvm::raw_svector_ostream stream(ptx);
+  llvm::legacy::PassManager passes;
+  passes.add(new llvm::TargetLibraryInfoWrapperPass(module.getTargetTriple()));
+  if (machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile)) {
+    return Error{ErrorCode::kCompileFailed, "LLVM cannot write PTX"};
+  }
+  passes.run(module);
+  return std::string(ptx);
+}
+
+}  // namespace
+
+Status Nvptx::Run(const Step& step) const {
+  Context context;
+  KILN_TRY(const auto module, Read(BytesOf(step.input()), step.input().name, context));
+  KILN_TRY(CheckIntrinsics(*module));
+  const bool debug = step.Use("debug");
+  const bool lines = step.Use("lineinfo") || debug;
+  const bool optimize = step.Optimizes();
+  KILN_TRY(const auto machine, MakeMachine(step, HasShortPointers(module->getDataLayout()), optimize));
+  const bool full_debug = debug && !optimize;
+  if (!lines) llvm::StripDebugInfo(*module);
+  if (lines && !full_debug) llvm::stripNonLineTableDebugInfo(*module);
+
+  bool needs_passes = !IsOptimised(*module);
+  PublishSymbols(*module, step);
+  MapToLibdevice(*module);
+  KILN_TRY(const MathOverrides overrides, OverrideMath(*module, step, libdevice_, context));
+  KILN_TRY(LinkOverrides(*module, overrides, context));
+  if (step.Use("use_libdevice") && CallsLibdevice(*module)) {
+    KILN_TRY(step.Tool("libdevice"));
+    KILN_TRY(auto library, OpenLibdevice(libdevice_, context));
+    KILN_TRY(LinkNeeded(*module, std::move(library)));
+    needs_passes = true;
+  }
+
+  const Arithmetic arithmetic(step);
+  Restrict(*module, arithmetic);
+  if (!arithmetic.fma) SplitMultiplyAdds(*module);
+  SetModes(*module, arithmetic, step.arch());
+  if (needs_passes) {
+    RunPasses(*module, *machine, optimize);
+  } else {
+    step.Report(KILN_REPORT_NOTE, "the IR is optimised already, so only code generation runs");
+  }
+  Approximate(*module, arithmetic);
+  KILN_TRY(std::string ptx, WritePtx(*module, *machine));
+  KILN_TRY(context.Flush(step));
+
+  // ptxas refuses to optimise what its .target line calls debug code.
+  const std::string target = ".target " + step.arch().Real();
+  step.AddOutput(full_debug || !lines ? ptx : ReplaceAll(ptx, target + ", debug", target));
+  return {};
+}
+
+}  // namespace kiln::ir

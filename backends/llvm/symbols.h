@@ -1,0 +1,23 @@
+// The names that a module shows to the assembler, the linker and the host.
+#pragma once
+
+#include <llvm/IR/Module.h>
+
+#include <vector>
+
+#include "kiln/backends/step.h"
+
+namespace kiln::ir {
+
+// Whether a visible name holds characters that PTX does not allow.
+bool HasIllegalNames(const llvm::Module& module);
+// Replaces such characters by underscores, and reports each new name. Then reports the kernels.
+void PublishSymbols(llvm::Module& module, const Step& step);
+
+// Kernels and visible variables, which an LTO link drops unless they are in @llvm.used.
+std::vector<llvm::GlobalValue*> Roots(llvm::Module& module);
+
+// Fails on a call of an intrinsic that LLVM 22 does not have.
+Status CheckIntrinsics(const llvm::Module& module);
+
+}  // namespace kiln::ir
