@@ -70,7 +70,7 @@ constexpr Row kRows[] = {
    "Debug information in Numba's form, on toolkits that offer it."},
   {"frandom_seed", kText, "", 0, "frandom-seed", "The seed of generated symbol names."},
   {"split_compile", kThreads, "", 0, "split-compile",
-   "Threads for one compile; 0 for every core. If unset, Kiln splits a source of many kernels."},
+   "The vendor's threads for one compile; 0 for every core. May change the code."},
   {"ptxas_options", kFlags, "", 0, "ptxas-options Xptxas", "Flags for ptxas, wherever it runs."},
   {"extra_options", kFlags, "", 0, "",
    "Vendor flags. Those of this table become its options; the rest go to the first step."},

@@ -28,6 +28,7 @@ struct Compiled {
   bool ok = false;
   bool bad_flag = false;
   bool made_pch = false;
+  bool is_plain = false;  // No shortcut was taken, so the log is the whole truth.
   std::string log;
   std::string output;
   std::string ptx;  // With `keep_ptx`.
@@ -45,6 +46,7 @@ class Library {
 
   int version() const { return version_; }  // 1300 for 13.0.
   bool sees_files() const { return sees_files_; }
+  bool has_minimal() const { return version_ >= 1204; }
   bool has_pch() const { return pch_status_ != nullptr; }
   // A precompiled header holds pointers, so it works only where the library has this address.
   uintptr_t address() const { return reinterpret_cast<uintptr_t>(compile_); }

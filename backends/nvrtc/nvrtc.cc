@@ -1,7 +1,12 @@
 // CUDA source to a cubin, PTX or LTO IR, through libnvrtc.
 #include "kiln/backends/nvrtc/flags.h"
 #include "kiln/backends/nvrtc/library.h"
+#include "kiln/backends/nvrtc/like_nvcc.h"
 #include "kiln/backends/nvrtc/precompiler.h"
+#include "kiln/backends/nvrtc/reference_math.h"
+#include "kiln/backends/nvrtc/shortcuts.h"
+#include "kiln/backends/nvrtc/spread.h"
+#include "kiln/support/cores.h"
 #include "kiln/backends/step.h"
 
 namespace kiln::nvrtc {
@@ -20,10 +25,15 @@ class Nvrtc {
       program.headers.push_back({header->name, std::string(BytesOf(*header))});
     }
     KILN_TRY(program.flags, SpellFlags(step, library_));
+    if (step.Use("reference_math")) AddReferenceMath(program);
     if (!library_.sees_files()) step.Report(KILN_REPORT_UNCACHEABLE, "headers cannot be tracked");
-
     step.ReportFlags(program.flags);
-    KILN_TRY(const Compiled compiled, Compile(step, program));
+
+    const Strings asked = program.flags;
+    KILN_TRY(const Compiled compiled, CompileAsNvccWould(step, program));
+    for (const std::string& flag : program.flags) {
+      if (!Contains(asked, flag)) step.Report(KILN_REPORT_FLAG, flag);
+    }
     if (!compiled.ok) return Error{ErrorCode::kCompileFailed, compiled.log};
     step.Log(compiled.log);
     for (const std::string& name : compiled.lowered_names) {
@@ -41,15 +51,48 @@ class Nvrtc {
            !step.Bool("debug") && !step.IsSet("time") && !step.IsSet("fdevice_time_trace");
   }
 
-  Result<Compiled> Compile(const Step& step, const Program& program) {
+  Compiled CompilePlainly(const Step& step, const Program& program) const {
+    Compiled compiled = library_.Compile(program, [&](const std::string& path, bool found) {
+      step.Report(found ? KILN_REPORT_READ : KILN_REPORT_ABSENT, path);
+    });
+    compiled.is_plain = true;
+    return compiled;
+  }
+
+  Result<Compiled> CompileQuickly(const Step& step, const Program& program) {
     if (MayPrecompile(step)) {
       Precompiler::Outcome outcome = precompiler_.Compile(step, library_, program);
       if (outcome.busy) return Step::Busy();
-      if (outcome.compiled && outcome.compiled->ok) return std::move(*outcome.compiled);
+      if (outcome.compiled) return std::move(*outcome.compiled);
     }
-    return library_.Compile(program, [&](const std::string& path, bool found) {
-      step.Report(found ? KILN_REPORT_READ : KILN_REPORT_ABSENT, path);
-    });
+    return CompilePlainly(step, program);
+  }
+
+  // Leaves in `program` what was compiled last. A failure is always that of a plain compile.
+  Result<Compiled> CompileAsNvccWould(const Step& step, Program& program) {
+    const bool minimal = library_.has_minimal() && CanBeMinimal(step, program);
+    if (minimal) program.flags.emplace_back("--minimal");
+    const auto compile = [&](const Program& part) { return CompileQuickly(step, part); };
+    KILN_TRY(std::optional<Compiled> spread, CompileSpread(step, program, compile));
+    if (spread) return std::move(*spread);
+
+    const CoreClaim core(1);  // So that a compile which spreads keeps off it.
+    KILN_TRY(Compiled compiled, CompileQuickly(step, program));
+    if (compiled.ok) return compiled;
+    if (minimal) program.flags.pop_back();
+    compiled.is_plain = compiled.is_plain && !minimal;
+    // Each round adds something from a finite set.
+    while (!compiled.ok) {
+      if (std::optional<Program> more = MoreLikeNvcc(step, program, compiled.log)) {
+        program = std::move(*more);
+        KILN_TRY(compiled, CompileQuickly(step, program));
+      } else if (compiled.is_plain) {
+        break;
+      } else {
+        compiled = CompilePlainly(step, program);
+      }
+    }
+    return compiled;
   }
 
   Library library_;

@@ -178,7 +178,7 @@ class Attempt {
     Compiled compiled = CompileSplit(cut, "--use-pch=", file, nullptr);
     const std::optional<SplitLog> log = SplitAtMessage(compiled.log, "using", file);
     if (!log) {
-      if (Stat(file)) GiveUp(cut);
+      if (compiled.ok && Stat(file)) GiveUp(cut);
       return std::nullopt;
     }
     step_.Report(KILN_REPORT_NOTE, "used a precompiled preamble");
@@ -193,7 +193,7 @@ class Attempt {
     const auto start = Clock::now();
     Compiled compiled = CompileSplit(cut, "--create-pch=", file, &files);
     const std::optional<SplitLog> log = SplitAtMessage(compiled.log, "creating", file);
-    if (compiled.ok && compiled.made_pch && log && files.IsSteady()) {
+    if (compiled.made_pch && log && files.IsSteady()) {
       folder_.Publish(keys_[cut], file, {{}, files.set(), log->preamble, MillisecondsSince(start)});
     }
     RemoveFile(file);

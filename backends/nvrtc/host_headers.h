@@ -1,0 +1,18 @@
+// Stand-ins for the C and C++ headers of the host, which nvcc has and NVRTC lacks.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kiln/backends/nvrtc/library.h"
+
+namespace kiln::nvrtc {
+
+// Integer types are those of 64-bit Linux. The C++ library is libcu++, made visible in `std`.
+const std::vector<Program::Header>& HostHeaders();
+
+// The header that gives a name which nvcc supplies unasked, such as INFINITY; "" if there is none.
+std::string HostHeaderFor(std::string_view name);
+
+}  // namespace kiln::nvrtc

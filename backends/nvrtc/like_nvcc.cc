@@ -1,0 +1,90 @@
+#include "kiln/backends/nvrtc/like_nvcc.h"
+
+#include <algorithm>
+
+#include "kiln/backends/nvrtc/host_headers.h"
+#include "kiln/support/file.h"
+
+namespace kiln::nvrtc {
+namespace {
+
+// What stands between each `before` in the log and the next double quote.
+Strings QuotedAfter(std::string_view log, std::string_view before) {
+  Strings names;
+  for (size_t at = log.find(before); at != std::string_view::npos; at = log.find(before, at)) {
+    at += before.size();
+    names.emplace_back(log.substr(at, log.find('"', at) - at));
+  }
+  return names;
+}
+
+bool HasHeader(const std::vector<Program::Header>& headers, const std::string& name) {
+  return std::ranges::any_of(headers, [&](const auto& header) { return header.name == name; });
+}
+
+// A header in memory would hide one of the user's on disk.
+bool UserHas(const Step& step, const Program& program, const std::string& name) {
+  Strings folders = step.List("include_path");
+  folders.emplace_back(FolderOf(program.name));
+  return std::ranges::any_of(folders, [&](const std::string& folder) {
+    const std::string path = JoinPath(folder, name);
+    if (!IsFile(path)) step.Report(KILN_REPORT_ABSENT, path);
+    return IsFile(path);
+  });
+}
+
+Strings HeadersToPreInclude(const std::string& log) {
+  Strings headers;
+  for (const std::string& name : QuotedAfter(log, "identifier \"")) {
+    headers.push_back(HostHeaderFor(name));
+  }
+  for (const std::string& name : QuotedAfter(log, "namespace \"std\" has no member \"")) {
+    headers.push_back(HostHeaderFor(name));
+    // nvcc's own headers bring these in.
+    if (headers.back().empty()) Append(headers, {"type_traits", "utility", "limits", "algorithm"});
+  }
+  // NVRTC has the functions, but not their overloads for integers and mixed types.
+  for (const std::string& name : QuotedAfter(log, "more than one instance of overloaded function \"")) {
+    if (HostHeaderFor(name) == "math.h") headers.emplace_back("math.h");
+  }
+  for (const std::string& name : QuotedAfter(log, "__host__ function(\"")) {
+    if (HostHeaderFor(name.substr(0, name.find('('))) == "math.h") headers.emplace_back("math.h");
+  }
+  std::erase(headers, "");
+  return headers;
+}
+
+}  // namespace
+
+std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
+                                    const std::string& log) {
+  Program more = program;
+  const auto add_flag = [&](const std::string& flag) {
+    if (!Contains(more.flags, flag)) more.flags.push_back(flag);
+  };
+  for (const std::string& header : HeadersToPreInclude(log)) add_flag("--pre-include=" + header);
+
+  const auto is_lacking = [&](const std::string& name) {
+    return HasHeader(HostHeaders(), name) && !HasHeader(program.headers, name);
+  };
+  const bool needs_headers = more.flags.size() > program.flags.size() ||
+                             std::ranges::any_of(QuotedAfter(log, "open source file \""), is_lacking);
+  for (const Program::Header& header : needs_headers ? HostHeaders() : decltype(more.headers)()) {
+    // A user who has libcu++ on their path still gets the host's integers in it.
+    const bool is_hidden = !header.name.starts_with("cuda/") && UserHas(step, program, header.name);
+    if (is_lacking(header.name) && !is_hidden) more.headers.push_back(header);
+  }
+
+  const bool needs_language = Contains(log, "in JIT mode") || Contains(log, "int128") ||
+                              Contains(log, "128-bit integer");
+  if (needs_headers || needs_language) {
+    if (!step.IsSet("device_as_default_execution_space")) {
+      add_flag("--device-as-default-execution-space");
+    }
+    if (!step.IsSet("device_int128")) add_flag("--device-int128");
+  }
+  if (more.flags == program.flags && more.headers.size() == program.headers.size()) return {};
+  return more;
+}
+
+}  // namespace kiln::nvrtc

@@ -1,0 +1,49 @@
+#include "kiln/backends/nvrtc/reference_math.h"
+
+#include "kiln/backends/math_functions.h"
+
+namespace kiln::nvrtc {
+namespace {
+
+constexpr std::string_view kHeaderName = "__kiln_reference_math.h";
+
+std::string Define(const MathFunction& function) {
+  Strings parameters, arguments;
+  std::string results;
+  for (const char kind : function.parameters) {
+    const size_t i = parameters.size();
+    parameters.push_back(Fmt("{} __a{}", kind == 'i' ? "int" : kind == 'p' ? "float*" : "float", i));
+    arguments.push_back(kind == 'p' ? Fmt("&__wide[{}]", i)
+                                    : Fmt("{}__a{}", kind == 'f' ? "(double)" : "", i));
+    if (kind == 'p') results += Fmt(" *__a{0} = (float)__wide[{0}];", i);
+  }
+  // powi is pow with an integer exponent.
+  const std::string_view name = function.name == "powi" ? "pow" : function.name;
+  const std::string call = Fmt("{}({})", name, Join(arguments, ", "));
+  const std::string body =
+      results.empty() ? Fmt("return (float){};", call) : Fmt("double __wide[3]; {};{}", call, results);
+  const auto define = [&](std::string_view linkage, std::string_view as) {
+    return Fmt("{}__device__ __forceinline__ {} {}({}) {{ {} }}\n", linkage,
+               results.empty() ? "float" : "void", as, Join(parameters, ", "), body);
+  };
+  std::string text = define("extern \"C\" ", Fmt("{}f", function.name));
+  text += define("extern \"C\" ", Fmt("__nv_{}f", function.name));
+  // The others have no overload for float, or one that calls the function above.
+  if (IsOneOf(function.name,
+              "sin cos tan exp log log2 log10 pow powi tanh exp2 expm1 log1p sinh cosh asin acos "
+              "atan atan2 asinh acosh atanh cbrt hypot erf erfc lgamma tgamma")) {
+    text += define("", name);
+  }
+  return text;
+}
+
+}  // namespace
+
+void AddReferenceMath(Program& program) {
+  std::string text;
+  for (const MathFunction& function : kMathFunctions) text += Define(function);
+  program.headers.push_back({std::string(kHeaderName), std::move(text)});
+  program.flags.insert(program.flags.begin(), Fmt("--pre-include={}", kHeaderName));
+}
+
+}  // namespace kiln::nvrtc
