@@ -21,9 +21,7 @@ Result<Context> Context::Create(const Arguments& arguments) {
   if (arguments.jobs > 0) set("workers", std::to_string(arguments.jobs), "-j");
 
   CompileOptions call;
-  if (arguments.emit == "cubin") call.emit = Emit::kCubin;
-  if (arguments.emit == "ptx") call.emit = Emit::kPtx;
-  if (arguments.emit == "ltoir") call.emit = Emit::kLtoIr;
+  KILN_TRY(call.emit, ParseEmit(arguments.emit == "bundle" ? "" : arguments.emit));
   KILN_TRY(Target target, Target::Parse(arguments.target));
   KILN_TRY(Compiler compiler, Compiler::Create(std::move(config)));
   return Context{std::move(compiler), std::move(target), std::move(call)};

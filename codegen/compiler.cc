@@ -41,7 +41,8 @@ struct Request {
 };
 
 std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>& requests,
-                                     const Compiler::Progress& on_done) {
+                                     const Compiler::Progress& on_done,
+ const std::function<void()>& on_wait) {
   std::vector<Result<Artifact>> results(requests.size(), Error());
   std::mutex mutex;
   std::condition_variable changed;
@@ -74,24 +75,34 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
     if (!lock) lock.lock();
     changed.wait(lock, [&] { return finished.size() == requests.size(); });
   });
-  for (size_t reported = 0; on_done && reported < requests.size(); ++reported) {
-    changed.wait(lock, [&] { return finished.size() > reported; });
-    const size_t i = finished[reported];
+  for (size_t reported = 0; reported < requests.size();) {
+    const bool has_news = changed.wait_for(lock, std::chrono::milliseconds(20),
+                                           [&] { return finished.size() > reported; });
+    const size_t i = has_news ? finished[reported++] : 0;
     lock.unlock();
-    on_done(i, results[i]);
+    if (has_news && on_done) on_done(i, results[i]);
+    if (on_wait) on_wait();
     lock.lock();
   }
-  changed.wait(lock, [&] { return finished.size() == requests.size(); });
   return results;
 }
 
 Result<Artifact> RunOne(Engine& engine, std::span<const Source> sources, const Target& target,
                         const CompileOptions& options, bool is_link) {
-  KILN_TRY(const Engine::Call call, engine.Prepare(target, options, is_link));
+  KILN_TRY(Engine::Call call, engine.Prepare(target, options, is_link));
+  call.interruption.on_wait = options.on_wait;
   return *engine.Run(call, sources, /*may_wait=*/true);
 }
 
 }  // namespace
+
+Result<Emit> ParseEmit(std::string_view name) {
+  if (name.empty()) return Emit::kAuto;
+  if (Lower(name) == "cubin") return Emit::kCubin;
+  if (Lower(name) == "ptx") return Emit::kPtx;
+  if (Lower(name) == "ltoir") return Emit::kLtoIr;
+  return Invalid("emit is cubin, ptx or ltoir, not '{}'", name);
+}
 
 Result<Compiler> Compiler::Create(CompilerConfig config) {
   KILN_TRY(Setup setup, Setup::Read(std::move(config)));
@@ -152,7 +163,7 @@ std::vector<Result<Artifact>> Compiler::CompileMany(std::span<const Source> sour
   }
   std::vector<Request> requests;
   for (const Source& source : sources) requests.push_back({&*prepared, {&source, 1}});
-  return RunAll(engine, requests, on_done);
+  return RunAll(engine, requests, on_done, call.on_wait);
 }
 
 Result<Bundle> Compiler::CompileBundle(std::span<const Source> sources,
@@ -172,7 +183,7 @@ Result<Bundle> Compiler::CompileBundle(std::span<const Source> sources,
   requests.reserve(calls.size());
   for (const Engine::Call& prepared : calls) requests.push_back({&prepared, sources});
   std::vector<Artifact> images;
-  for (Result<Artifact>& image : RunAll(engine, requests, {})) {
+  for (Result<Artifact>& image : RunAll(engine, requests, {}, call.on_wait)) {
     if (!image)
       return Fail(image.error().code, "for {}: {}", seen[images.size()], image.error().message);
     images.push_back(std::move(*image));
@@ -192,6 +203,7 @@ Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Tar
     KILN_TRY(prepared, engine.Prepare(target, call, sources.size() > 1, "sm_90"));
     arch_origin = "this explanation, as none is set and there is no device";
   }
+  prepared->interruption.on_wait = call.on_wait;
   Explanation explanation;
   const Result<Artifact> result = *engine.Run(*prepared, sources, true, &explanation.steps);
   if (result) {

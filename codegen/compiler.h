@@ -41,11 +41,17 @@ enum class Emit : uint8_t {
   kLtoIr,
 };
 
+// "cubin", "ptx", "ltoir", or "" for kAuto.
+KILN_API Result<Emit> ParseEmit(std::string_view name);
+
 struct CompileOptions {
   Options options;  // The highest layer.
   Emit emit = Emit::kAuto;
   Options defaults;      // More of the host's defaults.
   std::stop_token stop;  // A stop request ends the compile with kCancelled.
+  // Runs on the calling thread, some dozens of times a second, while a call waits. A host that must
+  // poll for interrupts does it here, and requests the stop. `CompileAsync` never calls it.
+  std::function<void()> on_wait;
 };
 
 // Owns a policy's lower layers, a cache and a pool of workers. Thread-safe, and usable in a child

@@ -173,7 +173,7 @@ Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
 Result<Engine::Call> Engine::Prepare(const Target& target, const CompileOptions& options,
                                      bool is_link, const std::string& arch) {
   Call call = {.goal = {.output = OutputOf(options.emit), .is_link = is_link},
-               .stop = options.stop};
+               .interruption = {options.stop}};
   KILN_TRY(call.policy, Merge(target, options));
   if (!arch.empty()) {
     KILN_TRY(const Arch parsed, Arch::Parse(arch));
@@ -211,10 +211,10 @@ Job Engine::MakeJob(const Call& call, std::span<const Source> sources, bool may_
   return job;
 }
 
-JobResult Engine::Execute(Job job, const Policy& policy, const std::stop_token& stop) {
+JobResult Engine::Execute(Job job, const Policy& policy, const Interruption& interruption) {
   if (policy.Text("isolation") != "none") {
     const auto memory = static_cast<uint64_t>(policy.Integer("memory_limit").value_or(0));
-    return pool_.Run(job, {Duration(policy, "timeout"), memory, stop});
+    return pool_.Run(job, {Duration(policy, "timeout"), memory, interruption});
   }
   std::call_once(registry_once_,
                  [&] { registry_status_ = registry_.emplace(setup_.hello.installation).Load(); });
@@ -235,21 +235,22 @@ std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const So
       if (steps != nullptr) *steps = entry->outcome.steps;
       return Deliver({entry, &entry->outcome}, policy, CacheStatus::kHit, std::move(warnings));
     }
-    if (claim || waited > kLongestWaitForOthers || call.stop.stop_requested()) break;
+    if (claim || waited > kLongestWaitForOthers || call.interruption.stop.stop_requested()) break;
     // With the claim in hand, one more look: its last holder may just have finished.
     claim = cache_.TryClaim(key, warnings);
     if (claim) continue;
     if (!may_wait && warnings.empty()) return std::nullopt;
+    if (call.interruption.Poll()) break;
     std::this_thread::sleep_for(pause);
     waited += std::exchange(pause, std::min(pause * 2, milliseconds(16)));
   }
-  if (call.stop.stop_requested()) return Error{ErrorCode::kCancelled, "the compile was cancelled"};
+  if (call.interruption.stop.stop_requested()) return Error{ErrorCode::kCancelled, "the compile was cancelled"};
 
   // A warning must reach the caller, so a request that holds one does not step aside.
   Job job = MakeJob(call, sources, may_wait || !warnings.empty());
   const bool may_have_grown = job.work_dir_lasts;
   const std::string dump_folder = job.dump_folder;
-  JobResult result = Execute(std::move(job), policy.policy, call.stop);
+  JobResult result = Execute(std::move(job), policy.policy, call.interruption);
   if (result.busy) return std::nullopt;
   if (steps != nullptr) *steps = result.outcome.steps;
   if (!result.error && result.cacheable && policy.uses_cache) {

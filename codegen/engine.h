@@ -23,7 +23,7 @@ class Engine {
   struct Call {
     std::shared_ptr<const CallPolicy> policy;
     Goal goal;
-    std::stop_token stop;
+    Interruption interruption;
   };
 
   static Result<std::unique_ptr<Engine>> Create(Setup setup);
@@ -51,7 +51,7 @@ class Engine {
   Result<std::shared_ptr<const CallPolicy>> Merge(const Target& target,
                                                   const CompileOptions& options);
   Job MakeJob(const Call& call, std::span<const Source> sources, bool may_wait);
-  JobResult Execute(Job job, const Policy& policy, const std::stop_token& stop);
+  JobResult Execute(Job job, const Policy& policy, const Interruption& interruption);
 
   Setup setup_;
   Strings standing_warnings_;

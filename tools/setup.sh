@@ -28,8 +28,8 @@ need_packages() {
 
 need_build_packages() {
   need_packages g++ bazel-rules-cc doctest-dev libcli11-dev libfmt-dev libhiredis-dev \
-    libtomlplusplus-dev libxxhash-dev libzstd-dev llvm-22-dev nlohmann-json3-dev redis-server \
-    zlib1g-dev
+    libtomlplusplus-dev libxxhash-dev libzstd-dev llvm-22-dev nlohmann-json3-dev python3 \
+    redis-server zlib1g-dev
 }
 
 need_bazel() {

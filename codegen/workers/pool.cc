@@ -39,7 +39,7 @@ struct WorkerPool::Worker {
         alive = message && Decode(*message, reply);
         if (alive && reply.result) return std::move(*reply.result);
         if (alive && reply.notice) step = *reply.notice;
-      } else if (limits.stop.stop_requested()) {
+      } else if (limits.interruption.Poll()) {
         return Cancelled();
       } else if (limits.time.count() > 0 && Clock::now() - start > limits.time) {
         return Fail(ErrorCode::kLimit, "{} took longer than timeout={} seconds on {}", step.backend,
@@ -75,7 +75,7 @@ WorkerPool::~WorkerPool() {
 
 JobResult WorkerPool::Run(Job& job, const JobLimits& limits) {
   while (true) {
-    Result<std::unique_ptr<Worker>> acquired = Acquire(limits.stop);
+    Result<std::unique_ptr<Worker>> acquired = Acquire(limits.interruption);
     if (!acquired) return {.error = acquired.error()};
     std::unique_ptr<Worker> worker = std::move(*acquired);
     Result<JobResult> result = worker->Run(job, limits);
@@ -90,11 +90,14 @@ JobResult WorkerPool::Run(Job& job, const JobLimits& limits) {
   }
 }
 
-Result<std::unique_ptr<WorkerPool::Worker>> WorkerPool::Acquire(const std::stop_token& stop) {
+Result<std::unique_ptr<WorkerPool::Worker>> WorkerPool::Acquire(const Interruption& interruption) {
   {
     std::unique_lock lock(mutex_);
-    while (busy_ >= config_.size && !stop.stop_requested()) freed_.wait_for(lock, kWatchInterval);
-    if (stop.stop_requested()) return Cancelled();
+    while (!freed_.wait_for(lock, kWatchInterval, [&] { return busy_ < config_.size; })) {
+      lock.unlock();
+      if (interruption.Poll()) return Cancelled();
+      lock.lock();
+    }
     ++busy_;
     while (!idle_.empty()) {
       std::unique_ptr<Worker> worker = std::move(idle_.back());

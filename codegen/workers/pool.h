@@ -14,10 +14,21 @@
 
 namespace kiln {
 
+struct Interruption {
+  // For a thread that has been waiting. Whether it should give up.
+  bool Poll() const {
+    if (on_wait) on_wait();
+    return stop.stop_requested();
+  }
+
+  std::stop_token stop;
+  std::function<void()> on_wait;
+};
+
 struct JobLimits {
   std::chrono::milliseconds time{0};  // 0 for none.
   uint64_t memory = 0;                // 0 for none.
-  std::stop_token stop;
+  Interruption interruption;
 };
 
 // Thread-safe.
@@ -42,7 +53,7 @@ class WorkerPool {
  private:
   struct Worker;
 
-  Result<std::unique_ptr<Worker>> Acquire(const std::stop_token& stop);
+  Result<std::unique_ptr<Worker>> Acquire(const Interruption& interruption);
   Result<std::unique_ptr<Worker>> Start() const;
   // Null for one that died.
   void Release(std::unique_ptr<Worker> worker);

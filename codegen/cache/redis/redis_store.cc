@@ -1,0 +1,148 @@
+// The cache's shared tier.
+//
+//   kiln:1:entry:KEY   an entry, as the disk holds it
+//   kiln:1:claim:KEY   someone is compiling it; a lease that its holder renews
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <set>
+
+#include "kiln/codegen/cache/redis/connection.h"
+#include "kiln/codegen/cache/store.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::milliseconds;
+
+constexpr milliseconds kLease(10'000);
+constexpr milliseconds kRestAfterTrouble(60'000);
+
+// All traffic runs on one thread. Callers then wait no longer than the timeout, whatever a resolver
+// or a trickling server does, and SIGPIPE stays away from the host.
+class Line {
+ public:
+  Line(redis::Address address, milliseconds timeout)
+      : connection_(std::move(address), timeout), timeout_(timeout) {}
+
+  redis::Reply Ask(Strings command) {
+    std::unique_lock lock(mutex_);
+    if (Clock::now() < resting_until_) return trouble_;
+    std::future<redis::Reply> answer = queue_.emplace_back(std::move(command)).answer.get_future();
+    wakes_.notify_one();
+    lock.unlock();
+    redis::Reply reply = answer.wait_for(timeout_) == std::future_status::ready
+                             ? answer.get()
+                             : Fail(ErrorCode::kLimit, "no answer within cache_timeout={} seconds",
+                                    static_cast<double>(timeout_.count()) / 1000);
+    lock.lock();
+    if (!reply) {
+      trouble_ = reply.error();
+      resting_until_ = Clock::now() + kRestAfterTrouble;
+      for (Request& request : std::exchange(queue_, {})) request.answer.set_value(trouble_);
+    }
+    return reply;
+  }
+
+  void SetRenewal(const std::string& claim, bool renews) {
+    const std::scoped_lock lock(mutex_);
+    renews ? void(claims_.insert(claim)) : void(claims_.erase(claim));
+  }
+
+  void Close() {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+    wakes_.notify_one();
+  }
+
+  void Serve() {
+    std::unique_lock lock(mutex_);
+    for (auto renewal = Clock::now() + kLease / 3; !closed_;) {
+      if (Clock::now() >= renewal) {
+        for (const std::string& claim : claims_) {
+          queue_.emplace_back(Strings{"PEXPIRE", claim, std::to_string(kLease.count())});
+        }
+        renewal = Clock::now() + kLease / 3;
+      }
+      if (queue_.empty()) {
+        wakes_.wait_until(lock, renewal);
+        continue;
+      }
+      Request request = std::move(queue_.front());
+      queue_.pop_front();
+      lock.unlock();
+      request.answer.set_value(connection_.Run(request.command));
+      lock.lock();
+    }
+  }
+
+ private:
+  struct Request {
+    explicit Request(Strings words) : command(std::move(words)) {}
+    Strings command;
+    std::promise<redis::Reply> answer;
+  };
+
+  redis::Connection connection_;
+  const milliseconds timeout_;
+  std::mutex mutex_;
+  std::condition_variable wakes_;
+  std::deque<Request> queue_;
+  std::set<std::string> claims_;
+  Clock::time_point resting_until_;
+  Error trouble_;
+  bool closed_ = false;
+};
+
+class RedisStore final : public Store {
+ public:
+  RedisStore(std::string name, std::shared_ptr<Line> line)
+      : name_(std::move(name)), line_(std::move(line)) {}
+  RedisStore(const RedisStore&) = delete;
+  RedisStore& operator=(const RedisStore&) = delete;
+  ~RedisStore() override { line_->Close(); }
+
+  std::string Name() const override { return name_; }
+
+  redis::Reply Get(const Digest& key) override { return line_->Ask({"GET", EntryOf(key)}); }
+
+  Status Put(const Digest& key, std::string_view bytes) override {
+    KILN_TRY(line_->Ask({"SET", EntryOf(key), std::string(bytes)}));
+    return {};
+  }
+
+  Result<Claim> TryClaim(const Digest& key) override {
+    const std::string name = "kiln:1:claim:" + key.Hex();
+    KILN_TRY(const auto granted,
+             line_->Ask({"SET", name, "1", "NX", "PX", std::to_string(kLease.count())}));
+    if (!granted) return Claim();
+    line_->SetRenewal(name, true);
+    return Claim(line_.get(), [name](Line* line) {
+      line->SetRenewal(name, false);
+      std::ignore = line->Ask({"DEL", name});
+    });
+  }
+
+ private:
+  static std::string EntryOf(const Digest& key) { return "kiln:1:entry:" + key.Hex(); }
+
+  const std::string name_;
+  const std::shared_ptr<Line> line_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Store>> OpenRemoteStore(const std::string& url, milliseconds timeout) {
+  KILN_TRY(const redis::Address address, redis::Address::Parse(url));
+  auto line = std::make_shared<Line>(address, timeout);
+  // Nobody joins it: it may be stuck in a call, and it owns all that it uses.
+  KILN_TRY(std::thread thread, StartThread([line] { line->Serve(); }));
+  thread.detach();
+  return std::unique_ptr<Store>(
+      std::make_unique<RedisStore>(Fmt("redis://{}:{}", address.host, address.port), line));
+}
+
+}  // namespace kiln

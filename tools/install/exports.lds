@@ -1,0 +1,4 @@
+{
+  global: kiln_*; _ZN4kiln*; _ZNK4kiln*;
+  local: *;
+};

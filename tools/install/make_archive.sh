@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# make_archive.sh OUTPUT VERSION FILE...: puts each file where its kind belongs, under kiln/.
+set -euo pipefail
+
+output=$1 version=$2
+shift 2
+stage=$(mktemp -d)
+trap 'rm -r "$stage"' EXIT
+root=$stage/kiln
+
+for file in "$@"; do
+  case $file in
+    *.h) install -Dm644 -t "$root/include/kiln/$(basename "$(dirname "$file")")" "$file" ;;
+    *.cmake) install -Dm644 -t "$root/lib/cmake/Kiln" "$file" ;;
+    *LICENSE) install -Dm644 -t "$root/share/doc/kiln" "$file" ;;
+    */kiln) install -Ds -t "$root/bin" "$file" ;;
+    */libkiln.so) install -Ds -t "$root/lib" "$file" ;;
+    *) install -Ds -t "$root/libexec/kiln" "$file" ;;
+  esac
+done
+
+# Every release keeps what earlier ones offered.
+cat >"$root/lib/cmake/Kiln/KilnConfigVersion.cmake" <<END
+set(PACKAGE_VERSION $version)
+if(NOT PACKAGE_FIND_VERSION VERSION_GREATER PACKAGE_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_FIND_VERSION VERSION_EQUAL PACKAGE_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()
+END
+
+tar -C "$stage" --sort=name --owner=0 --group=0 --mtime=2020-01-01 -czf "$output" kiln
