@@ -69,7 +69,8 @@ struct Request {
       return Invalid("kiln_request.struct_size is not set");
     }
     if (raw.data == nullptr) return Invalid("kiln_request.data is null");
-    Request request = {Source::Detect({raw.data, raw.size}, raw.name != nullptr ? raw.name : "kernel")};
+    Request request = {
+        Source::Detect({raw.data, raw.size}, raw.name != nullptr ? raw.name : "kernel")};
     request.source.name_expressions = ListOf(raw.name_expressions);
     KILN_TRY(request.target, Target::Parse(raw.target != nullptr ? raw.target : ""));
     KILN_TRY(request.call.options, OptionsOf(raw.options));

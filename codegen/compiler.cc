@@ -42,7 +42,7 @@ struct Request {
 
 std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>& requests,
                                      const Compiler::Progress& on_done,
- const std::function<void()>& on_wait) {
+                                     const std::function<void()>& on_wait) {
   std::vector<Result<Artifact>> results(requests.size(), Error());
   std::mutex mutex;
   std::condition_variable changed;

@@ -244,7 +244,8 @@ std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const So
     std::this_thread::sleep_for(pause);
     waited += std::exchange(pause, std::min(pause * 2, milliseconds(16)));
   }
-  if (call.interruption.stop.stop_requested()) return Error{ErrorCode::kCancelled, "the compile was cancelled"};
+  if (call.interruption.stop.stop_requested())
+    return Error{ErrorCode::kCancelled, "the compile was cancelled"};
 
   // A warning must reach the caller, so a request that holds one does not step aside.
   Job job = MakeJob(call, sources, may_wait || !warnings.empty());

@@ -54,8 +54,21 @@ Status ReadLayers(const CompilerConfig& config, Setup& setup) {
 Status FindTools(const CompilerConfig& config, Setup& setup) {
   const Policy& fixed = setup.fixed;
   Installation& installation = setup.hello.installation;
-  installation.toolkit =
-      Toolkit::Find(fixed.Text("toolkit"), setup.environment, config.toolkit_hints);
+  Strings hints = config.toolkit_hints;
+  // The Python package's own command has no host to tell it where NVIDIA's wheels are.
+  const std::string module = ThisModulePath();
+  if (const size_t at = module.rfind("-packages/"); at != std::string::npos) {
+    hints.push_back(module.substr(0, module.find('/', at)));
+  }
+  installation.toolkit = Toolkit::Find(fixed.Text("toolkit"), setup.environment, hints);
+  if (const std::string ptxas = Absolute(fixed.Text("ptxas_program")); !ptxas.empty()) {
+    if (!IsFile(ptxas)) {
+      return Invalid("ptxas_program={} (from {}) is no file", ptxas, fixed.Origin("ptxas_program"));
+    }
+    std::erase_if(installation.toolkit.parts,
+                  [](const auto& part) { return part.name == "ptxas"; });
+    installation.toolkit.parts.push_back({"ptxas", {ptxas}});
+  }
   for (const std::string& path : fixed.List("plugins")) {
     if (!IsFile(path)) {
       return Invalid("the plugin {} (from {}) is no file", path, fixed.Origin("plugins"));

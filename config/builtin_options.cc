@@ -156,6 +156,7 @@ constexpr Row kRows[] = {
 
   // Tools and limits
   {"toolkit", kPath, "", kFixed, "", "The CUDA toolkit, or a folder with NVIDIA's wheels."},
+  {"ptxas_program", kPath, "", kFixed, "", "What the backend ptxas runs, in place of the toolkit's."},
   {"plugins", kPaths, "", kFixed, "", "Shared libraries that add backends."},
   {"worker", kPath, "", kFixed, "", "The kiln-worker program, if it is not beside the library."},
   {"workers", kInteger, "0", kFixed, "", "The most compiles at once; 0 for the usable cores.",

@@ -33,7 +33,8 @@ CoreClaim::CoreClaim(int most) {
     if (!name) name = Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     sockaddr_un address = {.sun_family = AF_UNIX};
     Fmt("kiln-core-{}", core).copy(address.sun_path + 1, sizeof(address.sun_path) - 1);
-    const bool bound = bind(name.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
+    const bool bound =
+        bind(name.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
     // Where a sandbox has no such names, every core counts as free.
     if (!bound && errno == EADDRINUSE) continue;
     claimed_.push_back(core);

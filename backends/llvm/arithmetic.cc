@@ -15,7 +15,8 @@ namespace {
 template <class Visit>
 void ForEachInstruction(llvm::Module& module, Visit visit) {
   for (llvm::Function& function : module) {
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    for (llvm::Instruction& instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
       visit(instruction);
     }
   }

@@ -77,8 +77,9 @@ void ReplaceByLibrary(llvm::Instruction& instruction, const std::string& stem) {
 std::string Parameters(const MathFunction& function, std::string_view real, char letter) {
   Strings list;
   for (const char kind : function.parameters) {
-    list.push_back(kind == 'i' ? Fmt("i32 %a{}", list.size())
-                               : Fmt("{}{} %{}{}", real, kind == 'p' ? "*" : "", letter, list.size()));
+    list.push_back(kind == 'i'
+                       ? Fmt("i32 %a{}", list.size())
+                       : Fmt("{}{} %{}{}", real, kind == 'p' ? "*" : "", letter, list.size()));
   }
   return Join(list, ", ");
 }
@@ -91,19 +92,20 @@ std::string Define(const MathFunction& function, const std::string& callee, bool
     if (function.parameters[i] == 'f') before += Fmt("%w{0} = fpext float %a{0} to double\n", i);
     if (function.parameters[i] != 'p') continue;
     before += Fmt("%w{} = alloca double\n", i);
-    after += Fmt(
-        "%d{0} = load double, double* %w{0}\n%s{0} = fptrunc double %d{0} to float\n"
-        "store float %s{0}, float* %a{0}\n",
-        i);
+    after +=
+        Fmt("%d{0} = load double, double* %w{0}\n%s{0} = fptrunc double %d{0} to float\n"
+            "store float %s{0}, float* %a{0}\n",
+            i);
   }
   after += !returns    ? "ret void"
            : in_double ? "%s = fptrunc double %r to float\nret float %s"
                        : "ret float %r";
   const std::string call = Fmt("{} @{}({})", returns ? real : "void", callee,
                                Parameters(function, real, in_double ? 'w' : 'a'));
-  return Fmt("declare {}\ndefine linkonce_odr {} @__nv_{}f({}) alwaysinline {{\n{}{}call {}\n{}\n}}\n",
-             call, returns ? "float" : "void", function.name, Parameters(function, "float", 'a'),
-             before, returns ? "%r = " : "", call, after);
+  return Fmt(
+      "declare {}\ndefine linkonce_odr {} @__nv_{}f({}) alwaysinline {{\n{}{}call {}\n{}\n}}\n",
+      call, returns ? "float" : "void", function.name, Parameters(function, "float", 'a'), before,
+      returns ? "%r = " : "", call, after);
 }
 
 void WarnOfApproximations(const llvm::Module& module, const Step& step) {

@@ -25,8 +25,8 @@ std::string PtxFeature(const Step& step, const llvm::MCSubtargetInfo& known) {
   for (const std::string& path : step.Tools("nvrtc_builtins")) {
     const Strings numbers = Split(path.substr(path.rfind(".so") + 3), ".");
     if (numbers.size() < 2) continue;
-    const int64_t cuda =
-        (ParseInteger(numbers[0]).value_or(12) * 1000) + (ParseInteger(numbers[1]).value_or(0) * 10);
+    const int64_t cuda = (ParseInteger(numbers[0]).value_or(12) * 1000) +
+                         (ParseInteger(numbers[1]).value_or(0) * 10);
     const std::string version = NewestPtxVersion(static_cast<int>(cuda));
     newest = ParseInteger(ReplaceAll(version, ".", "")).value_or(newest);
   }
@@ -118,7 +118,8 @@ Status Nvptx::Run(const Step& step) const {
   const bool debug = step.Use("debug");
   const bool lines = step.Use("lineinfo") || debug;
   const bool optimize = step.Optimizes();
-  KILN_TRY(const auto machine, MakeMachine(step, HasShortPointers(module->getDataLayout()), optimize));
+  KILN_TRY(const auto machine,
+           MakeMachine(step, HasShortPointers(module->getDataLayout()), optimize));
   const bool full_debug = debug && !optimize;
   if (!lines) llvm::StripDebugInfo(*module);
   if (lines && !full_debug) llvm::stripNonLineTableDebugInfo(*module);

@@ -32,8 +32,9 @@ std::string KeepAlive(llvm::Module& module) {
       items.push_back(Fmt("i8* bitcast (void ()* {} to i8*)", name));
     } else {
       text += Fmt("{} = external addrspace({}) global i8\n", name, space);
-      items.push_back(space == 0 ? "i8* " + name
-                                 : Fmt("i8* addrspacecast (i8 addrspace({})* {} to i8*)", space, name));
+      items.push_back(space == 0
+                          ? "i8* " + name
+                          : Fmt("i8* addrspacecast (i8 addrspace({})* {} to i8*)", space, name));
     }
   }
   if (items.empty()) return "";
@@ -91,7 +92,8 @@ void Rename(llvm::Module& module, const char* from, const char* to, unsigned dro
   if (old == nullptr) return;
   llvm::FunctionType* type = old->getFunctionType();
   llvm::FunctionCallee callee = module.getOrInsertFunction(
-      to, llvm::FunctionType::get(type->getReturnType(), type->params().drop_front(dropped), false));
+      to,
+      llvm::FunctionType::get(type->getReturnType(), type->params().drop_front(dropped), false));
   for (llvm::User* user : llvm::make_early_inc_range(old->users())) {
     auto* call = llvm::cast<llvm::CallInst>(user);
     const std::vector<llvm::Value*> arguments(call->arg_begin() + dropped, call->arg_end());
@@ -115,7 +117,8 @@ void Downgrade(llvm::Module& module) {
     function.removeFnAttr(llvm::Attribute::NoCreateUndefOrPoison);
     // Its newer locations do not parse, and libNVVM infers it again.
     function.removeFnAttr(llvm::Attribute::Memory);
-    for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    for (llvm::Instruction& instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
       if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
     }
   }

@@ -36,7 +36,8 @@ Result<ModulePointer> ParseText(std::string_view text, const std::string& name, 
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, name), {});
   auto module = std::make_unique<llvm::Module>(name, context.get());
   llvm::SMDiagnostic fault;
-  llvm::LLParser parser(text, sources, fault, module.get(), nullptr, context.get(), nullptr, places);
+  llvm::LLParser parser(text, sources, fault, module.get(), nullptr, context.get(), nullptr,
+                        places);
   // Upgrading debug information runs the verifier, which ends the process on a broken module.
   if (!parser.Run(/*UpgradeDebugInfo=*/false, std::ref(header))) return module;
   std::string message;
@@ -137,7 +138,8 @@ Result<ModulePointer> Read(std::string_view bytes, const std::string& name, Cont
 }
 
 Result<ModulePointer> OpenLibdevice(const std::string& bytes, Context& context) {
-  auto module = llvm::getLazyBitcodeModule(llvm::MemoryBufferRef(bytes, "libdevice"), context.get());
+  auto module =
+      llvm::getLazyBitcodeModule(llvm::MemoryBufferRef(bytes, "libdevice"), context.get());
   if (module) return std::move(*module);
   return Fail(ErrorCode::kCompileFailed, "cannot read the toolkit's libdevice: {}",
               llvm::toString(module.takeError()));

@@ -45,13 +45,13 @@ constexpr std::string_view kAssert = R"(
 
 constexpr std::string_view kMathMacros = R"(
 #ifndef INFINITY
-#define INFINITY (__builtin_huge_valf())
+#define INFINITY (__builtin_bit_cast(float, 0x7f800000u))
 #endif
 #ifndef NAN
-#define NAN (__builtin_nanf(""))
+#define NAN (__builtin_bit_cast(float, 0x7fc00000u))
 #endif
-#define HUGE_VAL (__builtin_huge_val())
-#define HUGE_VALF (__builtin_huge_valf())
+#define HUGE_VAL (__builtin_bit_cast(double, 0x7ff0000000000000ul))
+#define HUGE_VALF (__builtin_bit_cast(float, 0x7f800000u))
 #define MAXFLOAT 3.40282347e+38F
 typedef float float_t;
 typedef double double_t;
@@ -89,14 +89,16 @@ std::string MathHeader() {
   constexpr std::string_view kIsNumber = "class {0}, class = typename __kiln_number<{0}>::type";
   const std::string t = ReplaceAll(kIsNumber, "{0}", "T"), u = ReplaceAll(kIsNumber, "{0}", "U");
   for (const std::string& name : Split(kUnaryMath, " ")) {
-    text += Fmt("template <{1}> __device__ auto {0}(T x) -> decltype({0}(0.0)) "
-                "{{ return {0}((double)x); }}\n",
-                name, t);
+    text +=
+        Fmt("template <{1}> __device__ auto {0}(T x) -> decltype({0}(0.0)) "
+            "{{ return {0}((double)x); }}\n",
+            name, t);
   }
   for (const std::string& name : Split(kBinaryMath, " ")) {
-    text += Fmt("template <{1}, {2}> __device__ double {0}(T x, U y) "
-                "{{ return {0}((double)x, (double)y); }}\n",
-                name, t, u);
+    text +=
+        Fmt("template <{1}, {2}> __device__ double {0}(T x, U y) "
+            "{{ return {0}((double)x, (double)y); }}\n",
+            name, t, u);
   }
   text += "namespace std {\nusing ::float_t; using ::double_t; using ::abs;\n";
   text += "using ::isnan; using ::isinf; using ::isfinite; using ::signbit;\n";
@@ -109,14 +111,17 @@ std::string MathHeader() {
 std::string IntegerHeader() {
   std::string text, names;
   const auto add = [&](const std::string& stem, int bits) {
-    const std::string_view type = bits == 8 ? "char" : bits == 16 ? "short" : bits == 32 ? "int" : "long";
+    const std::string_view type = bits == 8    ? "char"
+                                  : bits == 16 ? "short"
+                                  : bits == 32 ? "int"
+                                               : "long";
     const std::string_view suffix = bits == 64 ? "L" : "";
     const std::string unsigned_suffix = bits >= 32 ? Fmt("U{}", suffix) : "";
     const uint64_t most = UINT64_MAX >> (64 - bits);
-    text += Fmt(
-        "typedef signed {2} {0}_t;\ntypedef unsigned {2} u{0}_t;\n#define {1}_MAX {3}{4}\n"
-        "#define {1}_MIN (-{3}{4} - 1)\n#define U{1}_MAX {5}{6}\n",
-        stem, Upper(stem), type, most / 2, suffix, most, unsigned_suffix);
+    text +=
+        Fmt("typedef signed {2} {0}_t;\ntypedef unsigned {2} u{0}_t;\n#define {1}_MAX {3}{4}\n"
+            "#define {1}_MIN (-{3}{4} - 1)\n#define U{1}_MAX {5}{6}\n",
+            stem, Upper(stem), type, most / 2, suffix, most, unsigned_suffix);
     if (!Contains(stem, "_") && stem != "intptr") {
       text += Fmt("#define {0}_C(n) n{1}\n#define U{0}_C(n) n{2}\n", Upper(stem),
                   bits == 64 ? "##L" : "", bits >= 32 ? "##" + unsigned_suffix : "");
@@ -130,8 +135,7 @@ std::string IntegerHeader() {
   }
   add("intptr", 64);
   add("intmax", 64);
-  return text + Fmt(
-                    "#define SIZE_MAX UINT64_MAX\n#define PTRDIFF_MIN INT64_MIN\n"
+  return text + Fmt("#define SIZE_MAX UINT64_MAX\n#define PTRDIFF_MIN INT64_MIN\n"
                     "#define PTRDIFF_MAX INT64_MAX\nnamespace std {{\n{0}}}\n"
                     "#define __KILN_INTEGER_NAMES {1}\n",
                     names, ReplaceAll(names, "\n", " "));
@@ -162,7 +166,8 @@ std::vector<Program::Header> MakeHeaders() {
   const auto add = [&](const std::string& name, std::string_view text) {
     // `#pragma once` does not work in a header that is held in memory.
     const std::string guard = ReplaceAll(ReplaceAll(name, "/", "_"), ".", "_");
-    headers.push_back({name, Fmt("#ifndef __kiln_{0}\n#define __kiln_{0}\n{1}\n#endif\n", guard, text)});
+    headers.push_back(
+        {name, Fmt("#ifndef __kiln_{0}\n#define __kiln_{0}\n{1}\n#endif\n", guard, text)});
   };
   const auto add_c = [&](const std::string& stem, std::string_view text) {
     add(stem + ".h", text);

@@ -69,7 +69,8 @@ std::optional<KernelGroups> GroupKernels(std::string_view source) {
     mention = source.find("__global__", mention + 1);
   }
   if (mention == std::string_view::npos) return std::nullopt;
-  for (const char* word : {"noinline", "printf", "assert(", "__constant__", "__COUNTER__", "#line"}) {
+  for (const char* word :
+       {"noinline", "printf", "assert(", "__constant__", "__COUNTER__", "#line"}) {
     if (Contains(source, word)) return std::nullopt;
   }
 
@@ -113,7 +114,8 @@ std::optional<std::string> JoinPtx(const Strings& modules) {
       }
       if (code.empty()) continue;
       const Strings words = Split(code.substr(0, code.find('[')), " \t");
-      const bool is_header = IsOneOf(words.empty() ? "" : words[0], ".version .target .address_size");
+      const bool is_header =
+          IsOneOf(words.empty() ? "" : words[0], ".version .target .address_size");
       if (!is_header && !code.starts_with(".extern .shared ") &&
           !(code.starts_with(".global ") && words.back().starts_with("__cudart_"))) {
         return std::nullopt;
@@ -135,8 +137,9 @@ std::string JoinDiagnostics(const Strings& logs, const std::string& name, size_t
         hint = paragraph;
         continue;
       }
-      const std::string_view rest =
-          paragraph.starts_with(name + "(") ? std::string_view(paragraph).substr(name.size() + 1) : "";
+      const std::string_view rest = paragraph.starts_with(name + "(")
+                                        ? std::string_view(paragraph).substr(name.size() + 1)
+                                        : "";
       const bool is_own = ParseInteger(rest.substr(0, rest.find(')'))).value_or(0) >
                           static_cast<int64_t>(common_lines);
       const auto has_it = [&](const std::string& other) { return Contains(other, paragraph); };

@@ -44,7 +44,8 @@ Strings HeadersToPreInclude(const std::string& log) {
     if (headers.back().empty()) Append(headers, {"type_traits", "utility", "limits", "algorithm"});
   }
   // NVRTC has the functions, but not their overloads for integers and mixed types.
-  for (const std::string& name : QuotedAfter(log, "more than one instance of overloaded function \"")) {
+  for (const std::string& name :
+       QuotedAfter(log, "more than one instance of overloaded function \"")) {
     if (HostHeaderFor(name) == "math.h") headers.emplace_back("math.h");
   }
   for (const std::string& name : QuotedAfter(log, "__host__ function(\"")) {
@@ -67,16 +68,17 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
   const auto is_lacking = [&](const std::string& name) {
     return HasHeader(HostHeaders(), name) && !HasHeader(program.headers, name);
   };
-  const bool needs_headers = more.flags.size() > program.flags.size() ||
-                             std::ranges::any_of(QuotedAfter(log, "open source file \""), is_lacking);
+  const bool needs_headers =
+      more.flags.size() > program.flags.size() ||
+      std::ranges::any_of(QuotedAfter(log, "open source file \""), is_lacking);
   for (const Program::Header& header : needs_headers ? HostHeaders() : decltype(more.headers)()) {
     // A user who has libcu++ on their path still gets the host's integers in it.
     const bool is_hidden = !header.name.starts_with("cuda/") && UserHas(step, program, header.name);
     if (is_lacking(header.name) && !is_hidden) more.headers.push_back(header);
   }
 
-  const bool needs_language = Contains(log, "in JIT mode") || Contains(log, "int128") ||
-                              Contains(log, "128-bit integer");
+  const bool needs_language =
+      Contains(log, "in JIT mode") || Contains(log, "int128") || Contains(log, "128-bit integer");
   if (needs_headers || needs_language) {
     if (!step.IsSet("device_as_default_execution_space")) {
       add_flag("--device-as-default-execution-space");

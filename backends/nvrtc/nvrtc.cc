@@ -6,8 +6,8 @@
 #include "kiln/backends/nvrtc/reference_math.h"
 #include "kiln/backends/nvrtc/shortcuts.h"
 #include "kiln/backends/nvrtc/spread.h"
-#include "kiln/support/cores.h"
 #include "kiln/backends/step.h"
+#include "kiln/support/cores.h"
 
 namespace kiln::nvrtc {
 namespace {

@@ -12,7 +12,11 @@ std::string Define(const MathFunction& function) {
   std::string results;
   for (const char kind : function.parameters) {
     const size_t i = parameters.size();
-    parameters.push_back(Fmt("{} __a{}", kind == 'i' ? "int" : kind == 'p' ? "float*" : "float", i));
+    parameters.push_back(Fmt("{} __a{}",
+                             kind == 'i'   ? "int"
+                             : kind == 'p' ? "float*"
+                                           : "float",
+                             i));
     arguments.push_back(kind == 'p' ? Fmt("&__wide[{}]", i)
                                     : Fmt("{}__a{}", kind == 'f' ? "(double)" : "", i));
     if (kind == 'p') results += Fmt(" *__a{0} = (float)__wide[{0}];", i);
@@ -20,8 +24,8 @@ std::string Define(const MathFunction& function) {
   // powi is pow with an integer exponent.
   const std::string_view name = function.name == "powi" ? "pow" : function.name;
   const std::string call = Fmt("{}({})", name, Join(arguments, ", "));
-  const std::string body =
-      results.empty() ? Fmt("return (float){};", call) : Fmt("double __wide[3]; {};{}", call, results);
+  const std::string body = results.empty() ? Fmt("return (float){};", call)
+                                           : Fmt("double __wide[3]; {};{}", call, results);
   const auto define = [&](std::string_view linkage, std::string_view as) {
     return Fmt("{}__device__ __forceinline__ {} {}({}) {{ {} }}\n", linkage,
                results.empty() ? "float" : "void", as, Join(parameters, ", "), body);

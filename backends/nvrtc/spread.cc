@@ -22,7 +22,8 @@ bool IsAllowed(const Step& step, const Program& program) {
     return false;
   }
   const Strings whole_only = Split(
-      "split_compile max_register_count ofast_compile extensible_whole_program debug lineinfo time "
+      "ptxas_program split_compile max_register_count ofast_compile extensible_whole_program debug "
+      "lineinfo time "
       "fdevice_time_trace optimization_info pch create_pch use_pch",
       " ");
   return std::ranges::none_of(whole_only, [&](auto& name) { return step.IsSet(name.c_str()); });

@@ -61,7 +61,8 @@ Status Connection::Connect() {
   const timeval patience = {timeout_.count() / 1000, timeout_.count() % 1000 * 1000};
   context_.reset(redisConnectWithTimeout(address_.host.c_str(), address_.port, patience));
   if (context_ == nullptr || context_->err != 0) {
-    return Fail(ErrorCode::kSystem, "cannot connect: {}", context_ ? context_->errstr : "no memory");
+    return Fail(ErrorCode::kSystem, "cannot connect: {}",
+                context_ ? context_->errstr : "no memory");
   }
   fcntl(context_->fd, F_SETFD, FD_CLOEXEC);
   redisSetTimeout(context_.get(), patience);
@@ -84,13 +85,15 @@ Reply Connection::Send(const Strings& command) {
       static_cast<redisReply*>(redisCommandArgv(context_.get(), static_cast<int>(words.size()),
                                                 words.data(), sizes.data())),
       freeReplyObject);
-  if (reply == nullptr) return Fail(ErrorCode::kSystem, "{} failed: {}", command[0], context_->errstr);
+  if (reply == nullptr)
+    return Fail(ErrorCode::kSystem, "{} failed: {}", command[0], context_->errstr);
   if (reply->type == REDIS_REPLY_NIL) return std::optional<std::string>();
   std::string text = reply->str != nullptr ? std::string(reply->str, reply->len) : "";
   if (reply->type != REDIS_REPLY_ERROR) return std::optional(std::move(text));
   const std::string code = text.substr(0, text.find(' '));
   const bool is_known = IsOneOf(code, "NOAUTH WRONGPASS NOPERM OOM READONLY LOADING MOVED BUSY");
-  return Fail(ErrorCode::kSystem, "the server refused {} ({})", command[0], is_known ? code : "ERR");
+  return Fail(ErrorCode::kSystem, "the server refused {} ({})", command[0],
+              is_known ? code : "ERR");
 }
 
 Reply Connection::Run(const Strings& command) {

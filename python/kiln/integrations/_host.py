@@ -1,0 +1,117 @@
+"""What the integrations share: a compiler, the identity of its policy, and undoable patches."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from kiln import _compiler
+from kiln._errors import UsageError, announce, warn
+from kiln._native import Artifact, Source
+
+_ABSENT = object()
+
+
+class Patches:
+    """Changes to a host, undone in reverse."""
+
+    def __init__(self) -> None:
+        self._undo: list[Callable[[], object]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._undo)
+
+    def set(self, owner: object, name: str, value: object) -> None:
+        old = vars(owner).get(name, _ABSENT)
+        setattr(owner, name, value)
+        if old is _ABSENT:
+            self._undo.append(lambda: delattr(owner, name))
+        else:
+            self._undo.append(lambda: setattr(owner, name, old))
+
+    def register(self, name: str, function: Callable[..., object]) -> None:
+        """Puts `function` in TVM's registry. Its first argument is the function it replaces."""
+        import tvm_ffi
+
+        old = tvm_ffi.get_global_func(name)
+        tvm_ffi.register_global_func(name, lambda *args: function(old, *args), override=True)
+        self._undo.append(lambda: tvm_ffi.register_global_func(name, old, override=True))
+
+    def undo(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+
+
+@dataclass(frozen=True)
+class Toggles:
+    """What the user has set that can change machine code."""
+
+    stamp: str
+    """For a host's cache keys. It also changes with the tools."""
+    values: list[tuple[str, str, str]]
+    strict: bool
+
+    def turns_off(self, option: str) -> bool:
+        return any(value[:2] == (option, "false") for value in self.values)
+
+
+class Host:
+    """Kiln, as one host uses it. `probe` is the smallest input of the kind that it hands over."""
+
+    def __init__(self, name: str, probe: Source, **defaults: str | None) -> None:
+        self._name = name
+        self._probe = probe
+        self._defaults = tuple(defaults.items())
+        self._toggles: dict[tuple[_compiler.Compiler, str], Toggles] = {}
+
+    def _compiler(self) -> _compiler.Compiler:
+        return _compiler.shared_compiler(self._name == "TVM", self._defaults)
+
+    def compile(self, source: Source, arch: str, defaults: dict[str, Any]) -> Artifact:
+        """The host's flags are the lowest layer. Its arch is the target's."""
+        if _compiler.misses_a_scope():
+            warn(
+                f"kiln.options is in force on another thread and does not reach this compile of "
+                f"{self._name}'s; for its thread pools, set KILN_ variables"
+            )
+        request = _compiler.request({"arch": arch}, None, {}, defaults)
+        # Hosts do not show the warnings about the code that they generate.
+        return announce(self._compiler()._native.compile(source, request), with_log=False)
+
+    def toggles(self) -> Toggles:
+        """Cheap enough for each launch. The first call under a policy reports what has no effect,
+        since the host's own cache may answer every compile."""
+        key = (self._compiler(), _compiler.scopes_text())
+        if key not in self._toggles:
+            if len(self._toggles) > 64:
+                self._toggles.clear()
+            self._toggles[key] = self._read_toggles(key[0])
+        return self._toggles[key]
+
+    def _read_toggles(self, compiler: _compiler.Compiler) -> Toggles:
+        request = _compiler.request("sm_80", None, {})
+        probe = announce(compiler._native.compile(self._probe, request), with_log=False)
+        shaping = {line.partition(" = ")[0] for line in probe.policy.splitlines()} | {"arch"}
+        values = compiler._native.explain([self._probe], request).values
+        return Toggles(
+            hashlib.sha256(probe.policy.encode() + probe.image).hexdigest(),
+            [v for v in values if v[0] in shaping and v[2] not in ("the default", "the target")],
+            any(value[:2] == ("strict", "true") for value in values),
+        )
+
+    def report_bypass(self, reason: str, handled: tuple[str, ...] = ()) -> None:
+        """The host compiles this one itself. It knows the `handled` variables, and no others."""
+        toggles = self.toggles()
+        lost = [
+            f"{name}={value} (from {origin})"
+            for name, value, origin in toggles.values
+            if not origin.endswith(handled) and ", from " not in origin
+        ]
+        message = f"{', '.join(lost)} has no effect: {reason} goes to {self._name}'s own path"
+        if lost and toggles.strict:
+            raise UsageError(message)
+        if lost:
+            warn(message)
+
+
+CUDA_PROBE = Source('extern "C" __global__ void probe() {}', "probe.cu")

@@ -1,0 +1,43 @@
+// Python values as a kernel's arguments.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "bindings.h"
+#include "kiln/runtime/launch_config.h"
+
+namespace kiln::python {
+
+// A cubin records each parameter's size and not its type. So a Python int becomes an integer of
+// that size, and a float a float of that size. An array becomes its device pointer.
+class KernelArguments {
+ public:
+  // With None for `stream`, takes the current one of the first torch or CuPy array's library.
+  KernelArguments(const KernelInfo& kernel, const nb::tuple& values, nb::handle stream);
+  KernelArguments(const KernelArguments&) = delete;
+  KernelArguments& operator=(const KernelArguments&) = delete;
+
+  std::span<const Argument> list() const { return list_; }
+  Stream stream() const { return stream_.value_or(nullptr); }
+
+ private:
+  [[noreturn]] void Refuse(size_t index, const std::string& why) const;
+
+  // Each of these sets argument `index`.
+  void TakeInteger(size_t index, nb::handle value);
+  void TakeFloat(size_t index, double value);
+  void TakePointer(size_t index, uintptr_t address);
+  void TakeTorch(size_t index, nb::handle tensor);
+  void TakeCupy(size_t index, nb::handle array);
+  void TakeOther(size_t index, nb::handle value);
+
+  const KernelInfo& kernel_;
+  std::vector<Argument> list_;
+  std::vector<uint64_t> words_;
+  std::vector<nb::object> kept_;
+  std::optional<Stream> stream_;
+};
+
+}  // namespace kiln::python

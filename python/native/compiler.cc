@@ -1,0 +1,204 @@
+// Compiling, with the GIL released and Ctrl-C honoured.
+#include "kiln/codegen/compiler.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include "bindings.h"
+
+namespace kiln::python {
+namespace {
+
+std::string ValueText(nb::handle value) {
+  if (PyBool_Check(value.ptr())) return value.is(Py_True) ? "true" : "false";
+  if (nb::isinstance<nb::bytes>(value)) return std::string(BytesOf(value));
+  return std::string(BytesOf(nb::str(value)));
+}
+
+// As cuda.core takes macros: a pair is NAME=VALUE.
+std::string ItemText(nb::handle item, bool is_macro) {
+  if (!is_macro || !nb::isinstance<nb::tuple>(item) || nb::len(item) != 2) return ValueText(item);
+  return ValueText(item[0]) + "=" + ValueText(item[1]);
+}
+
+// None leaves an option unset.
+void AddOptions(const nb::dict& given, const char* origin, Options& options) {
+  for (const auto [key, value] : given) {
+    if (value.is_none()) continue;
+    std::string name(BytesOf(key));
+    const bool is_macro = name == "define_macro";
+    const bool is_tuple = nb::isinstance<nb::tuple>(value);
+    const bool is_one_macro = is_macro && is_tuple && nb::len(value) == 2;
+    if (nb::isinstance<nb::list>(value) || (is_tuple && !is_one_macro)) {
+      std::vector<std::string> items;
+      for (const nb::handle item : value) items.push_back(ItemText(item, is_macro));
+      options.push_back(Option::List(std::move(name), std::move(items)));
+    } else {
+      options.emplace_back(std::move(name), ItemText(value, is_macro));
+    }
+    options.back().origin = origin;
+  }
+}
+
+Source ToSource(nb::handle source) {
+  if (nb::isinstance<Source>(source)) return nb::cast<const Source&>(source);
+  if (nb::isinstance<Artifact>(source)) {
+    const auto& artifact = nb::cast<const Artifact&>(source);
+    return {artifact.format(), "artifact", artifact.image(), {}, {}};
+  }
+  if (nb::isinstance<nb::str>(source) || nb::isinstance<nb::bytes>(source)) {
+    return Source::Detect(std::string(BytesOf(source)), "kernel");
+  }
+  if (!nb::hasattr(source, "__fspath__")) {
+    nb::raise_type_error("a source is str, bytes, a path, a Source or an Artifact, not %s",
+                         nb::inst_name(source).c_str());
+  }
+  const nb::object path = nb::module_::import_("os").attr("fsencode")(source);
+  return Unwrap(Source::FromFile(std::string(BytesOf(path))));
+}
+
+std::vector<Source> ToSources(const nb::iterable& sources) {
+  if (nb::isinstance<nb::str>(sources) || nb::isinstance<nb::bytes>(sources)) {
+    nb::raise_type_error("expected a list of sources, not one");
+  }
+  std::vector<Source> all;
+  for (const nb::handle source : sources) all.push_back(ToSource(source));
+  return all;
+}
+
+// What `_compiler.py` hands over with each call.
+class Call {
+ public:
+  explicit Call(const nb::tuple& request) {
+    target = Unwrap(Target::Parse(BytesOf(request[0])));
+    options.emit = Unwrap(ParseEmit(BytesOf(request[1])));
+    AddOptions(nb::dict(request[2]), "", options.defaults);
+    for (const nb::handle scope : request[3]) {
+      AddOptions(nb::dict(scope), "kiln.options", options.options);
+    }
+    AddOptions(nb::dict(request[4]), "", options.options);
+  }
+
+  // A signal handler's exception stops the compile, and is raised in its place.
+  template <class Work>
+  auto Run(Work work) {
+    const std::stop_source stop;
+    std::optional<nb::python_error> interrupt;
+    options.stop = stop.get_token();
+    options.on_wait = [&] {
+      const nb::gil_scoped_acquire gil;
+      if (interrupt || PyErr_CheckSignals() == 0) return;
+      interrupt.emplace();
+      stop.request_stop();
+    };
+    auto result = WithoutGil(work);
+    if (interrupt) throw std::move(*interrupt);
+    return result;
+  }
+
+  Target target;
+  CompileOptions options;
+};
+
+Compiler Create(const std::string& config, const nb::dict& defaults, const nb::dict& options,
+                std::optional<Environment> environment, bool tvm_variables,
+                std::vector<std::string> hints) {
+  CompilerConfig all = {{}, {}, config, std::move(environment), tvm_variables, std::move(hints)};
+  // Copied while the GIL keeps os.environ still.
+  if (!all.environment) all.environment = CurrentEnvironment();
+  AddOptions(defaults, "", all.defaults);
+  AddOptions(options, "", all.options);
+  return Unwrap(WithoutGil([&] { return Compiler::Create(std::move(all)); }));
+}
+
+nb::list CompileMany(const Compiler& compiler, const nb::iterable& given,
+                     const nb::tuple& request) {
+  const std::vector<Source> sources = ToSources(given);
+  Call call(request);
+  nb::list results;
+  for (auto& result :
+       call.Run([&] { return compiler.CompileMany(sources, call.target, call.options); })) {
+    try {
+      results.append(Unwrap(std::move(result)));
+    } catch (const nb::python_error& error) {
+      results.append(error.value());
+    }
+  }
+  return results;
+}
+
+// Everything in the environment that a Compiler reads for its policy, toolkit or cache.
+nb::bytes PolicyVariables() {
+  std::string all;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    for (const char* start : {"KILN_", "TVM_CUDA_", "CUDA_HOME=", "CUDA_PATH=", "XDG_C", "HOME="}) {
+      if (**entry == *start && std::string_view(*entry).starts_with(start)) {
+        all.append(*entry).push_back('\0');
+      }
+    }
+  }
+  return nb::bytes(all.data(), all.size());
+}
+
+}  // namespace
+
+void BindCompiler(nb::module_& module) {
+  using nb::literals::operator""_a;
+  module.def("policy_variables", PolicyVariables);
+
+  nb::class_<Source>(module, "Source")
+      .def(
+          "__init__",
+          [](Source* self, nb::handle text, std::string name, const nb::dict& headers,
+             std::vector<std::string> expressions) {
+            Source source = Source::Detect(std::string(BytesOf(text)), std::move(name));
+            for (const auto [header, content] : headers) {
+              source.headers.push_back(
+                  {std::string(BytesOf(header)), std::string(BytesOf(content))});
+            }
+            source.name_expressions = std::move(expressions);
+            new (self) Source(std::move(source));
+          },
+          "text"_a, "name"_a = "kernel", nb::kw_only(), "headers"_a = nb::dict(),
+          "name_expressions"_a = nb::tuple())
+      .def_ro("name", &Source::name);
+
+  nb::class_<Compiler>(module, "Compiler")
+      .def_static("create", Create, "config"_a, "defaults"_a, "options"_a, "environment"_a.none(),
+                  "tvm_variables"_a, "toolkit_hints"_a)
+      .def("compile",
+           [](const Compiler& compiler, nb::handle given, const nb::tuple& request) {
+             const Source source = ToSource(given);
+             Call call(request);
+             return Unwrap(
+                 call.Run([&] { return compiler.Compile(source, call.target, call.options); }));
+           })
+      .def("compile_many", CompileMany)
+      .def("link",
+           [](const Compiler& compiler, const nb::iterable& given, const nb::tuple& request) {
+             const std::vector<Source> sources = ToSources(given);
+             Call call(request);
+             return Unwrap(
+                 call.Run([&] { return compiler.Link(sources, call.target, call.options); }));
+           })
+      .def("bundle",
+           [](const Compiler& compiler, const nb::iterable& given,
+              const std::vector<std::string>& archs, const nb::tuple& request) {
+             const std::vector<Source> sources = ToSources(given);
+             Call call(request);
+             return Unwrap(call.Run([&] {
+               return compiler.CompileBundle(sources, archs, call.target, call.options);
+             }));
+           })
+      .def("explain",
+           [](const Compiler& compiler, const nb::iterable& given, const nb::tuple& request) {
+             const std::vector<Source> sources = ToSources(given);
+             Call call(request);
+             return Unwrap(
+                 call.Run([&] { return compiler.Explain(sources, call.target, call.options); }));
+           });
+}
+
+}  // namespace kiln::python

@@ -1,0 +1,41 @@
+// kiln._native. python/kiln/_native.pyi has its types and documentation.
+#include "bindings.h"
+
+namespace kiln::python {
+
+void Raise(const Error& error) {
+  const nb::object type = nb::module_::import_("kiln._errors").attr("class_of");
+  PyErr_SetObject(type(static_cast<int>(error.code)).ptr(), ToText(error.message).ptr());
+  nb::raise_python_error();
+}
+
+nb::str ToText(std::string_view bytes) {
+  PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace");
+  if (text == nullptr) nb::raise_python_error();
+  return nb::steal<nb::str>(text);
+}
+
+std::string_view BytesOf(nb::handle text) {
+  if (nb::isinstance<nb::bytes>(text)) {
+    const auto bytes = nb::borrow<nb::bytes>(text);
+    return {bytes.c_str(), bytes.size()};
+  }
+  if (!nb::isinstance<nb::str>(text)) {
+    nb::raise_type_error("expected str or bytes, not %s", nb::inst_name(text).c_str());
+  }
+  Py_ssize_t size = 0;
+  const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
+  if (data == nullptr) nb::raise_python_error();
+  return {data, static_cast<size_t>(size)};
+}
+
+}  // namespace kiln::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): nanobind declares it so.
+NB_MODULE(_native, module) {
+  // Hosts keep compilers and kernels in registries that outlive the interpreter.
+  nanobind::set_leak_warnings(false);
+  kiln::python::BindArtifacts(module);
+  kiln::python::BindCompiler(module);
+  kiln::python::BindRuntime(module);
+}

@@ -1,0 +1,72 @@
+// Config as people save and type it.
+#include "layers.h"
+
+namespace kiln::test {
+
+TEST_CASE("a file may have a BOM, CRLF, any case and dashes") {
+  const Policy policy = Merged({.file = "\xEF\xBB\xBF"
+                                        "Fast-Math = \"OFF\"\r\nARCH = 9.0\r\nstd = 17\r\n"});
+  CHECK(policy.Text("fast_math") == "false");
+  CHECK(policy.Text("arch") == "sm_90");
+  CHECK(policy.Text("std") == "c++17");
+  CHECK(policy.Origin("std") == "/etc/kiln.toml:3");
+}
+
+TEST_CASE("a broken file gets its name, line and cause") {
+  CHECK_HOLDS(Refusal({.file = "ftz = true\nfma = maybe"}), "/etc/kiln.toml:2");
+  CHECK_HOLDS(Refusal({.file = "\n\nfma = 'maybe'"}), "kiln.toml:3", "maybe", "true or false");
+  CHECK_HOLDS(Refusal({.file = "[options]\nfma = true"}), "kiln.toml:1", "[options]");
+  CHECK_HOLDS(Refusal({.file = "fma = [true, false]"}), "one value");
+  CHECK_HOLDS(Refusal({.file = "\xFF\xFE"
+                               "f"}),
+              "UTF-16");
+}
+
+TEST_CASE("booleans, sizes and times have their common spellings") {
+  for (const char* text : {"1", "true", "True", "ON", "yes", "y", " enabled ", "\"1\""}) {
+    CHECK(Merged({.variables = {{"KILN_LINEINFO", text}}}).Bool("lineinfo"));
+  }
+  for (const char* text : {"0", "FALSE", "off", "No", "n", "", "  "}) {
+    CHECK(Merged({.variables = {{"KILN_NO_FAST_MATH", text}}}).Bool("fast_math"));
+  }
+  CHECK(Merged({.call = {{"cache_size", "1.5 GB"}}}).Integer("cache_size") == 3LL << 29);
+  CHECK(Merged({.call = {{"timeout", "2min"}}}).Integer("timeout") == 120'000);
+  CHECK_HOLDS(Refusal({.variables = {{"KILN_TIMEOUT", "-1"}}}), "KILN_TIMEOUT", "seconds");
+}
+
+TEST_CASE("paths keep their spaces, commas and accents; a file's are relative to it") {
+  const auto paths = [](const Layers& layers) { return Merged(layers).List("include_path"); };
+  CHECK(paths({.file = "include_path = 'my, café'"}) == Strings{"/etc/my, café"});
+  CHECK(paths({.file = "include_path = ['a b', '~/c']"}) == Strings{"/etc/a b", "/home/user/c"});
+  CHECK(paths({.variables = {{"KILN_INCLUDE_PATH", "/a b:/c,d"}}}) == Strings{"/a b", "/c,d"});
+  CHECK(paths({.variables = {{"KILN_INCLUDE_PATH", "\"/a b\" /é"}}}) == Strings{"/a b", "/é"});
+  CHECK(paths({.call = {{"extra_options", "-I \"/a, b\""}}}) == Strings{"/a, b"});
+}
+
+TEST_CASE("a target is TVM's string, JSON or a bare arch") {
+  for (const char* text : {"cuda -arch=sm_90", "CUDA --arch sm90", "nvptx -mcpu=sm_90", "sm_90",
+                           R"({"kind": "cuda", "arch": "sm_90", "keys": ["cuda", "gpu"]})"}) {
+    CHECK(Merged({.target = text}).Text("arch") == "sm_90");
+  }
+  CHECK_FALSE(Merged({.target = R"({"fast_math": false})"}).Bool("fast_math"));
+  CHECK_HOLDS(Refusal({.target = "llvm -mcpu=znver3"}), "llvm", "cuda");
+  CHECK_HOLDS(Refusal({.target = "{\"arch\": "}), "JSON");
+  CHECK_HOLDS(
+      Refusal({.target = "{\"a\":" + std::string(9999, '[') + std::string(9999, ']') + "}"}),
+      "deeper");
+}
+
+TEST_CASE("the file is the named one or the user's, never one in the working folder") {
+  const Scratch home;
+  std::string path;
+  home.Write(".config/kiln/kiln.toml", "ftz = false");
+  CHECK(Must(ReadConfigFile("", {{"HOME", home.path()}}, path)).size() == 1);
+  const std::string before = CurrentFolder();
+  Must(ChangeFolder(home / ".config/kiln"));
+  CHECK(Must(ReadConfigFile("", {}, path)).empty());
+  Must(ChangeFolder(before));
+  CHECK_HOLDS(Failure(ReadConfigFile("", {{"KILN_CONFIG", "/absent.toml"}}, path)), "/absent.toml",
+              "KILN_CONFIG");
+}
+
+}  // namespace kiln::test

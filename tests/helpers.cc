@@ -1,0 +1,111 @@
+#include "kiln/tests/helpers.h"
+
+#include "kiln/artifact/cubin.h"
+#include "kiln/codegen/engine.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln::test {
+
+void RequireOk(const Error* error) {
+  if (error != nullptr) FAIL(error->message);
+}
+
+doctest::String Lacking(std::string_view text, const Strings& parts) {
+  for (const std::string& part : parts) {
+    if (!Contains(text, part)) return Fmt("no '{}' in: {}", part, text.substr(0, 4000)).c_str();
+  }
+  return "";
+}
+
+Scratch::Scratch() {
+  const std::string root = Variable(CurrentEnvironment(), "TEST_TMPDIR");
+  path_ = TemporaryName(JoinPath(root.empty() ? "/tmp" : root, "kiln-test"));
+  std::ignore = MakeFolders(path_, 0700);
+}
+
+Scratch::~Scratch() { RemoveTree(path_); }
+
+std::string Scratch::Write(std::string_view name, std::string_view text) const {
+  std::string path = *this / name;
+  Must(MakeFolders(std::string(FolderOf(path))));
+  Must(WriteFile(path, text));
+  return path;
+}
+
+CompilerConfig ConfigIn(const Scratch& home, Options options, const Environment& more) {
+  Environment environment = CurrentEnvironment();
+  std::erase_if(environment, [](const auto& entry) {
+    return entry.first.starts_with("KILN_") || entry.first.starts_with("TVM_");
+  });
+  environment["XDG_CACHE_HOME"] = home.path();
+  environment["XDG_CONFIG_HOME"] = home / "config";
+  for (const auto& [name, value] : more) environment[name] = value;
+  return {.options = std::move(options), .environment = std::move(environment)};
+}
+
+Compiler CompilerIn(const Scratch& home, Options options, const Environment& more) {
+  return Must(Compiler::Create(ConfigIn(home, std::move(options), more)));
+}
+
+const Compiler& SharedCompiler() {
+  static const Scratch home;
+  static const Compiler compiler = *Compiler::Create(ConfigIn(home));
+  return compiler;
+}
+
+bool IsInstalled(const std::string& backend) {
+  static const std::vector<BackendInfo> all = *Engine::Of(SharedCompiler()).Backends();
+  return std::ranges::any_of(all, [&](auto& b) { return b.name == backend && b.available; });
+}
+
+Target Sm90() { return Target({{"arch", "sm_90"}}); }
+
+Result<Artifact> Compile(const Source& source, Options options, Emit emit) {
+  return SharedCompiler().Compile(source, Sm90(), {std::move(options), emit});
+}
+
+Result<Artifact> Link(const std::vector<Source>& sources, Options options, Emit emit) {
+  return SharedCompiler().Link(sources, Sm90(), {std::move(options), emit});
+}
+
+std::string PtxOf(const Source& source, Options options) {
+  return Must(Compile(source, std::move(options), Emit::kPtx)).image();
+}
+
+Source Case(const std::string& name) { return Must(Source::FromFile("tests/cases/" + name)); }
+
+Source Storing(const std::string& expression, const std::string& preamble) {
+  return Source::Cuda(
+      Fmt("{}\nextern \"C\" __global__ void k(int* out) {{ *out = {}; }}\n", preamble, expression));
+}
+
+std::string WarningsOf(const Artifact& artifact) { return Join(artifact.warnings(), "\n"); }
+
+std::string Explained(const Compiler& compiler, const Source& source, Options options) {
+  const Explanation explanation =
+      Must(compiler.Explain({&source, 1}, Sm90(), {std::move(options)}));
+  Must(explanation.status);
+  return explanation.ToString();
+}
+
+std::map<std::string, std::string> CodeOf(const Artifact& cubin) {
+  std::map<std::string, std::string> code;
+  const Cubin read = Must(ReadCubin(cubin.image()));
+  for (const KernelInfo& kernel : read.kernels) {
+    code[kernel.name] = Hash(read.Find(".text." + kernel.name)->bytes).Hex();
+  }
+  return code;
+}
+
+std::vector<int> Children() {
+  std::vector<int> ids;
+  for (const std::string& name : ListFolder("/proc")) {
+    const Result<std::string> status =
+        IsDigit(name[0]) ? ReadFile(Fmt("/proc/{}/status", name)) : Error();
+    if (status && Contains(*status, Fmt("\nPPid:\t{}\n", ProcessId())))
+      ids.push_back(std::stoi(name));
+  }
+  return ids;
+}
+
+}  // namespace kiln::test
