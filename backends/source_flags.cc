@@ -36,7 +36,6 @@ void SpellCommonSourceFlags(const Step& step, Flags& flags) {
     flags.Switch("device_code_optimize", "--dopt=on");
   }
   flags.Switch("extra_device_vectorization", "--extra-device-vectorization");
-  flags.Switch("restrict", "--restrict");
   flags.Values("ofast_compile", "--Ofast-compile=");
   flags.Values("split_compile", "--split-compile=");
   flags.Values("frandom_seed", "--frandom-seed=");

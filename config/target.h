@@ -13,6 +13,7 @@ namespace kiln {
 class KILN_API Target {
  public:
   Target() = default;
+  explicit Target(std::initializer_list<Option> attributes) : attributes_(attributes) {}
   explicit Target(Options attributes) : attributes_(std::move(attributes)) {}
 
   // Takes "cuda -arch=sm_90 -fast_math=0", a JSON object with "kind": "cuda", or just "sm_90".

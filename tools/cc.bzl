@@ -27,6 +27,8 @@ def kiln_library(name, copts = [], **kwargs):
         copts = COPTS + copts,
         include_prefix = "kiln/" + native.package_name(),
         linkstatic = True,
+        # For libkiln.so, in which nothing refers to the API.
+        alwayslink = True,
         **kwargs
     )
 

@@ -20,7 +20,8 @@ std::string LayoutOf(const llvm::Module& module) {
              HasShortPointers(module.getDataLayout()) ? "p3:32:32-p4:32:32-p5:32:32-" : "");
 }
 
-// @llvm.used for a side module. The linker joins declarations by name, whatever their types.
+// @llvm.used for a side module. The linker joins declarations by name. Of their types, only a
+// variable's size must agree.
 std::string KeepAlive(llvm::Module& module) {
   std::string text;
   Strings items;
@@ -31,10 +32,10 @@ std::string KeepAlive(llvm::Module& module) {
       text += Fmt("declare void {}()\n", name);
       items.push_back(Fmt("i8* bitcast (void ()* {} to i8*)", name));
     } else {
-      text += Fmt("{} = external addrspace({}) global i8\n", name, space);
-      items.push_back(space == 0
-                          ? "i8* " + name
-                          : Fmt("i8* addrspacecast (i8 addrspace({})* {} to i8*)", space, name));
+      const uint64_t size = module.getDataLayout().getTypeAllocSize(root->getValueType());
+      text += Fmt("{} = external addrspace({}) global [{} x i8]\n", name, space, size);
+      items.push_back(Fmt("i8* {} ([{} x i8] addrspace({})* {} to i8*)",
+                          space == 0 ? "bitcast" : "addrspacecast", size, space, name));
     }
   }
   if (items.empty()) return "";
@@ -63,6 +64,21 @@ std::string FindNeedForRewriting(llvm::Module& module, const Arithmetic& arithme
   return call.empty() ? "" : "calls " + call;
 }
 
+// libNVVM makes llvm.sqrt an IEEE one under any flags. libdevice's follows them.
+bool NeedsLibdeviceSqrt(const Step& step, const std::string& libdevice) {
+  return !step.Bool("prec_sqrt") && step.Bool("use_libdevice") && !libdevice.empty();
+}
+
+std::string WithLibdeviceSqrt(std::string_view text, bool is_declared) {
+  std::string edited;
+  for (const std::string_view line : Lines(text)) {
+    const bool is_second =
+        is_declared && Trim(line).starts_with("declare") && Contains(line, "@llvm.sqrt.f32(");
+    edited += is_second ? "\n" : ReplaceAll(line, "@llvm.sqrt.f32(", "@__nv_sqrtf(");
+  }
+  return edited;
+}
+
 // LLVM 22 cannot write typed pointers, so the input itself goes on, beside a side module.
 Status PatchForOldNvvm(const Step& step, llvm::Module& module, const std::string& libdevice,
                        Context& context) {
@@ -74,7 +90,11 @@ Status PatchForOldNvvm(const Step& step, llvm::Module& module, const std::string
   const std::string_view input = BytesOf(step.input());
   const auto allows = [&](std::string_view flag) { return arithmetic.Allows(flag); };
   if (!IsBitcode(input)) {
-    step.AddOutput(WithNvvmHeader(FilterFastMathFlags(input, allows), LayoutOf(module)));
+    std::string text = FilterFastMathFlags(input, allows);
+    if (NeedsLibdeviceSqrt(step, libdevice)) {
+      text = WithLibdeviceSqrt(text, module.getFunction("__nv_sqrtf") != nullptr);
+    }
+    step.AddOutput(WithNvvmHeader(text, LayoutOf(module)));
   } else if (Restrict(module, arithmetic)) {
     return Decline("the bitcode has fast-math flags; up to sm_90 only llvm can take them out");
   } else {
@@ -137,6 +157,7 @@ Status RewriteForModernNvvm(const Step& step, llvm::Module& module, const std::s
   Restrict(module, arithmetic);
   if (!arithmetic.fma) SplitMultiplyAdds(module);
   if (step.raw().is_part != 0) llvm::appendToUsed(module, Roots(module));
+  if (NeedsLibdeviceSqrt(step, libdevice)) Rename(module, "llvm.sqrt.f32", "__nv_sqrtf", 0);
   Downgrade(module);
   std::string text;
   llvm::raw_string_ostream(text) << module;

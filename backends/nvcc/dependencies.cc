@@ -18,14 +18,31 @@ Strings FilesOf(std::string_view rule) {
   return files;
 }
 
+// Adds the headers that __has_include asks about. False if one of them is named by a macro.
+bool AddProbed(std::string_view text, Strings& names) {
+  constexpr std::string_view kWord = "__has_include";
+  for (size_t at = 0; (at = text.find(kWord)) != std::string_view::npos;) {
+    // Where it is defined, for compilers that lack it, it asks nothing.
+    const bool is_defined = Trim(text.substr(0, at)).ends_with("define");
+    text = Trim(text.substr(at + kWord.size()));
+    if (text.starts_with("_next")) return false;
+    if (is_defined || !text.starts_with('(')) continue;
+    text = Trim(text.substr(1));
+    if (!text.starts_with('<') && !text.starts_with('"')) return false;
+    names.emplace_back(text.substr(1, text.find_first_of(">\"\n", 1) - 1));
+  }
+  return true;
+}
+
 }  // namespace
 
 void ReportDependencies(const Step& step, std::string_view rule, Strings folders,
                         const std::string& temp, int64_t started_ns) {
   constexpr int64_t kClockTickNs = 20'000'000;
   const auto refuse = [&](const std::string& why) { step.Report(KILN_REPORT_UNCACHEABLE, why); };
+  Strings probed;
   const auto check_text = [&](std::string_view text) {
-    if (Contains(text, "__has_include")) refuse("nvcc does not tell what __has_include looked for");
+    if (!AddProbed(text, probed)) refuse("nvcc does not tell what __has_include looked for");
   };
   check_text(BytesOf(step.input()));
   for (const kiln_file* header : step.headers()) check_text(BytesOf(*header));
@@ -49,6 +66,15 @@ void ReportDependencies(const Step& step, std::string_view rule, Strings folders
     if (const Result<std::string> text = ReadFile(path)) check_text(*text);
     if (!Contains(folders, FolderOf(path))) folders.emplace_back(FolderOf(path));
   }
+  for (const std::string& name : probed) {
+    for (const Strings* places : {&folders, &system}) {
+      for (const std::string& folder : *places) {
+        const std::string path = JoinPath(folder, name);
+        step.Report(Stat(path) ? KILN_REPORT_READ : KILN_REPORT_ABSENT, path);
+      }
+    }
+  }
+
   // The rule does not say how a header was spelled, so each tail of its path counts.
   for (const std::string& path : files) {
     std::string tail;

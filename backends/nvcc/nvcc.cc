@@ -35,10 +35,12 @@ Flags Spell(const Step& step) {
   if (step.Writes(KILN_FORMAT_LTOIR)) {
     flags.Add("--ltoir");
     flags.Add("--dlink-time-opt");
+    flags.Add("--device-c");  // Without it, the output for a compute_ arch is PTX.
   } else {
     flags.Add(step.Writes(KILN_FORMAT_PTX) ? "--ptx" : "--cubin");
   }
   SpellCommonSourceFlags(step, flags);
+  flags.Switch("restrict", "--restrict");
   flags.Add("--Wno-deprecated-gpu-targets");
   const std::string time = step.Text("time");
   if (!IsOneOf(time, "true false")) flags.Values("time", "--time=");

@@ -83,6 +83,7 @@ Result<Strings> SpellFlags(const Step& step, const Library& library) {
   flags.Switch("device_as_default_execution_space", "--device-as-default-execution-space");
   flags.Switch("device_int128", "--device-int128");
   flags.Switch("device_float128", "--device-float128");
+  if (!step.Bool("restrict") || library.ObeysRestrict()) flags.Switch("restrict", "--restrict");
   flags.Switch("minimal", "--minimal");
   flags.Switch("fdevice_syntax_only", "--fdevice-syntax-only");
   flags.Values("builtin_move_forward", "--builtin-move-forward=");

@@ -1,5 +1,7 @@
 #include "kiln/backends/nvrtc/host_headers.h"
 
+#include <limits>
+
 namespace kiln::nvrtc {
 namespace {
 
@@ -57,6 +59,65 @@ typedef float float_t;
 typedef double double_t;
 template <class T> struct __kiln_number {};
 )";
+
+// Under NVRTC, libcu++'s own header would make int64_t a long long.
+constexpr std::string_view kLibcudacxxIntegers = R"(
+#include <cuda/std/version>
+#include <cuda/std/climits>
+#include <stdint.h>
+#ifdef _CCCL_BEGIN_NAMESPACE_CUDA_STD
+_CCCL_BEGIN_NAMESPACE_CUDA_STD __KILN_INTEGER_NAMES _CCCL_END_NAMESPACE_CUDA_STD
+#else
+_LIBCUDACXX_BEGIN_NAMESPACE_STD __KILN_INTEGER_NAMES _LIBCUDACXX_END_NAMESPACE_STD
+#endif
+)";
+
+constexpr std::string_view kGnuSpellings = R"(
+#define __asm__ asm
+#define __volatile__ volatile
+#define __const__ const
+#define __signed__ signed
+#define __extension__ /**/
+#define __FLT_MAX__ 3.40282346638528860e+38F
+#define __INT_MAX__ 2147483647
+)";
+
+constexpr const char* kRuntimeHeader = "__kiln_runtime.h";
+constexpr std::string_view kDeviceRuntime = R"(
+#include <cuda_runtime.h>
+#define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
+#include <cuda_device_runtime_api.h>
+#undef __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
+)";
+
+template <class T>
+std::string FloatMacros(std::string_view prefix, std::string_view suffix) {
+  using Limits = std::numeric_limits<T>;
+  std::string text;
+  for (const auto& [name, value] : {std::pair("MIN", Limits::min()),
+                                    {"MAX", Limits::max()},
+                                    {"TRUE_MIN", Limits::denorm_min()},
+                                    {"EPSILON", Limits::epsilon()}}) {
+    text += Fmt("#define {}_{} {:.17e}{}\n", prefix, name, double{value}, suffix);
+  }
+  for (const auto& [name, value] : {std::pair("MANT_DIG", Limits::digits),
+                                    {"DIG", Limits::digits10},
+                                    {"DECIMAL_DIG", Limits::max_digits10},
+                                    {"MIN_EXP", Limits::min_exponent},
+                                    {"MAX_EXP", Limits::max_exponent},
+                                    {"MIN_10_EXP", Limits::min_exponent10},
+                                    {"MAX_10_EXP", Limits::max_exponent10},
+                                    {"HAS_SUBNORM", 1}}) {
+    text += Fmt(fmt::runtime(value < 0 ? "#define {}_{} ({})\n" : "#define {}_{} {}\n"), prefix,
+                name, value);
+  }
+  return text;
+}
+
+std::string FloatHeader() {
+  return "#define FLT_RADIX 2\n#define FLT_ROUNDS 1\n#define FLT_EVAL_METHOD 0\n" +
+         FloatMacros<float>("FLT", "F") + FloatMacros<double>("DBL", "");
+}
 
 // As in <cmath>, a call whose arguments are integers, or of mixed types, is made in double.
 constexpr std::string_view kUnaryMath =
@@ -152,6 +213,22 @@ std::string FormatMacros() {
   return text;
 }
 
+// CUB's own header also brings in its algorithms for the host, which NVRTC refuses.
+std::string CubForDevices() {
+  std::string text;
+  for (const std::string& part :
+       Split("block/block_adjacent_difference block/block_discontinuity block/block_exchange "
+             "block/block_histogram block/block_load block/block_merge_sort block/block_radix_rank "
+             "block/block_radix_sort block/block_reduce block/block_scan block/block_shuffle "
+             "block/block_store thread/thread_load thread/thread_operators thread/thread_reduce "
+             "thread/thread_store warp/warp_exchange warp/warp_load warp/warp_merge_sort "
+             "warp/warp_reduce warp/warp_scan warp/warp_store",
+             " ")) {
+    text += Fmt("#include <cub/{}.cuh>\n", part);
+  }
+  return text;
+}
+
 std::string FromLibcudacxx(const std::string& name) {
   // Older versions keep <algorithm> under a private name.
   return Fmt(
@@ -184,7 +261,7 @@ std::vector<Program::Header> MakeHeaders() {
   add_c("time", "#include <stddef.h>\nnamespace std { using ::clock; using ::clock_t; }");
   add_c("inttypes", FormatMacros());
   add_c("limits", "#include <cuda/std/climits>");
-  add_c("float", "#include <cuda/std/cfloat>");
+  add_c("float", FloatHeader());
   add_c("assert", kAssert);
   for (const std::string& stem : Split("stdbool stdalign stdarg iso646 ctype errno", " ")) {
     add_c(stem, "");
@@ -200,10 +277,12 @@ std::vector<Program::Header> MakeHeaders() {
        Split("initializer_list new iostream iomanip sstream stdexcept string vector", " ")) {
     add(name, "#include <stddef.h>\n#include <stdint.h>");
   }
-  // Under NVRTC, libcu++'s own would make int64_t a long long.
-  add("cuda/std/cstdint",
-      "#include <cuda/std/version>\n#include <cuda/std/climits>\n#include <stdint.h>\n"
-      "namespace cuda { namespace std { __KILN_INTEGER_NAMES } }");
+  add("cuda/std/cstdint", kLibcudacxxIntegers);
+  add("cuda/std/cfloat", "#include <float.h>");
+  add("cub/cub.cuh", CubForDevices());
+  add(kNoHostHeader, "#undef __host__\n#define __host__");
+  add("__kiln_gnu.h", kGnuSpellings);
+  add(kRuntimeHeader, kDeviceRuntime);
   return headers;
 }
 
@@ -229,7 +308,9 @@ std::string HostHeaderFor(std::string_view name) {
   if (is_limit && IsOneOf(stem, "CHAR SCHAR UCHAR SHRT USHRT INT UINT LONG ULONG LLONG ULLONG")) {
     return "limits.h";
   }
-  return IsOneOf(stem, "FLT DBL") ? "float.h" : "";
+  const bool is_of_runtime =
+      name.starts_with("cuda") && name.size() > 4 && Upper(name)[4] == name[4];
+  return is_of_runtime ? kRuntimeHeader : "";
 }
 
 }  // namespace kiln::nvrtc

@@ -12,6 +12,9 @@ namespace kiln::nvrtc {
 // Integer types are those of 64-bit Linux. The C++ library is libcu++, made visible in `std`.
 const std::vector<Program::Header>& HostHeaders();
 
+// With it, a __host__ function is an unannotated one.
+inline constexpr const char* kNoHostHeader = "__kiln_no_host.h";
+
 // The header that gives a name which nvcc supplies unasked, such as INFINITY; "" if there is none.
 std::string HostHeaderFor(std::string_view name);
 

@@ -111,6 +111,15 @@ Compiled Library::Compile(const Program& program, const FileObserver& on_file) c
   return compiled;
 }
 
+bool Library::ObeysRestrict() const {
+  const Program probe = {.name = "probe.cu",
+                         .source = "__global__ void k(int* a, int* b) { b[0] = *a; b[1] = *a; }",
+                         .flags = {"--restrict"},
+                         .output_format = KILN_FORMAT_PTX};
+  const std::string ptx = Compile(probe, [](const std::string&, bool) {}).output;
+  return !ptx.empty() && ptx.find("ld.global") == ptx.rfind("ld.global");
+}
+
 bool Library::Accepts(const std::string& flag) const {
   const Program probe = {.name = "probe.cu", .flags = {flag}, .output_format = KILN_FORMAT_PTX};
   return !Compile(probe, [](const std::string&, bool) {}).bad_flag;

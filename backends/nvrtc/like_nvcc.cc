@@ -51,6 +51,8 @@ Strings HeadersToPreInclude(const std::string& log) {
   for (const std::string& name : QuotedAfter(log, "__host__ function(\"")) {
     if (HostHeaderFor(name.substr(0, name.find('('))) == "math.h") headers.emplace_back("math.h");
   }
+  if (Contains(log, "explicitly marked as a __host__ function"))
+    headers.emplace_back(kNoHostHeader);
   std::erase(headers, "");
   return headers;
 }
@@ -68,12 +70,14 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
   const auto is_lacking = [&](const std::string& name) {
     return HasHeader(HostHeaders(), name) && !HasHeader(program.headers, name);
   };
+  const bool wants_all_of_cub = Contains(program.source, "<cub/cub.cuh>");
   const bool needs_headers =
-      more.flags.size() > program.flags.size() ||
+      wants_all_of_cub || more.flags.size() > program.flags.size() ||
       std::ranges::any_of(QuotedAfter(log, "open source file \""), is_lacking);
   for (const Program::Header& header : needs_headers ? HostHeaders() : decltype(more.headers)()) {
-    // A user who has libcu++ on their path still gets the host's integers in it.
-    const bool is_hidden = !header.name.starts_with("cuda/") && UserHas(step, program, header.name);
+    // A user who has libcu++ or CUB on their path still needs the stand-ins for parts of them.
+    const bool is_hidden = !header.name.starts_with("cuda/") && !header.name.starts_with("cub/") &&
+                           UserHas(step, program, header.name);
     if (is_lacking(header.name) && !is_hidden) more.headers.push_back(header);
   }
 

@@ -34,6 +34,9 @@ class Nvrtc {
     for (const std::string& flag : program.flags) {
       if (!Contains(asked, flag)) step.Report(KILN_REPORT_FLAG, flag);
     }
+    if (!compiled.ok && Contains(compiled.log, "__COUNTER__")) {
+      return Decline("NVRTC has no __COUNTER__:\n{}", compiled.log);
+    }
     if (!compiled.ok) return Error{ErrorCode::kCompileFailed, compiled.log};
     step.Log(compiled.log);
     for (const std::string& name : compiled.lowered_names) {

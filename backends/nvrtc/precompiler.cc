@@ -156,6 +156,8 @@ class Attempt {
     split.source = BodyAt(program_.source, cuts_[cut], header_name_);
     // Templates are then instantiated when a plain compile would do it.
     Append(split.flags, {flag + file, "--instantiate-templates-in-pch=false"});
+    // It says that the body's #line ends precompiling, which the pragma before it has done already.
+    split.flags.emplace_back("--diag-suppress=20283");
     split.keep_ptx = true;
     Compiled compiled = library_.Compile(split, [&](const std::string& path, bool found) {
       if (path == file) return;

@@ -32,12 +32,8 @@ std::string Define(const MathFunction& function) {
   };
   std::string text = define("extern \"C\" ", Fmt("{}f", function.name));
   text += define("extern \"C\" ", Fmt("__nv_{}f", function.name));
-  // The others have no overload for float, or one that calls the function above.
-  if (IsOneOf(function.name,
-              "sin cos tan exp log log2 log10 pow powi tanh exp2 expm1 log1p sinh cosh asin acos "
-              "atan atan2 asinh acosh atanh cbrt hypot erf erfc lgamma tgamma")) {
-    text += define("", name);
-  }
+  const bool has_overload = !IsOneOf(function.name, "rhypot norm3d rnorm3d norm4d rnorm4d");
+  if (has_overload) text += define("", name);
   return text;
 }
 

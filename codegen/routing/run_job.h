@@ -12,6 +12,7 @@ struct JobContext {
   Registry& registry;
   std::function<void(const StepNotice&)> on_step;
   FileSet* hashed = nullptr;  // The toolkit headers of earlier jobs, so that each is hashed once.
+  std::function<std::string()> take_printed;  // What libraries have printed since the last call.
 };
 
 JobResult RunJob(Job job, const JobContext& context);

@@ -143,6 +143,8 @@ Result<Unit> StepRunner::Run(const StepPlan& plan, const Unit& unit, Trace& trac
   }
 
   StepReply reply = plan.backend->Run(request);
+  // libNVVM prints its details, and nvJitLink prints a symbol's second definition and succeeds.
+  if (context_.take_printed) reply.log += context_.take_printed();
   record.flags = reply.flags;
   record.notes = reply.notes;
   if (!dump.empty()) KILN_TRY(WriteFile(dump + ".log", reply.log));

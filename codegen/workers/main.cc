@@ -59,18 +59,17 @@ int Serve(const Channel& channel) {
   const Status loaded = registry.Load();
 
   FileSet hashed;
+  const JobContext context = {registry, notify, &hashed,
+                              [] { return TakeOwnOutput(kMostStrayOutput); }};
   while (true) {
     Job job;
     const Result<std::string> message = channel.Receive();
     if (!message || !Decode(*message, job)) FollowHost(hello);
     if (!ChangeFolder(job.folder)) std::ignore = ChangeFolder("/");
     ChooseWorkDir(job, hello);
-    JobResult result = loaded ? RunJob(std::move(job), {registry, notify, &hashed})
-                              : JobResult{.error = loaded.error()};
+    JobResult result =
+        loaded ? RunJob(std::move(job), context) : JobResult{.error = loaded.error()};
     result.cacheable = result.cacheable && is_as_host_saw;
-    // libNVVM and others print details where the host would never see them.
-    const std::string stray = TakeOwnOutput(kMostStrayOutput);
-    if (result.error && !stray.empty()) result.error->message += "\n" + std::string(Trim(stray));
     if (!channel.Send(Encode(Reply{.result = std::move(result)}))) FollowHost(hello);
   }
 }

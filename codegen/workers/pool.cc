@@ -79,11 +79,13 @@ JobResult WorkerPool::Run(Job& job, const JobLimits& limits) {
     if (!acquired) return {.error = acquired.error()};
     std::unique_ptr<Worker> worker = std::move(*acquired);
     Result<JobResult> result = worker->Run(job, limits);
-    const bool try_another = !result && result.error().code == ErrorCode::kCrashed &&
-                             worker->step.has_fallback && !worker->killed_from_outside &&
-                             !Contains(job.crashed, worker->step.backend);
+    const bool crashed =
+        !result && result.error().code == ErrorCode::kCrashed && !worker->killed_from_outside;
+    const bool try_another =
+        crashed && worker->step.has_fallback && !Contains(job.crashed, worker->step.backend);
     if (try_another) job.crashed.push_back(worker->step.backend);
-    if (!result) worker.reset();
+    // A library may be unsound after a failure: nvJitLink 13.0 crashes in the next LTO link.
+    if (!result || (result->error && !result->busy)) worker.reset();
     Release(std::move(worker));
     if (result) return std::move(*result);
     if (!try_another) return {.error = result.error()};

@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <array>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -15,7 +16,8 @@ namespace kiln::python {
 
 namespace nb = nanobind;
 
-// Raises the subclass of kiln.Error that stands for the code.
+// Of the subclass of kiln.Error that stands for the code.
+nb::object ToException(const Error& error);
 [[noreturn]] void Raise(const Error& error);
 
 template <class T>

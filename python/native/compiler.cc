@@ -74,11 +74,11 @@ class Call {
   explicit Call(const nb::tuple& request) {
     target = Unwrap(Target::Parse(BytesOf(request[0])));
     options.emit = Unwrap(ParseEmit(BytesOf(request[1])));
-    AddOptions(nb::dict(request[2]), "", options.defaults);
+    AddOptions(nb::cast<nb::dict>(request[2]), "", options.defaults);
     for (const nb::handle scope : request[3]) {
-      AddOptions(nb::dict(scope), "kiln.options", options.options);
+      AddOptions(nb::cast<nb::dict>(scope), "kiln.options", options.options);
     }
-    AddOptions(nb::dict(request[4]), "", options.options);
+    AddOptions(nb::cast<nb::dict>(request[4]), "", options.options);
   }
 
   // A signal handler's exception stops the compile, and is raised in its place.
@@ -120,11 +120,7 @@ nb::list CompileMany(const Compiler& compiler, const nb::iterable& given,
   nb::list results;
   for (auto& result :
        call.Run([&] { return compiler.CompileMany(sources, call.target, call.options); })) {
-    try {
-      results.append(Unwrap(std::move(result)));
-    } catch (const nb::python_error& error) {
-      results.append(error.value());
-    }
+    results.append(result ? nb::cast(std::move(*result)) : ToException(result.error()));
   }
   return results;
 }

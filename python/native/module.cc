@@ -3,9 +3,14 @@
 
 namespace kiln::python {
 
+nb::object ToException(const Error& error) {
+  const nb::object class_of = nb::module_::import_("kiln._errors").attr("class_of");
+  return class_of(static_cast<int>(error.code))(ToText(error.message));
+}
+
 void Raise(const Error& error) {
-  const nb::object type = nb::module_::import_("kiln._errors").attr("class_of");
-  PyErr_SetObject(type(static_cast<int>(error.code)).ptr(), ToText(error.message).ptr());
+  const nb::object exception = ToException(error);
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
   nb::raise_python_error();
 }
 

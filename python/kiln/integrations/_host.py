@@ -51,8 +51,8 @@ class Toggles:
     values: list[tuple[str, str, str]]
     strict: bool
 
-    def turns_off(self, option: str) -> bool:
-        return any(value[:2] == (option, "false") for value in self.values)
+    def value(self, option: str, otherwise: str) -> str:
+        return next((value for name, value, _ in self.values if name == option), otherwise)
 
 
 class Host:
@@ -64,7 +64,7 @@ class Host:
         self._defaults = tuple(defaults.items())
         self._toggles: dict[tuple[_compiler.Compiler, str], Toggles] = {}
 
-    def _compiler(self) -> _compiler.Compiler:
+    def _shared(self) -> _compiler.Compiler:
         return _compiler.shared_compiler(self._name == "TVM", self._defaults)
 
     def compile(self, source: Source, arch: str, defaults: dict[str, Any]) -> Artifact:
@@ -76,12 +76,12 @@ class Host:
             )
         request = _compiler.request({"arch": arch}, None, {}, defaults)
         # Hosts do not show the warnings about the code that they generate.
-        return announce(self._compiler()._native.compile(source, request), with_log=False)
+        return announce(self._shared()._native.compile(source, request), with_log=False)
 
     def toggles(self) -> Toggles:
         """Cheap enough for each launch. The first call under a policy reports what has no effect,
         since the host's own cache may answer every compile."""
-        key = (self._compiler(), _compiler.scopes_text())
+        key = (self._shared(), _compiler.scopes_text())
         if key not in self._toggles:
             if len(self._toggles) > 64:
                 self._toggles.clear()

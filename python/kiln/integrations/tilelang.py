@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Callable
 from typing import Any
 
-from kiln._errors import CompileError
 from kiln._native import Source
 from kiln.integrations._host import CUDA_PROBE, Host, Patches
 
@@ -104,16 +103,11 @@ def _compile(
         host.report_bypass("a target with other code than its arch")
         return own_path(code, target, config)
 
-    def compile_with(text: str, **route: object) -> bytearray:
-        source = Source(text, "tvm_kernels.cu")
-        return bytearray(host.compile(source, f"sm_{arch}", _flags(settings) | route).image)
-
-    # nvcc is TileLang's default. NVRTC makes the same code, and can precompile the headers.
-    wanted = settings.get("tl.cuda_compiler")
-    if wanted != "nvcc":
-        try:
-            return compile_with(_NVRTC_NAMES + code, device_as_default_execution_space=True)
-        except CompileError:
-            if wanted == "nvrtc":
-                raise
-    return compile_with(code, backend="nvcc")
+    # NVRTC could precompile the headers, but it makes other code than nvcc, TileLang's default:
+    # up to CUDA 13.0 it addresses shared memory with 64 bits. So it takes the user's choice.
+    backend = str(settings.get("tl.cuda_compiler", "nvcc"))
+    flags = _flags(settings) | {"backend": backend}
+    if host.toggles().value("backend", backend) != "nvcc":
+        code = _NVRTC_NAMES + code
+        flags["device_as_default_execution_space"] = True
+    return bytearray(host.compile(Source(code, "tvm_kernels.cu"), f"sm_{arch}", flags).image)

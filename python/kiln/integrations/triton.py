@@ -74,7 +74,7 @@ def _replace_stages(backend: Any, stages: dict[str, Any], options: Any) -> None:
 
     capability = backend.target.arch
     host = _host(get_ptxas(capability).path)
-    if host.toggles().turns_off("fma"):
+    if host.toggles().value("fma", "true") == "false":
         # Otherwise the PTX would come with its multiplies and adds fused already.
         unfused = dataclasses.replace(options, enable_fp_fusion=False)
         stages["ptx"] = lambda ir, metadata: backend.make_ptx(ir, metadata, unfused, capability)

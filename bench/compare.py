@@ -1,0 +1,279 @@
+"""Measures Kiln beside its peers, and prints the table of docs/performance.md.
+
+A row whose peer is not installed is left out, and named. Figures are merged into out/figures.json,
+so that a second Python, which has the other peers, can fill it in.
+"""
+
+import argparse
+import json
+import os
+import platform
+import queue
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+CORES = len(os.sched_getaffinity(0))
+
+
+@dataclass(frozen=True)
+class Side:
+    """`line` is for timings.py, or with a leading "host" for host_timings.py."""
+
+    line: str
+    one_core: bool = False
+    figure: str = "seconds"
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    work: str
+    against: str
+    target: float
+    ours: Side
+    peers: tuple[Side, ...]  # The fastest counts.
+    same_code: bool = False
+
+
+def rows(corpus: str) -> list[Row]:
+    def core(variant: str, processes: int = 1) -> tuple[Side, ...]:
+        return tuple(
+            Side(f"core_batch {variant} {s} {processes}", processes == 1) for s in ("plain", "pch")
+        )
+
+    def pair(
+        key: str, work: str, against: str, target: float, line: str, peer: str = "peer"
+    ) -> Row:
+        return Row(key, work, against, target, Side(line), (Side(line, figure=peer),))
+
+    wide, every = Side("kiln_batch modules"), "the workload, every core"
+    gemm = (Side("host second_gemm tilelang"),)
+    lean, launches = "without_libcudacxx", "host python_launches"
+    return [
+        Row(
+            "one",
+            "the workload, one core",
+            "cuda.core",
+            5,
+            Side(wide.line, True),
+            core("modules"),
+            True,
+        ),
+        Row("pool", every, "cuda.core, a process a core", 3, wide, core("modules", CORES), True),
+        Row("serial", every, "cuda.core, serial", 30, wide, core("modules")),
+        Row("cupy", every, "CuPy, serial", 30, wide, (Side("cupy_batch", True),)),
+        pair(
+            "fresh",
+            "a new kernel in a fresh process, preamble on disk",
+            "NVRTC",
+            6,
+            "fresh_processes",
+        ),
+        Row(
+            "tvm",
+            "a tuning round of 32 modules, time in the callback",
+            "TVM's own path",
+            4,
+            Side("host tuning_round kiln"),
+            (Side("host tuning_round tvm"),),
+        ),
+        Row(
+            "tilelang",
+            "a second GEMM, time in the callback",
+            "TileLang's own path",
+            3,
+            Side("host second_gemm nvcc"),
+            gemm,
+        ),
+        Row(
+            "tilelang_nvrtc",
+            "the same with `KILN_BACKEND=nvrtc` (other code)",
+            "TileLang's own path",
+            3,
+            Side("host second_gemm nvrtc"),
+            gemm,
+        ),
+        Row(
+            "whole",
+            "the workload as one source, every core",
+            "one NVRTC call",
+            4,
+            Side("kiln_batch whole"),
+            (Side("nvrtc_batch whole", True),),
+            True,
+        ),
+        Row(
+            "lean",
+            "the workload without libcu++, one core",
+            "cuda.core",
+            1.3,
+            Side(f"kiln_batch {lean}", True),
+            core(lean),
+            True,
+        ),
+        pair("bare", "one kernel with no headers, warm compiler", "NVRTC", 1.05, "bare_kernel"),
+        Row(
+            "ir",
+            "Triton's IR, one core",
+            "llc and ptxas as processes",
+            1.2,
+            Side(f"triton_ir {corpus} kiln", True),
+            (Side(f"triton_ir {corpus} tools", True),),
+        ),
+        pair("disk", "a disk hit", "cuda.core's", 2, "core_hits"),
+        pair("load", "a disk hit and the load", "CuPy's", 1.1, "cupy_hits"),
+        Row(
+            "memory",
+            "a memory hit, 1 KiB of source",
+            "cuda.core's disk hit",
+            12,
+            Side("core_hits", figure="memory"),
+            (Side("core_hits", figure="peer"),),
+        ),
+        pair("launch", "a launch from Python", "cuda.core", 1, launches, "core"),
+        pair("triton", "a launch from Python", "Triton", 2.5, launches, "triton"),
+    ]
+
+
+def physical_cores() -> list[int]:
+    """One thread of each, so that measurements side by side do not share a core."""
+    topology = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+    return sorted(
+        {Path(topology.format(c)).read_text(): c for c in os.sched_getaffinity(0)}.values()
+    )
+
+
+def measure(line: str, core: int | None) -> dict[str, Any] | None:
+    script, words = (
+        ("host_timings.py", line[5:]) if line.startswith("host ") else ("timings.py", line)
+    )
+    pinned = [] if core is None else ["taskset", "-c", str(core)]
+    with tempfile.TemporaryDirectory() as cold:
+        caches = ("XDG_CACHE_HOME", "CUPY_CACHE_DIR", "TILELANG_CACHE_DIR", "CUDA_CACHE_PATH")
+        result = subprocess.run(
+            [*pinned, sys.executable, HERE / script, *words.split()],
+            env=os.environ | dict.fromkeys(caches, cold) | {"KILN_CONFIG": os.devnull},
+            capture_output=True,
+            text=True,
+        )
+    last = (result.stderr if result.returncode else result.stdout).strip().splitlines()[-1:]
+    print(
+        f"{line}{' on one core' if pinned else ''}: {' '.join(last)}", file=sys.stderr, flush=True
+    )
+    return None if result.returncode else dict(json.loads(last[0]))
+
+
+def measure_all(sides: list[Side], abreast: int) -> dict[tuple[str, bool], dict[str, Any] | None]:
+    free: queue.Queue[int] = queue.Queue()
+    for core in physical_cores()[-abreast:]:
+        free.put(core)
+
+    def on_a_core(line: str) -> dict[str, Any] | None:
+        core = free.get()
+        try:
+            return measure(line, core)
+        finally:
+            free.put(core)
+
+    alone = list(dict.fromkeys(side.line for side in sides if side.one_core))
+    with ThreadPoolExecutor(free.qsize()) as pool:
+        results = dict(
+            zip(((line, True) for line in alone), pool.map(on_a_core, alone), strict=True)
+        )
+    for line in dict.fromkeys(side.line for side in sides if not side.one_core):
+        results[line, False] = measure(line, None)
+    return results
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def table(figures: dict[str, Any]) -> str:
+    lines = ["| Work | Against | Kiln | Peer | Ratio | Target | Cores |", "|---" * 7 + "|"]
+    for row in rows(""):
+        if found := figures.get(row.key):
+            ratio = found["peer"] / found["kiln"]
+            verdict = "" if ratio >= row.target else ", missed"
+            lines.append(
+                f"| {row.work} | {row.against} | {duration(found['kiln'])} | {duration(found['peer'])} "
+                f"| **{ratio:.3g}x** | {row.target:g}x{verdict} | {found['cores']} |"
+            )
+    return "\n".join(lines)
+
+
+def draw(figures: dict[str, Any], path: str) -> None:
+    from matplotlib import pyplot
+
+    shown = [row for row in reversed(rows("")) if row.key in figures]
+    names = [f"{row.work} / {row.against}" for row in shown]
+    ratios = [figures[row.key]["peer"] / figures[row.key]["kiln"] for row in shown]
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kiln", "font.size": 9})
+    figure, axes = pyplot.subplots(figsize=(9, 5), layout="constrained")
+    axes.bar_label(
+        axes.barh(names, ratios, log=True, color="#c8553d", label="measured"),
+        fmt="%.3gx",
+        label_type="edge",
+        padding=3,
+    )
+    axes.plot([row.target for row in shown], names, "k|", markersize=14, label="target")
+    axes.set(xlabel="times as fast as the peer", xlim=(0.8, max(ratios) * 2))
+    axes.legend(loc="lower right")
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="*", choices=[row.key for row in rows("")])
+    parser.add_argument("--corpus", help="a folder of Triton's .ll files")
+    parser.add_argument("--abreast", type=int, default=8, help="one-core measurements at once")
+    parser.add_argument("--figures", type=Path, default=HERE.parent / "out/figures.json")
+    parser.add_argument("--chart", help="an .svg file to draw")
+    arguments = parser.parse_args()
+
+    chosen = [
+        row for row in rows(arguments.corpus) if arguments.rows is None or row.key in arguments.rows
+    ]
+    chosen = [row for row in chosen if row.key != "ir" or arguments.corpus]
+    results = measure_all(
+        [side for row in chosen for side in (row.ours, *row.peers)], arguments.abreast
+    )
+    figures = json.loads(arguments.figures.read_text()) if arguments.figures.exists() else {}
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    differences = []
+    for row in chosen:
+        ours = results[row.ours.line, row.ours.one_core]
+        peers = [(found, s.figure) for s in row.peers if (found := results[s.line, s.one_core])]
+        if not ours or not peers:
+            print(f"not measured: {row.work}, against {row.against}", file=sys.stderr)
+            continue
+        if row.same_code and ours["code"] != peers[0][0]["code"]:
+            differences.append(f"{row.work}: the machine code is not that of {row.against}")
+        figures[row.key] = {
+            "kiln": ours[row.ours.figure],
+            "peer": min(found[figure] for found, figure in peers),
+            "cores": CORES,
+            "processor": processor[0] if processor else platform.machine(),
+        }
+    if (
+        len({r["bytes"] for (line, _), r in results.items() if r and line == "kiln_batch modules"})
+        > 1
+    ):
+        differences.append("the workload's bytes depend on the number of cores")
+    arguments.figures.write_text(json.dumps(figures, indent=1))
+    print(table(figures), *differences, sep="\n")
+    if arguments.chart:
+        draw(figures, arguments.chart)
+    return int(bool(differences))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

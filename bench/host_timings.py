@@ -1,0 +1,98 @@
+"""As timings.py, for what runs inside TVM, TileLang, torch or Triton."""
+
+import json
+import os
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import workload
+from timings import Figures, in_turns, timed
+
+import kiln
+
+
+def start_tvm(who: str) -> None:
+    import cuda.bindings.nvrtc  # noqa: F401
+    import tvm.support.nvcc  # noqa: F401
+
+    if who == "kiln":
+        kiln.integrations.tvm.install()
+
+
+def time_in_callback(code: str) -> float:
+    import tvm
+
+    with tvm.target.Target({"kind": "cuda", "arch": "sm_90"}):
+        return timed(lambda: tvm.get_global_func("tvm_callback_cuda_compile")(code))
+
+
+def tuning_round(who: str) -> Figures:
+    import multiprocessing
+
+    modules = [m["name"] for m in workload.manifest()["modules"] if len(m["launches"]) == 1]
+    chosen = (workload.source(modules[i * len(modules) // 32]) for i in range(32))
+    codes = [
+        re.sub(r"\w+_kernel\(", "main_kernel(", workload.as_generated(text)) for text in chosen
+    ]
+    with multiprocessing.get_context("spawn").Pool(None, start_tvm, [who]) as pool:
+        return {"seconds": sum(pool.map(time_in_callback, codes, chunksize=1))}
+
+
+def second_gemm(who: str) -> Figures:
+    import tilelang
+    import tvm_ffi
+    from tilelang_kernels import TARGET, gemm
+
+    if who != "tilelang":
+        os.environ["KILN_BACKEND"] = who
+        kiln.integrations.tilelang.install()
+    name, seconds = "tilelang_callback_cuda_compile", []
+    callback = tvm_ffi.get_global_func(name)
+
+    def timed_callback(*arguments: object) -> object:
+        start = time.perf_counter()
+        result = callback(*arguments)
+        seconds.append(time.perf_counter() - start)
+        return result
+
+    tvm_ffi.register_global_func(name, timed_callback, override=True)
+    for size in (1024, 2048):
+        tilelang.compile(gemm(size), target=TARGET, execution_backend="tvm_ffi")
+    return {"seconds": seconds[1], "first": seconds[0]}
+
+
+def python_launches() -> Figures:
+    import torch
+    from cuda.core import Device, LaunchConfig, ObjectCode, launch
+    from triton_kernels import add
+
+    x, y = torch.zeros(256, device="cuda"), torch.zeros(256, device="cuda")
+    artifact = kiln.compile(workload.BARE.replace("@", "1"))
+    ours = kiln.load(artifact).kernel("k")
+    theirs = ObjectCode.from_cubin(artifact.image).get_kernel("k")
+    Device().set_current()
+    stream, config = Device().default_stream, LaunchConfig(grid=1, block=256)
+    burst = range(200)
+
+    def way(call: Callable[[], Any]) -> Callable[[int], object]:
+        return lambda _: [call() for _ in burst]
+
+    figures = in_turns(
+        301,
+        seconds=way(lambda: ours.launch(x, y, 256, grid=1)),
+        wait_1=lambda _: torch.cuda.synchronize(),
+        core=way(lambda: launch(stream, config, theirs, x.data_ptr(), y.data_ptr(), 256)),
+        wait_2=lambda _: torch.cuda.synchronize(),
+        triton=way(lambda: add[(1,)](x, y, 256, BLOCK=256)),
+        wait_3=lambda _: torch.cuda.synchronize(),
+    )
+    return {name: figures[name] / len(burst) for name in ("seconds", "core", "triton")}
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,69 @@
+#include "kiln/tests/helpers.h"
+
+namespace kiln::test {
+
+TEST_CASE("a link takes any mix of formats, and is cached") {
+  const Source caller = Case("link/caller.cu"), callee = Case("link/callee.cu");
+  const auto built = [&](Emit emit) {
+    return Source::Detect(Must(Compile(callee, {{"rdc", true}}, emit)).image(), "part");
+  };
+  for (const Source& part : {callee, Case("link/callee.ll"), built(Emit::kPtx), built(Emit::kLtoIr),
+                             built(Emit::kCubin)}) {
+    for (const bool lto : {false, true}) {
+      const Options options = {{"lto", lto}};
+      const Artifact linked = Must(Link({caller, part}, options));
+      CHECK(linked.format() == Format::kCubin);
+      CHECK(linked.FindKernel("apply") != nullptr);
+      CHECK(Must(Link({caller, part}, options)).cache() == CacheStatus::kHit);
+    }
+  }
+}
+
+TEST_CASE("an undefined or twice defined symbol is an error that names it") {
+  const Source caller = Case("link/caller.cu"), callee = Case("link/callee.cu");
+  for (const bool lto : {false, true}) {
+    CHECK_HOLDS(Failure(Link({caller, Storing("1")}, {{"lto", lto}})), "ratio");
+    CHECK_HOLDS(Failure(Link({caller, callee, Case("link/callee.ll")}, {{"lto", lto}})), "ratio");
+  }
+}
+
+TEST_CASE("nvJitLink gets numbers where it takes numbers, and a real LTO link obeys them") {
+  const Options options = {{"lto", true},
+                           {"fast_math", false},
+                           {"fma", false},
+                           {"split_compile", true},
+                           {"split_compile_extended", false}};
+  CHECK_HOLDS(Explained(SharedCompiler(), Case("math/muladd.cu"), options), "--fmad=false",
+              "-ftz=0", "-prec-div=1", "-prec-sqrt=1", "-fma=0", "-split-compile=0",
+              "-split-compile-extended=1");
+  const std::vector parts = {Case("link/caller.cu"), Case("link/callee.ll"),
+                             Case("math/muladd.cu")};
+  const std::string ptx =
+      Must(Link(parts, {{"lto", true}, {"fast_math", false}, {"fma", false}}, Emit::kPtx)).image();
+  CHECK_HOLDS(ptx, "div.rn.f32", "mul.rn.f32");
+  CHECK_FALSE(Contains(ptx, "fma."));
+}
+
+TEST_CASE("LTO keeps IR's kernels and visible variables") {
+  const Source source =
+      Source::Ir(Case("math/muladd.ll").bytes + "@seen = addrspace(1) global i32 7\n");
+  const Artifact artifact = Must(Compile(source, {{"lto", true}}));
+  CHECK(artifact.route() == Strings{"nvvm", "nvjitlink"});
+  CHECK(artifact.FindKernel("muladd") != nullptr);
+  CHECK(Contains(artifact.image(), "seen"));
+}
+
+TEST_CASE("one module gets whole-program code, also from a link" *
+          doctest::skip(!IsInstalled("ptxas"))) {
+  const Source ptx = Source::Ptx(
+      PtxOf(Source::Cuda("__global__ void k(double* p, long* q) { *p = sin(*p); *q /= q[1]; }")));
+  const auto registers = [](const Result<Artifact>& result) {
+    return Must(result).kernels()[0].registers;
+  };
+  const uint32_t whole = registers(Compile(ptx, {{"assembler", "ptxas"}}));
+  CHECK(registers(Compile(ptx)) == whole);
+  CHECK(registers(Link({ptx})) == whole);
+  CHECK(registers(Compile(ptx, {{"assembler", "nvjitlink"}})) >= whole);
+}
+
+}  // namespace kiln::test

@@ -1,0 +1,115 @@
+#include "kiln/backends/nvrtc/kernel_groups.h"
+#include "kiln/tests/helpers.h"
+
+namespace kiln::test {
+namespace {
+
+// Enough text for several groups, with shared memory, library calls and one warning.
+Source ManyKernels() {
+  std::string text =
+      "#include <cuda_fp16.h>\n__device__ inline float Half(float x) { return x / 2; }\n";
+  for (int i = 0; i < 6; ++i) {
+    text += Fmt(R"(extern "C" __global__ void __launch_bounds__(64) k{0}(half* x, float* y) {{
+  __shared__ float tile[{1}];  // {2}
+  tile[threadIdx.x] = Half(x[threadIdx.x]) + {3};{4}
+  __syncthreads();
+  y[threadIdx.x] = tile[63 - threadIdx.x] * {0};
+}}
+)",
+                i, 64 + i, std::string(20'000, '.'), i % 2 == 0 ? "expf(*y)" : "sqrtf(*y) / y[1]",
+                i == 4 ? " int unused;" : "");
+  }
+  return Source::Cuda(text);
+}
+
+}  // namespace
+
+TEST_CASE("an error carries the log, with the user's own line numbers") {
+  const Source source = Storing("missing", "#include <cuda_fp16.h>\nusing T = half;\n");
+  for (int round = 0; round < 2; ++round) {
+    const Result<Artifact> result = Compile(source);
+    CHECK_HOLDS(Failure(result), "kernel.cu(4): error", "\"missing\"");
+    CHECK(result.error().code == ErrorCode::kCompileFailed);
+  }
+}
+
+TEST_CASE("named headers and template kernels") {
+  Source source = Source::Cuda("#include \"ops/fill.h\"");
+  source.headers = {{"ops/fill.h", "template <int N> __global__ void fill(int* p) { *p = N; }"}};
+  CHECK_HOLDS(Failure(Compile(source)), "no kernel", "name expression");
+  source.name_expressions = {"fill<3>", "fill<4>"};
+  const Artifact artifact = Must(Compile(source));
+  CHECK(artifact.kernels().size() == 2);
+  CHECK(artifact.FindKernel("fill<4>")->name == "_Z4fillILi4EEvPi");
+}
+
+TEST_CASE("a register cap holds under launch bounds and in PTX, and never raises a count") {
+  const auto registers = [](const Source& source, Options options) {
+    return Must(Compile(source, std::move(options))).kernels()[0].registers;
+  };
+  const Source bounded = Case("registers/bounded.cu");
+  CHECK(registers(bounded, {}) > 64);
+  CHECK(registers(bounded, {{"max_register_count", 64}}) <= 64);
+  CHECK(registers(Source::Ptx(PtxOf(bounded, {{"max_register_count", 64}})), {}) <= 64);
+  CHECK(registers(Case("registers/full_block.cu"), {{"max_register_count", 128}}) <= 64);
+}
+
+TEST_CASE("the driver's cache is off, and -minimal is used only where it changes nothing") {
+  const Source plain = Case("plain/kernel.cu");
+  CHECK_HOLDS(Explained(SharedCompiler(), plain), "--no-cache", "--minimal");
+  CHECK(Must(Compile(plain)).image() == Must(Compile(plain, {{"minimal", false}})).image());
+  CHECK(Compile(Storing("tex1Dfetch<int>(*(unsigned long long*)out, 0)")));
+}
+
+TEST_CASE("source that NVRTC takes as it is gets none of nvcc's names") {
+  const Source own =
+      Storing("sizeof(int64_t) + INFINITY", "typedef long long int64_t;\nenum { INFINITY = 9 };");
+  CHECK_HOLDS(PtxOf(own), ", 17;");
+  CHECK_FALSE(Contains(Explained(SharedCompiler(), own), "--pre-include"));
+}
+
+TEST_CASE("nvcc's flags are translated, or named") {
+  const auto with = [](const char* flags) {
+    return Compile(Storing("1"), {{"extra_options", flags}});
+  };
+  CHECK(Must(with("-O3 --expt-relaxed-constexpr -std=c++17")).warnings().empty());
+  CHECK_HOLDS(WarningsOf(Must(with("-Xcompiler -fPIC"))), "-Xcompiler -fPIC", "host");
+  CHECK_HOLDS(Failure(with("--keep-everything")), "--keep-everything");
+}
+
+TEST_CASE("reference_math reaches a function under each of its names") {
+  for (const char* call :
+       {"expf(x)", "exp(x)", "std::exp(x)", "cuda::std::exp(x)", "__nv_expf(x)", "powf(x, x)",
+        "pow(x, 3)", "rsqrt(x)", "erfinv(x)", "exp10(x)", "sinpi(x)", "(sincos(x, p, p + 1), 0)",
+        "std::atan2(x, p[1])", "normcdf(x)"}) {
+    const char* header = Contains(call, "cuda::") ? "<cuda/std/cmath>" : "<cmath>";
+    const Source source = Source::Cuda(
+        Fmt("#include {}\n__global__ void k(float x, float* p) {{ p[2] = {}; }}", header, call));
+    const std::string ptx = PtxOf(source, {{"reference_math", true}});
+    CHECK_MESSAGE(Contains(ptx, "cvt.rn.f32.f64"), std::string(call));
+  }
+}
+
+TEST_CASE("a source of many kernels is spread, and keeps its code and its warnings" *
+          doctest::skip(!IsInstalled("ptxas"))) {
+  const Source source = ManyKernels();
+  CHECK_HOLDS(Explained(SharedCompiler(), source), "groups of kernels");
+  const Scratch home;
+  const Artifact spread = Must(Compile(source));
+  const Artifact whole = Must(CompilerIn(home, {{"isolation", "none"}}).Compile(source, Sm90()));
+  CHECK(spread.kernels() == whole.kernels());
+  CHECK(CodeOf(spread) == CodeOf(whole));
+  CHECK(spread.log() == whole.log());
+  CHECK_HOLDS(spread.log(), "kernel.cu(29)", "unused");
+}
+
+TEST_CASE("kernels that could share a call or a variable stay together") {
+  const std::string text = ManyKernels().bytes;
+  CHECK(nvrtc::GroupKernels(text));
+  CHECK_FALSE(nvrtc::GroupKernels("__noinline__ __device__ void f() {}\n" + text));
+  CHECK_FALSE(nvrtc::GroupKernels(text + "__device__ int late;"));
+  CHECK_FALSE(Contains(Explained(SharedCompiler(), Source::Cuda("__device__ int count;\n" + text)),
+                       "groups"));
+}
+
+}  // namespace kiln::test

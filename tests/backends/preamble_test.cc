@@ -1,0 +1,133 @@
+// A precompiled preamble must change nothing: not a byte of the cubin, not a word of the log.
+#include "kiln/backends/nvrtc/preamble.h"
+
+#include "kiln/support/this_process.h"
+#include "kiln/tests/helpers.h"
+
+namespace kiln::test {
+namespace {
+
+// In each, @ stands for the expression that differs between two sources.
+const Strings& AwkwardSources() {
+  static const Strings sources = {
+      "#include <cuda_fp16.h>\nusing H = half;\n__global__ void k(H* p) { *p = @ + __LINE__; }",
+      "#if 1\n#include \"a.h\"\n__global__ void k(int* p) { *p = A + @; }\n#else\n#error\n#endif\n",
+      "#ifndef G\n#define G\n#include \"a.h\"\n__global__ void k(int* p) { *p = __LINE__ + @; "
+      "}\n#endif\n",
+      "#if 0\n#include \"absent.h\"\n#else\n#include \"a.h\"\n#endif\n__global__ void k(int* p) { "
+      "*p = @; }",
+      "#include \"a.h\"\n#define S R\"x(\n#include \"b.h\"\n)x\"\n__global__ void k(int* p) { *p = "
+      "sizeof(S) + @; }",
+      "#include \"a.h\"\nconstexpr char s[] = R\"(\n#include \"b.h\"\n)\";\n__global__ void k(int* "
+      "p) { *p = sizeof(s) + @; }",
+      "enum { L = __LINE__ };\n#include \"a.h\"\n__global__ void k(int* p) { *p = L * __LINE__ + "
+      "@; }",
+      "enum { C = __COUNTER__ };\n#include \"a.h\"\n__global__ void k(int* p) { *p = __COUNTER__ + "
+      "@; }",
+      "#include \"counts.h\"\n__global__ void k(int* p) { *p = kCount * 100 + __COUNTER__ + @; }",
+      "#pragma pack(push, 1)\n#include \"a.h\"\nstruct S { char c; int i; };\n__global__ void "
+      "k(int* p) { *p = sizeof(S) + @; }",
+      "#include \"packs.h\"\nstruct S { char c; int i; };\n__global__ void k(int* p) { *p = "
+      "sizeof(S) + @; }",
+      "#pragma nv_diag_suppress 177\n#include \"a.h\"\n__global__ void k(int* p) { int unused; *p "
+      "= @; }",
+      "#include \"silences.h\"\n__global__ void k(int* p) { int unused; *p = @; }",
+      "#include \"pushes.h\"\n#pragma pop_macro(\"P\")\n__global__ void k(int* p) { *p = P + @; }",
+      "#include \"variables.h\"\n__global__ void k(int* p) { *p = table[*p] + count++ + @; }",
+      "__device__ int first = 1;\n#include \"variables.h\"\n__global__ void k(int* p) { *p = first "
+      "+ @; }",
+      "#include \"warns.h\"\n#warning of the body\n__global__ void k(int* p) { int unused; *p = "
+      "Warns() + @; }",
+      "#define W 1\n#define W 2\n#include \"a.h\"\n\n__global__ void k(int* p) { int unused; *p = "
+      "W + @; }",
+      "/* a\n#include \"b.h\" */ // c \\\n#include \"absent.h\"\n#include \"a.h\"\n__global__ void "
+      "k(int* p) { *p = @; }",
+      "#include \\\r\n \"a.h\"\r\n__global__ void k(int* p) { *p = __LINE__ + @; }\r\n",
+      "#line 70 \"gen.py\"\n#include \"a.h\"\n__global__ void k(int* p) { int unused; *p = "
+      "__LINE__ + @; }",
+      "#include \"a.h\"\ntemplate <class T> __device__ T F(T x) { assert(x); return x; }\n#include "
+      "\"b.h\"\n__global__ void k(int* p) { *p = F(*p) + @; }",
+      "namespace n {\n#include \"a.h\"\n}\n__global__ void k(int* p) { *p = n::A + @; }",
+      "#include \"a.h\"\n#include \"a.h\"\n__global__ void k(int* p) {\n#include \"b.h\"\n*p = B + "
+      "@; }",
+  };
+  return sources;
+}
+
+}  // namespace
+
+TEST_CASE("awkward preambles give the same cubin and log with and without precompiling") {
+  const Scratch home;
+  home.Write("a.h", "#pragma once\nconstexpr int A = 1;\n");
+  home.Write("b.h", "enum { B = 2 };\n");
+  home.Write("counts.h", "constexpr int kCount = __COUNTER__ + __COUNTER__;\n");
+  home.Write("packs.h", "#pragma pack(1)\n");
+  home.Write("silences.h", "#pragma nv_diag_suppress 177\n");
+  home.Write("pushes.h", "#define P 1\n#pragma push_macro(\"P\")\n#undef P\n#define P 2\n");
+  home.Write("variables.h",
+             "__device__ int count = 3;\n__constant__ int table[2] = {4, 5};\nstatic __device__ "
+             "int idle;\n");
+  home.Write("warns.h",
+             "#warning of the header\n__device__ inline int Warns() { int x; return 0; }\n");
+  const Compiler compiler = CompilerIn(home);
+  size_t precompiled = 0;
+  for (const Options& options : {Options{}, Options{{"lineinfo", true}}, Options{{"rdc", true}}}) {
+    for (const std::string& text : AwkwardSources()) {
+      // One makes the file, and the next uses it.
+      for (const char* value : {"1", "2"}) {
+        const Source source = Source::Cuda(ReplaceAll(text, "@", value), home / "kernel.cu");
+        CAPTURE(source.bytes);
+        Options plainly = options;
+        plainly.emplace_back("precompile_preamble", false);
+        const Result<Artifact> plain = compiler.Compile(source, Sm90(), {plainly});
+        const Result<Artifact> tuned = compiler.Compile(source, Sm90(), {options});
+        // Only nvcc has __COUNTER__.
+        if (!plain && !IsInstalled("nvcc")) {
+          CHECK_HOLDS(Failure(tuned), "NVRTC has no __COUNTER__");
+          continue;
+        }
+        CHECK(Must(tuned).log() == Must(plain).log());
+        if (tuned->route()[0] == "nvcc") continue;
+        CHECK(Hash(tuned->image()).Hex() == Hash(plain->image()).Hex());
+        precompiled += Contains(Explained(compiler, source, options), "used a precompiled") ? 1 : 0;
+      }
+    }
+  }
+  CHECK(precompiled >= 30);
+}
+
+TEST_CASE("a preamble's file serves a later process, unless it is damaged") {
+  const Scratch home;
+  const auto explain = [&](const char* value) {
+    return Explained(CompilerIn(home), Storing(value, "#include <cuda_fp16.h>"));
+  };
+  CHECK_HOLDS(explain("1"), "precompiled the preamble");
+  CHECK_HOLDS(explain("2"), "used a precompiled preamble");
+  for (const std::string& name : ListFolder(home / "kiln/v1/work")) {
+    if (!name.ends_with(".pch")) continue;
+    std::string bytes = Must(ReadFile(home / "kiln/v1/work/" + name));
+    bytes[bytes.size() / 2] ^= 1;
+    home.Write("kiln/v1/work/" + name, bytes);
+  }
+  CHECK_HOLDS(explain("3"), "precompiled the preamble");
+  CHECK_FALSE(AddressesAreFixed());
+}
+
+TEST_CASE("preambles that differ late share the file of their common start") {
+  const Scratch home;
+  const Compiler compiler = CompilerIn(home);
+  const std::string start = "#include <cuda_fp16.h>\n";
+  CHECK_HOLDS(Explained(compiler, Storing("1", start)), "precompiled the preamble");
+  CHECK_HOLDS(Explained(compiler, Storing("1", start + "using T = int;\n#include <cuda_bf16.h>")),
+              "used a precompiled");
+}
+
+TEST_CASE("a preamble ends at the first function, variable or doubt") {
+  const auto count = [](const char* text) { return nvrtc::FindCuts(text).size(); };
+  CHECK(count("#include <a>\nusing T = int;\n#include <b>\nint x;\n#include <c>\n") == 2);
+  CHECK(count("void f();\n#include <a>\n") == 0);
+  CHECK(count("// \\\n#include <a>\n") == 0);
+  CHECK(count("struct S {\n#include <a>\n};\n") == 0);
+}
+
+}  // namespace kiln::test

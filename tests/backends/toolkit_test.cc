@@ -1,0 +1,50 @@
+#include "kiln/backends/toolkit.h"
+
+#include "kiln/tests/helpers.h"
+
+namespace kiln::test {
+
+TEST_CASE("each layout of a toolkit is found") {
+  const Scratch root;
+  std::string library, headers;
+  const std::string wheels = "lib/python3.12/site-packages/nvidia/";
+  SUBCASE("a toolkit") { library = "lib64", headers = "include"; }
+  SUBCASE("conda") { library = "lib", headers = "targets/x86_64-linux/include"; }
+  SUBCASE("CUDA 13's wheels") { library = wheels + "cu13/lib", headers = wheels + "cu13/include"; }
+  SUBCASE("CUDA 12's wheels") {
+    library = wheels + "cuda_nvrtc/lib", headers = wheels + "cuda_runtime/include";
+  }
+  const std::string nvrtc = root.Write(library + "/libnvrtc.so.13", "");
+  root.Write(headers + "/cuda_fp16.h", "");
+  const Toolkit toolkit = Toolkit::Find("", {{"CUDA_HOME", root.path()}}, {});
+  CHECK(toolkit.Paths("nvrtc") == Strings{nvrtc});
+  CHECK(toolkit.Paths("include") == Strings{root / headers});
+
+  const Digest before = Fingerprint(toolkit, {});
+  root.Write(library + "/libnvrtc.so.13", "another release");
+  CHECK(Fingerprint(toolkit, {}) != before);
+}
+
+TEST_CASE("with no toolkit, the error lists where Kiln looked") {
+  const Scratch home;
+  const Compiler compiler = CompilerIn(home, {{"toolkit", home / "nowhere"}});
+  CHECK_HOLDS(Failure(compiler.Compile(Storing("1"), Sm90())), "looked in " + home / "nowhere",
+              "CUDA_HOME");
+}
+
+TEST_CASE("users' text never reaches a shell through nvcc" * doctest::skip(!IsInstalled("nvcc"))) {
+  const Scratch home;
+  const std::string attack = Fmt("$(touch {0}/ran)`touch {0}/ran`; \"'", home.path());
+  const std::string folder(FolderOf(home.Write("a b, é$(x)/value.h", "#define V 41\n")));
+  Source source = Storing("V + sizeof(TEXT)", "#include <value.h>");
+  source.name = "odd " + ReplaceAll(attack, "/", "_") + ".cu";
+  const Options options = {{"backend", "nvcc"},
+                           Option::List("include_path", {folder}),
+                           Option::List("define_macro", {"TEXT=\"a, $HOME `b`\""})};
+  CHECK_HOLDS(PtxOf(source, options), ", 54;");
+  CHECK_HOLDS(Failure(Compile(Storing("1"), {{"backend", "nvcc"}, {"frandom_seed", attack}})),
+              "shell");
+  CHECK_FALSE(Stat(home / "ran"));
+}
+
+}  // namespace kiln::test

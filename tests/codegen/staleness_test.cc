@@ -1,0 +1,103 @@
+// Nothing that has changed gets the old binary, from the cache or from a precompiled preamble.
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "kiln/codegen/engine.h"
+#include "kiln/tests/helpers.h"
+
+namespace kiln::test {
+namespace {
+
+void CheckHeaders(const char* backend) {
+  const Scratch home;
+  const Options options = {{"backend", backend},
+                           Option::List("include_path", {home / "near", home / "far"})};
+  const Compiler compiler = CompilerIn(home, options);
+  const std::string preamble = "#define NAME <outer.h>\n#include NAME\n";
+  home.Write("far/outer.h", "#include <value.h>\n");
+  const std::string header = home.Write("far/value.h", "#define V 101\n");
+  int fresh = 0;
+  // The same source meets the cache in memory and on disk. A new one meets only the preamble.
+  const auto check = [&](const char* value) {
+    const auto ptx = [&](const Compiler& by, const std::string& expression) {
+      return Must(by.Compile(Storing(expression, preamble), Sm90(), {.emit = Emit::kPtx})).image();
+    };
+    CHECK_HOLDS(ptx(compiler, Fmt("V + 0 * {}", ++fresh)), value);
+    CHECK_HOLDS(ptx(compiler, "V"), value);
+    CHECK_HOLDS(ptx(CompilerIn(home, options), "(V)"), value);
+  };
+  check(", 101;");
+
+  struct stat before = {};
+  stat(header.c_str(), &before);
+  home.Write("far/value.h", "#define V 102\n");
+  utimensat(AT_FDCWD, header.c_str(), std::array{before.st_atim, before.st_mtim}.data(), 0);
+  check(", 102;");
+
+  const std::string shadow = home.Write("near/value.h", "#define V 103\n");
+  check(", 103;");
+  RemoveFile(shadow);
+  check(", 102;");
+}
+
+}  // namespace
+
+TEST_CASE("a header that is edited in secret, or newly shadows another: nvrtc") {
+  CheckHeaders("nvrtc");
+}
+TEST_CASE("a header that is edited in secret, or newly shadows another: nvcc" *
+          doctest::skip(!IsInstalled("nvcc"))) {
+  CheckHeaders("nvcc");
+}
+
+TEST_CASE("a header that __has_include once missed") {
+  const Scratch home;
+  const Source source = Storing("V",
+                                "#include <cuda_fp16.h>\n#if __has_include(<maybe.h>)\n#define V "
+                                "202\n#else\n#define V 201\n#endif\n#include <cuda_bf16.h>");
+  for (const char* backend : {"nvrtc", "nvcc"}) {
+    if (!IsInstalled(backend)) continue;
+    const Options options = {{"include_path", home.path()}, {"backend", backend}};
+    RemoveFile(home / "maybe.h");
+    CHECK_HOLDS(PtxOf(source, options), ", 201;");
+    CHECK(Must(Compile(source, options, Emit::kPtx)).cache() == CacheStatus::kHit);
+    home.Write("maybe.h", "");
+    CHECK_HOLDS(PtxOf(source, options), ", 202;");
+  }
+}
+
+TEST_CASE("another named header, or another option") {
+  Source source = Storing("V + W", "#include \"value.h\"");
+  for (const int v : {300, 400}) {
+    for (const int w : {1, 2}) {
+      source.headers = {{"value.h", Fmt("constexpr int V = {};", v)}};
+      CHECK_HOLDS(PtxOf(source, {{"define_macro", Fmt("W={}", w)}}), Fmt(", {};", v + w));
+    }
+  }
+  const Source divides = Storing("1.f / *(float*)out", "#include <cuda_fp16.h>");
+  CHECK_HOLDS(PtxOf(divides), ".approx");
+  CHECK_FALSE(Contains(PtxOf(divides, {{"fast_math", false}}), ".approx"));
+}
+
+TEST_CASE("another toolkit in the same place") {
+  const Scratch home;
+  const Toolkit& real = Engine::Of(SharedCompiler()).setup().hello.installation.toolkit;
+  Must(MakeFolders(home / "cuda/lib"));
+  for (const char* part : {"nvrtc", "nvrtc_builtins"}) {
+    Must(LinkFile(real.Paths(part)[0], JoinPath(home / "cuda/lib", NameOf(real.Paths(part)[0]))));
+  }
+  const auto compile = [&] {
+    const Compiler compiler = CompilerIn(home, {{"toolkit", home / "cuda"}});
+    return Must(
+        compiler.Compile(Storing("V", "#include <cuda_fp16.h>"), Sm90(), {.emit = Emit::kPtx}));
+  };
+  home.Write("cuda/include/cuda_fp16.h", "#define V 501\n");
+  CHECK_HOLDS(compile().image(), ", 501;");
+  home.Write("cuda/include/cuda_fp16.h", "#define V 502\n");
+  CHECK_HOLDS(compile().image(), ", 502;");
+  CHECK(compile().cache() == CacheStatus::kHit);
+  home.Write("cuda/bin/ptxas", "a tool of another release");
+  CHECK(compile().cache() == CacheStatus::kMiss);
+}
+
+}  // namespace kiln::test

@@ -1,0 +1,56 @@
+"""The Python tests use the installed wheel. Those for a host that is not installed are skipped."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.append(str(ROOT / "bench"))
+
+
+def has_gpu():
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("there is no GPU")
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(autouse=True)
+def own_caches(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith(("KILN_", "TVM_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("KILN_CONFIG", os.devnull)
+    for name in ("KILN_CACHE_DIR", "TRITON_CACHE_DIR", "TILELANG_CACHE_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """Each artifact that an integration hands to its host."""
+    from kiln.integrations._host import Host
+
+    artifacts, compile = [], Host.compile
+
+    def record(*arguments):
+        artifacts.append(compile(*arguments))
+        return artifacts[-1]
+
+    monkeypatch.setattr(Host, "compile", record)
+    return artifacts

@@ -1,0 +1,84 @@
+"""The install archive and the wheel, from outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+
+def run(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def prefix(root, tmp_path_factory):
+    """Unpacked in one place and moved to another."""
+    folder = tmp_path_factory.mktemp("archive")
+    run(root / "bazelw", "build", "//tools/install", cwd=root)
+    run("tar", "-xf", root / "bazel-bin/tools/install/kiln.tar.gz", "-C", folder)
+    return (folder / "kiln").rename(folder / "moved here")
+
+
+def test_only_kilns_symbols_are_exported(prefix):
+    def exported(library):
+        return run("nm", "-DCj", "--defined-only", prefix / library).splitlines()
+
+    assert exported("libexec/kiln/libkiln_llvm.so") == ["kiln_plugin_entry"]
+    assert [s for s in exported("lib/libkiln.so") if not s.startswith(("kiln_", "kiln::"))] == []
+    assert "kiln_compile" in exported("lib/libkiln.so")
+
+
+def test_the_public_headers_need_no_others(prefix):
+    headers = sorted(prefix.glob("include/kiln/*/*.h"))
+    source = "".join(f'#include "{header}"\n' for header in headers)
+    command = ["g++", "-std=c++20", "-fno-exceptions", "-fsyntax-only", "-H", "-xc++", "-"]
+    read = run(*command, f"-I{prefix}/include", input=source, stderr=subprocess.STDOUT)
+    assert headers and not any(name in read for name in ("/fmt/", "toml", "nlohmann", "llvm/"))
+
+
+def test_a_cmake_host(root, prefix, tmp_path):
+    shutil.copytree(root / "examples", tmp_path / "host")
+    run(
+        "cmake",
+        "-S",
+        "host/cmake_host",
+        "-B",
+        "build",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        cwd=tmp_path,
+    )
+    run("cmake", "--build", "build", cwd=tmp_path)
+    assert "compiled saxpy" in run(tmp_path / "build/saxpy")
+
+
+def test_a_c_program(root, prefix, tmp_path):
+    flags = [f"-I{prefix}/include", f"-L{prefix}/lib", "-lkiln", f"-Wl,-rpath,{prefix}/lib"]
+    run(
+        "cc",
+        "-std=c99",
+        "-pedantic",
+        "-Werror",
+        root / "examples/c_host/main.c",
+        *flags,
+        cwd=tmp_path,
+    )
+    assert "compiled a cubin" in run(tmp_path / "a.out")
+
+
+def test_the_wheel_in_a_fresh_virtualenv(root, tmp_path):
+    version = f"cp{sys.version_info.major}{sys.version_info.minor}"
+    (wheel,) = root.glob(f"out/wheel/kiln_cuda-*-{version}-*.whl")
+    run(sys.executable, "-m", "venv", tmp_path)
+    run(tmp_path / "bin/pip", "install", "-q", wheel)
+    script = "import kiln; print(kiln.compile('__global__ void k() {}', 'sm_90').arch)"
+    assert run(tmp_path / "bin/python", "-c", script, cwd=tmp_path) == "sm_90\n"
+    run(
+        tmp_path / "bin/kiln",
+        "compile",
+        root / "tests/cases/opaque_pointers/kernel.ll",
+        "--arch",
+        "90",
+        cwd=tmp_path,
+    )
+    assert (tmp_path / "kernel.cubin").read_bytes().startswith(b"\x7fELF")

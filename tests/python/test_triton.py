@@ -1,0 +1,81 @@
+import pytest
+from machine_code import machine_code
+
+import kiln
+
+triton = pytest.importorskip("triton")
+kernels = pytest.importorskip("triton_kernels")
+
+
+@pytest.fixture(autouse=True)
+def installed():
+    kiln.integrations.triton.install()
+    yield
+    kiln.integrations.triton.uninstall()
+
+
+def compile_add(**options):
+    signature = {"x": "*fp32", "y": "*fp32", "n": "i32", "BLOCK": "constexpr"}
+    source = triton.compiler.ASTSource(kernels.add, signature, {"BLOCK": 8192})
+    target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+    return triton.compile(source, target, options).asm["cubin"]
+
+
+@pytest.mark.parametrize("options", [{}, {"enable_fp_fusion": False}, {"ptx_options": "-O1"}])
+def test_the_machine_code_is_tritons_own(compiled, options):
+    ours = compile_add(**options)
+    kiln.integrations.triton.uninstall()
+    assert machine_code(compile_add(**options)) == machine_code(ours)
+    assert [artifact.image for artifact in compiled] == [ours]
+
+
+def test_a_toggle_beats_tritons_cache(monkeypatch):
+    free = compile_add()
+    with kiln.options(fma=False):
+        unfused = machine_code(compile_add())
+    assert unfused == machine_code(compile_add(enable_fp_fusion=False)) != machine_code(free)
+    monkeypatch.setenv("KILN_MAX_REGISTER_COUNT", "32")
+    free, capped = (
+        kiln.Bundle.parse(c).images[0].kernels[0].registers for c in (free, compile_add())
+    )
+    assert capped <= 32 < free
+
+
+def test_a_toggle_that_comes_too_late_is_reported(monkeypatch):
+    monkeypatch.setenv("KILN_NO_FAST_MATH", "1")
+    with pytest.warns(kiln.KilnWarning, match="fast_math=false .*KILN_NO_FAST_MATH.* no effect"):
+        compile_add()
+
+
+@pytest.mark.gpu
+def test_kernels_run_through_it_beside_torchs_own_nvrtc(compiled):
+    torch = pytest.importorskip("torch")
+    x, y = torch.ones(1000, device="cuda"), torch.arange(1000.0, device="cuda")
+    # This one is compiled by torch's NVRTC, in this process.
+    torch.testing.assert_close(torch.special.zeta(x + 1, x)[0].item(), 1.644934)
+    kernels.add[(4,)](x, y, 1000, BLOCK=256)
+    with kiln.options(max_register_count=40):
+        kernels.add[(4,)](x, y, 1000, BLOCK=256)
+    assert torch.equal(x, 9 + 4 * y)
+    assert [artifact.route for artifact in compiled] == [["ptxas"]] * 2
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("isolation", ["process", "none"])
+def test_tritons_ir_runs_when_kiln_compiles_it(isolation):
+    torch = pytest.importorskip("torch")
+    a, b = (torch.randn(64, 64, device="cuda", dtype=torch.float16) for _ in range(2))
+    x, out = a.float(), torch.zeros(64, 64, device="cuda")
+    for function, inputs, grid, wanted in [
+        (kernels.softmax, [x], 64, x.softmax(-1)),
+        (kernels.matmul, [a, b], 1, x @ b.float()),
+    ]:
+        theirs = function.warmup(*inputs, out, N=64, grid=(grid,))
+        artifact = kiln.Compiler(isolation=isolation).compile(
+            theirs.asm["llir"], "sm_90a", fast_math=False
+        )
+        assert artifact.route == ["llvm", "ptxas"]
+        # Triton adds two pointers to scratch memory, which these kernels do not use.
+        kernel = kiln.load(artifact).kernel(theirs.name)
+        kernel.launch(*inputs, out, None, None, grid=grid, shared_bytes=theirs.metadata.shared)
+        torch.testing.assert_close(out, wanted, rtol=1e-4, atol=1e-4)
