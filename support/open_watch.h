@@ -2,8 +2,7 @@
 //
 // NVRTC has no dependency output, and its time trace misses failed searches, `__has_include` and
 // everything behind a precompiled header. So the library's own imports of `fopen` and `open` are
-// pointed at wrappers. Other code in the process is untouched, and on a thread with no `OpenWatch`
-// the wrappers only forward.
+// pointed at wrappers. On a thread with no `OpenWatch` they only forward.
 #pragma once
 
 #include <functional>

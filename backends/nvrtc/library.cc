@@ -1,6 +1,7 @@
 #include "kiln/backends/nvrtc/library.h"
 
 #include "kiln/support/open_watch.h"
+#include "kiln/support/resident_heap.h"
 #include "kiln/support/shared_library.h"
 #include "kiln/support/this_process.h"
 
@@ -54,7 +55,7 @@ Status Library::Load(const Step& step) {
   // This maps the heap, before any job can have changed the address space.
   int (*set_heap_size)(size_t) = nullptr;
   if (AddressesAreFixed() && library.Bind(set_heap_size, "nvrtcSetPCHHeapSize")) {
-    set_heap_size(kPchHeapSize);
+    KeepHeapResident(library, kPchHeapSize, [&] { set_heap_size(kPchHeapSize); });
   }
   sees_files_ = OpenWatch::Install(library);
 

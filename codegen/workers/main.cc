@@ -28,6 +28,9 @@ void WatchHost(const Channel& channel, const Hello& hello) {
   FollowHost(hello);
 }
 
+// NVIDIA's linker tags the errors that it prints.
+std::string TakePrinted() { return ReplaceAll(TakeOwnOutput(kMostStrayOutput), "@E@", ""); }
+
 void ChooseWorkDir(Job& job, const Hello& hello) {
   if (FileSizeLimit() < kRoomForWorkFiles) {
     job.work_dir.clear();
@@ -59,8 +62,7 @@ int Serve(const Channel& channel) {
   const Status loaded = registry.Load();
 
   FileSet hashed;
-  const JobContext context = {registry, notify, &hashed,
-                              [] { return TakeOwnOutput(kMostStrayOutput); }};
+  const JobContext context = {registry, notify, &hashed, TakePrinted};
   while (true) {
     Job job;
     const Result<std::string> message = channel.Receive();
