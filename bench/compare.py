@@ -204,8 +204,9 @@ def table(figures: dict[str, Any]) -> str:
             ratio = found["peer"] / found["kiln"]
             verdict = "" if ratio >= row.target else ", missed"
             lines.append(
-                f"| {row.work} | {row.against} | {duration(found['kiln'])} | {duration(found['peer'])} "
-                f"| **{ratio:.3g}x** | {row.target:g}x{verdict} | {found['cores']} |"
+                f"| {row.work} | {row.against} | {duration(found['kiln'])} | "
+                f"{duration(found['peer'])} | **{ratio:.3g}x** "
+                f"| {row.target:g}x{verdict} | {found['cores']} |"
             )
     return "\n".join(lines)
 

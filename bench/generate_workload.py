@@ -17,7 +17,6 @@ from unittest import mock
 import tvm
 from cuda.bindings import nvrtc
 from tvm.relax.backend.cuda.pipeline import legalize_passes
-
 from tvm_models import models
 
 ARCH = "sm_90"

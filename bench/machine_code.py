@@ -18,6 +18,7 @@ def machine_code(cubin: bytes) -> dict[str, str]:
     """Each kernel's registers, shared bytes and a digest of its instructions."""
     found = sections(cubin)
     return {
-        k.name: f"{k.registers} {k.shared_bytes} {hashlib.sha1(found[f'.text.{k.name}']).hexdigest()}"
+        k.name: f"{k.registers} {k.shared_bytes} "
+        + hashlib.sha1(found[".text." + k.name]).hexdigest()
         for k in kiln.Bundle.parse(cubin).images[0].kernels
     }

@@ -95,7 +95,8 @@ def stress(folder: Path, cap: str) -> bool:
     tally = collections.Counter(answers())
     size = sum(path.stat().st_size for path in folder.glob("cache/v1/*/*"))
     print(
-        f"cap {cap}: {time.monotonic() - began:.0f} s, {dict(tally)}, after {dict(harms)}; {size} bytes left"
+        f"cap {cap}: {time.monotonic() - began:.0f} s, {dict(tally)}, "
+        f"after {dict(harms)}; {size} bytes left"
     )
     return not any(answer.startswith("WRONG") for answer in tally)
 

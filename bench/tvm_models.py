@@ -1,4 +1,4 @@
-"""The models whose operators make up the benchmark's workload, written with TVM's `nn` front end."""
+"""The models whose operators make up the benchmark's workload, in TVM's `nn` front end."""
 
 from collections.abc import Iterator
 

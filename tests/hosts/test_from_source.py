@@ -13,7 +13,10 @@ from pathlib import Path
 import pytest
 
 builds_kiln = pytest.mark.skipif("FROM_SOURCE" not in os.environ, reason="set FROM_SOURCE=1")
-STAND_INS = "rules_cc rules_java rules_license rules_proto rules_python buildozer protobuf zlib apple_support platforms"
+STAND_INS = (
+    "rules_cc rules_java rules_license rules_proto rules_python buildozer protobuf zlib "
+    "apple_support platforms"
+)
 
 
 def run(*command, **options):
@@ -53,7 +56,8 @@ def bazel(request, root, tmp_path):
             "WORKSPACE",
             (
                 "local_repository(",
-                'load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")\ngit_repository(',
+                'load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")\n'
+                "git_repository(",
             ),
         )
         flags = [

@@ -59,8 +59,10 @@ def test_scalars_and_structs():
     torch = pytest.importorskip("torch")
     kernel = kernel_of("""#include <cuda_fp16.h>
 struct Pair { int a; float b; };
-extern "C" __global__ void k(double* out, signed char c, bool t, unsigned u, unsigned long w, double d, half h, Pair p, int* null) {
-  const double all[] = {(double)c, (double)t, (double)u, (double)(w >> 60), d, (float)h, p.a + p.b, (double)!null};
+extern "C" __global__ void k(double* out, signed char c, bool t, unsigned u,
+                             unsigned long w, double d, half h, Pair p, int* null) {
+  const double all[] = {(double)c, (double)t, (double)u, (double)(w >> 60), d,
+                        (float)h, p.a + p.b, (double)!null};
   for (int i = 0; i < 8; ++i) out[i] = all[i];
 }""")
 
