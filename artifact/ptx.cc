@@ -190,6 +190,21 @@ Result<std::string> CapRegisters(std::string_view text, uint32_t cap, const Stri
   return capped.append(text.substr(copied));
 }
 
+std::string KeepHalfSubnormals(std::string_view text) {
+  if (!Contains(text, ".f16")) return std::string(text);
+  std::string kept;
+  bool in_assembly = false;
+  for (const std::string_view line : Lines(text)) {
+    if (Contains(line, " inline asm")) in_assembly = Contains(line, "begin inline asm");
+    const std::string_view code = Trim(line);
+    const std::string_view instruction = code.substr(0, code.find_first_of(" \t"));
+    const bool is_of_halves = (instruction.ends_with(".f16") || instruction.ends_with(".f16x2")) &&
+                              !instruction.starts_with("cvt");
+    kept += is_of_halves && !in_assembly ? ReplaceAll(line, ".ftz", "") : line;
+  }
+  return kept;
+}
+
 std::string NewestPtxVersion(int cuda_version) {
   const int major = cuda_version / 1000;
   const int minor = cuda_version % 1000 / 10;

@@ -34,6 +34,10 @@ Result<Ptx> ReadPtx(std::string_view text);
 // is never above what the kernel's own directives allow, since ptxas would then use the surplus.
 Result<std::string> CapRegisters(std::string_view text, uint32_t cap, const Strings* kernels);
 
+// Under float32's ftz, LLVM and libNVVM also flush halves, which source never does. This takes .ftz
+// off their instructions, outside inline assembly.
+std::string KeepHalfSubnormals(std::string_view text);
+
 // The newest PTX version that a toolkit or driver such as 12080 reads.
 std::string NewestPtxVersion(int cuda_version);
 

@@ -30,9 +30,10 @@ enum kiln_format {
 
 enum kiln_step_status {
   KILN_STEP_DONE = 0,
-  KILN_STEP_FAILED = 1,   /* The log says why. The compile ends. */
-  KILN_STEP_DECLINED = 2, /* The log says why. Another backend may try. */
-  KILN_STEP_BUSY = 3      /* Only if `may_wait` is 0: run the step again later. */
+  KILN_STEP_FAILED = 1,    /* The log says why. The compile ends. */
+  KILN_STEP_DECLINED = 2,  /* The log says why. Another backend may try. */
+  KILN_STEP_BUSY = 3,      /* Only if `may_wait` is 0: run the step again later. */
+  KILN_STEP_BAD_OPTION = 4 /* As FAILED, where the policy is at fault and not the input. */
 };
 
 enum kiln_option_type {

@@ -104,6 +104,7 @@ Result<std::vector<Backend*>> Registry::Backends(bool with_ir_plugin) {
     has_ir_plugin_ = true;
   }
   std::vector<Backend*> ordered;
+  ordered.reserve(backends_.size());
   for (Backend& backend : backends_) ordered.push_back(&backend);
   std::stable_sort(ordered.begin(), ordered.end(), [](const Backend* a, const Backend* b) {
     return PreferenceOf(a->name()) < PreferenceOf(b->name());

@@ -118,6 +118,7 @@ int Guard(const Step& step, Call call) {
     if (status) return KILN_STEP_DONE;
     if (status.error().code == ErrorCode::kCancelled) return KILN_STEP_BUSY;
     step.Log(status.error().message);
+    if (status.error().code == ErrorCode::kInvalidArgument) return KILN_STEP_BAD_OPTION;
     return status.error().code == ErrorCode::kUnsupported ? KILN_STEP_DECLINED : KILN_STEP_FAILED;
   } catch (const std::exception& exception) {
     step.Log(exception.what());

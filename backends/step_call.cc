@@ -133,7 +133,7 @@ StepReply CallStep(const Installation& installation, const StepRequest& request,
   };
   Call state = {step, installation, request, {}, {}};
   const int status = call(&state);
-  const bool is_known = status >= KILN_STEP_DONE && status <= KILN_STEP_BUSY;
+  const bool is_known = status >= KILN_STEP_DONE && status <= KILN_STEP_BAD_OPTION;
   state.reply.status = is_known ? static_cast<kiln_step_status>(status) : KILN_STEP_FAILED;
   if (!state.temp.empty()) RemoveTree(state.temp);
   return std::move(state.reply);

@@ -85,6 +85,14 @@ def rows(corpus: str) -> list[Row]:
             (Side("host tuning_round tvm"),),
         ),
         Row(
+            "tvm_later",
+            "the next round, preambles on disk",
+            "TVM's own path",
+            4,
+            Side("host tuning_round kiln", figure="later"),
+            (Side("host tuning_round tvm", figure="later"),),
+        ),
+        Row(
             "tilelang",
             "a second GEMM, time in the callback",
             "TileLang's own path",

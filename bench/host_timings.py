@@ -38,8 +38,18 @@ def tuning_round(who: str) -> Figures:
     codes = [
         re.sub(r"\w+_kernel\(", "main_kernel(", workload.as_generated(text)) for text in chosen
     ]
-    with multiprocessing.get_context("spawn").Pool(None, start_tvm, [who]) as pool:
-        return {"seconds": sum(pool.map(time_in_callback, codes, chunksize=1))}
+
+    def one_round(kernel: str) -> float:
+        with multiprocessing.get_context("spawn").Pool(None, start_tvm, [who]) as pool:
+            # All workers have imported TVM before the first is timed.
+            pool.map(time.sleep, [0.5] * 32, chunksize=1)
+            return sum(
+                pool.map(
+                    time_in_callback, [c.replace("main_kernel", kernel) for c in codes], chunksize=1
+                )
+            )
+
+    return {"seconds": one_round("main_kernel"), "later": one_round("next_kernel")}
 
 
 def second_gemm(who: str) -> Figures:

@@ -116,6 +116,7 @@ def cupy_batch() -> Figures:
 
     cupy.zeros(1)
     flags = tuple(flag for flag in workload.flags() if "architecture" not in flag)
+    flags += tuple(f"-I{folder}" for folder in raw_nvrtc.INCLUDES)
     texts = workload.sources()
     return {
         "seconds": timed(lambda: [cupy.RawModule(code=t, options=flags).compile() for t in texts])

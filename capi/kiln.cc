@@ -86,7 +86,8 @@ struct Request {
 // NOLINTNEXTLINE(modernize-avoid-c-arrays)
 Dim3 SizeOf(const uint32_t (&size)[3]) {
   if (size[0] == 0 && size[1] == 0 && size[2] == 0) return kNotGiven;
-  return {size[0], std::max(size[1], 1U), std::max(size[2], 1U)};
+  if (size[2] != 0) return {size[0], size[1], size[2]};
+  return {size[0], std::max(size[1], 1U), 1};
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ void kiln_module_free(kiln_module* module);
 
 typedef struct kiln_launch_config {
   size_t struct_size;
-  uint32_t grid[3];      /* In all three, a 0 in y or z stands for 1. */
+  uint32_t grid[3];      /* In all three, trailing zeros in y and z stand for 1. */
   uint32_t block[3];     /* All 0 for the kernel's launch bounds. */
   uint32_t cluster[3];   /* All 0 for none, or the kernel's own. */
   uint64_t shared_bytes; /* Dynamic. */

@@ -2,6 +2,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include "kiln/cli/console.h"
+
+#define KILN_QUOTE(words) #words
+#define KILN_TEXT_OF(macro) KILN_QUOTE(macro)
+
 namespace kiln::cli {
 namespace {
 
@@ -69,7 +74,7 @@ void AddRun(CLI::App& app, Arguments& a, std::string& file) {
 std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
   CLI::App app("Kiln compiles, caches, loads and launches GPU kernels.", "kiln");
   app.require_subcommand(1);
-  app.set_version_flag("--version", "kiln " KILN_VERSION);
+  app.set_version_flag("--version", "kiln " KILN_TEXT_OF(KILN_VERSION));
   std::string file;
   AddBuild(app, a, "compile", "Compile each file by itself", true);
   AddBuild(app, a, "link", "Link the files into one image", true);
@@ -89,6 +94,12 @@ std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
       ->check(CLI::IsMember({"stats", "prune", "clear"}));
   cache.add_option("--max-size", a.max_size, "What prune leaves; by default cache_size");
   AddSettings(cache, a);
+  Strings commands;
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
+  if (count > 1 && words[1][0] != '-' && !Contains(commands, words[1])) {
+    return Report(Invalid("there is no command {}; did you mean {}?", words[1],
+                          Nearest(words[1], commands).name));
+  }
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {

@@ -230,19 +230,22 @@ std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const So
   Strings warnings;
   // Equal requests compile once: whoever does not get the claim waits for the entry.
   std::optional<std::vector<Store::Claim>> claim;
-  for (milliseconds waited(0), pause(1); policy.uses_cache;) {
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  for (milliseconds pause(1); policy.uses_cache;) {
     if (const std::shared_ptr<const Entry> entry = cache_.Find(key, warnings)) {
       if (steps != nullptr) *steps = entry->outcome.steps;
       return Deliver({entry, &entry->outcome}, policy, CacheStatus::kHit, std::move(warnings));
     }
-    if (claim || waited > kLongestWaitForOthers || call.interruption.stop.stop_requested()) break;
+    if (claim || call.interruption.stop.stop_requested()) break;
+    if (!deadline) deadline = std::chrono::steady_clock::now() + kLongestWaitForOthers;
+    if (std::chrono::steady_clock::now() > deadline) break;
     // With the claim in hand, one more look: its last holder may just have finished.
     claim = cache_.TryClaim(key, warnings);
     if (claim) continue;
     if (!may_wait && warnings.empty()) return std::nullopt;
     if (call.interruption.Poll()) break;
     std::this_thread::sleep_for(pause);
-    waited += std::exchange(pause, std::min(pause * 2, milliseconds(16)));
+    pause = std::min(pause * 2, milliseconds(16));
   }
   if (call.interruption.stop.stop_requested())
     return Error{ErrorCode::kCancelled, "the compile was cancelled"};

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "kiln/config/values.h"
 #include "kiln/support/file.h"
 #include "kiln/support/this_process.h"
 
@@ -96,7 +97,8 @@ std::string RenameBackendTables(std::string_view text) {
   bool in_long_string = false;
   for (const std::string_view line : Lines(text)) {
     const std::string_view start = Trim(line);
-    const bool is_header = !in_long_string && Lower(start).starts_with("[backend.");
+    const bool is_header =
+        !in_long_string && ReplaceAll(Lower(start), " ", "").starts_with("[backend.");
     renamed += is_header ? "[backends." + std::string(line.substr(line.find('.') + 1)) : line;
     for (const std::string_view quotes : {"\"\"\"", "'''"}) {
       if ((line.size() - ReplaceAll(line, quotes, "").size()) / 3 % 2 == 1) {
@@ -125,7 +127,14 @@ Result<RawSettings> ParseConfigFile(std::string_view text, const std::string& pa
 
 Result<RawSettings> ReadConfigFile(const std::string& named, const Environment& environment,
                                    std::string& path) {
-  path = named.empty() ? Trim(Variable(environment, "KILN_CONFIG")) : named;
+  path = named;
+  for (const auto& [variable, value] : environment) {
+    if (!named.empty() || Upper(variable) != "KILN_CONFIG") continue;
+    const std::string home = Variable(environment, "HOME");
+    KILN_TRY(const Strings given,
+             ParseValue({.type = OptionType::kPath}, {"", value}, {.home = home}));
+    if (!given.empty()) path = given[0];
+  }
   if (path.empty()) {
     std::string folder = Variable(environment, "XDG_CONFIG_HOME");
     if (!folder.starts_with('/')) folder = JoinPath(Variable(environment, "HOME"), ".config");

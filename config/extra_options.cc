@@ -1,5 +1,7 @@
 #include "kiln/config/extra_options.h"
 
+#include "kiln/config/values.h"
+
 #include <algorithm>
 
 namespace kiln {
@@ -81,6 +83,10 @@ Result<ParsedFlags> ParseExtraOptions(const Strings& flags) {
     } else if (!may_stand_alone) {
       return Invalid("{} needs a value", word);
     }
+    if (spec->name == "define_macro") {
+      parsed.options.push_back(Option::List(spec->name, SplitMacros(value, ',')));
+      continue;
+    }
     const bool stays_whole = spec->IsList() && spec->type != OptionType::kFlags;
     parsed.options.push_back(stays_whole ? Option::List(spec->name, {value})
                                          : Option(spec->name, value));
@@ -90,7 +96,12 @@ Result<ParsedFlags> ParseExtraOptions(const Strings& flags) {
 
 ParsedFlags ParsePtxasOptions(const Strings& flags) {
   Strings words;
-  for (const std::string& flag : flags) Append(words, Split(ReplaceAll(flag, ",-", "\n-"), "\n"));
+  for (const std::string& flag : flags) {
+    for (const std::string& part : Split(ReplaceAll(flag, ",-", "\n-"), "\n")) {
+      // After "=", commas belong to the value.
+      Append(words, Contains(part, "=") ? Strings{part} : Split(part, ","));
+    }
+  }
   ParsedFlags parsed;
   for (size_t i = 0; i < words.size(); ++i) {
     const Flag flag = ReadFlag(words[i]);

@@ -120,13 +120,24 @@ Result<Strings> SplitItem(const OptionSpec& spec, const std::string& item, bool 
   const bool quoted = text.starts_with('"') || text.starts_with('\'') || text.ends_with('"') ||
                       text.ends_with('\'');
   if (spec.type == OptionType::kPaths) {
-    if (quoted) return ShellSplit(text);
-    if (context.is_variable) return Split(text, ":");
+    if (!quoted) return Split(text, ":");
+    return ShellSplit(ReplaceAll(ReplaceAll(text, "\":\"", "\" \""), "':'", "' '"));
   }
+  if (spec.name == "define_macro" && !context.is_variable) return SplitMacros(Unquote(text), ' ');
   return context.is_variable ? ShellSplit(text) : Strings{std::string(Unquote(text))};
 }
 
 }  // namespace
+
+Strings SplitMacros(std::string_view text, char separator) {
+  const Strings parts = Split(text, {&separator, 1});
+  const auto is_definition = [](const std::string& part) {
+    const auto end = std::ranges::find_if_not(part, IsWordCharacter);
+    return end != part.begin() && end != part.end() && *end == '=' && end[1] != '=';
+  };
+  const bool is_plain = text.find_first_of("\"'({") == std::string_view::npos;
+  return is_plain && std::ranges::all_of(parts, is_definition) ? parts : Strings{std::string(text)};
+}
 
 Result<Strings> ParseValue(const OptionSpec& spec, const Option& given,
                            const ValueContext& context) {
@@ -137,7 +148,10 @@ Result<Strings> ParseValue(const OptionSpec& spec, const Option& given,
     KILN_TRY(const Strings parts, SplitItem(spec, item, given.is_list, context));
     for (const std::string& part : parts) {
       if (part.empty()) continue;
-      values.push_back(spec.type == OptionType::kPaths ? ResolvePath(part, context) : part);
+      // A header that is not beside the config file is looked for on the include path.
+      const bool is_path = spec.type == OptionType::kPaths ||
+                           (spec.name == "pre_include" && IsFile(ResolvePath(part, context)));
+      values.push_back(is_path ? ResolvePath(part, context) : part);
     }
   }
   if (spec.IsList()) return values;

@@ -18,6 +18,9 @@ struct ValueContext {
 Result<Strings> ParseValue(const OptionSpec& spec, const Option& given,
                            const ValueContext& context = {});
 
+// "A=1,B=2" is two macros, and "PAIR=1,2" one.
+Strings SplitMacros(std::string_view text, char separator);
+
 // A canonical value for people to read, with any password hidden.
 std::string ShowValue(const OptionSpec& spec, const Strings& values);
 

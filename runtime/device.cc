@@ -28,6 +28,11 @@ Result<Device> Device::Current() {
   return device;
 }
 
+int Device::CurrentOrdinal() {
+  const Result<const cu::Driver*> driver = cu::Driver::Get();
+  return driver ? (*driver)->CurrentDevice() : 0;
+}
+
 Status Synchronize(Stream stream) {
   KILN_TRY(const cu::Driver* driver, cu::Driver::Get());
   KILN_TRY(driver->EnsureContext(stream));

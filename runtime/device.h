@@ -11,6 +11,8 @@ namespace kiln {
 struct KILN_API Device {
   // That of the thread's context, or device 0. kNotFound where there is no driver or no GPU.
   static Result<Device> Current();
+  // Only its number, cheaply enough for each launch.
+  static int CurrentOrdinal();
 
   int ordinal = 0;
   std::string name;

@@ -48,7 +48,7 @@ Result<Graph> Graph::Record(std::span<const PreparedLaunch> launches) {
                                              has_priority ? kUseNodePriority : 0);
   }
   if (graph != nullptr) driver->GraphDestroy(graph);
-  KILN_TRY(status);
+  if (!status) return status.error();
   KILN_TRY(check(code));
   return Graph(std::move(state));
 }

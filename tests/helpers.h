@@ -17,7 +17,7 @@ namespace kiln::test {
 void RequireOk(const Error* error);
 
 template <class T>
-T Must(Result<T> result) {
+T Must(Result<T> result) {  // NOLINT(performance-unnecessary-value-param)
   RequireOk(result ? nullptr : &result.error());
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }

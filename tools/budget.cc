@@ -16,6 +16,10 @@ int main(int count, char** words) {
   std::cout << bundle->policy();
   bool all_fit = true;
   for (const kiln::Artifact& image : bundle->images()) {
+    if (image.format() == kiln::Format::kPtx) {
+      std::cout << "error: " << image.arch() << " has no registers yet; name an sm_ arch\n";
+      all_fit = false;
+    }
     for (const kiln::KernelInfo& kernel : image.kernels()) {
       const bool fits = kernel.registers <= registers && kernel.shared_bytes <= shared;
       all_fit = all_fit && fits;

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Linker/Linker.h>
 
 #include <algorithm>
@@ -16,9 +17,67 @@ constexpr std::string_view kLibraryIntrinsics =
     "exp exp2 exp10 log log2 log10 pow powi sin cos tan sincos asin acos atan atan2 sinh cosh tanh "
     "ldexp";
 
-bool IsLibraryName(std::string_view name) {
-  return IsOneOf(name, "sqrt fmod fabs floor ceil trunc round rint fmin fmax fma ldexp") ||
-         std::ranges::any_of(kMathFunctions, [&](auto& known) { return known.name == name; });
+// Whether it declares a function of the C library, by name and by type.
+bool IsOfLibrary(const llvm::Function& function) {
+  const auto matches = [&](std::string_view name, llvm::Type* real) {
+    std::string_view letters;
+    if (IsOneOf(name, "sqrt fabs floor ceil trunc round rint")) letters = "f";
+    if (IsOneOf(name, "fmod fmin fmax")) letters = "ff";
+    if (name == "fma") letters = "fff";
+    if (name == "ldexp") letters = "fi";
+    for (const MathFunction& known : kMathFunctions) {
+      if (known.name == name) letters = known.parameters;
+    }
+    const auto fits = [&](char letter, const llvm::Type* type) {
+      return letter == 'f' ? type == real
+                           : (letter == 'i' ? type->isIntegerTy(32) : type->isPointerTy());
+    };
+    const llvm::Type* result = function.getReturnType();
+    return !letters.empty() && (Contains(letters, "p") ? result->isVoidTy() : result == real) &&
+           std::ranges::equal(letters, function.getFunctionType()->params(), fits);
+  };
+  const std::string_view name = function.getName();
+  llvm::LLVMContext& context = function.getContext();
+  return function.isDeclaration() &&
+         (matches(name, llvm::Type::getDoubleTy(context)) ||
+          (name.ends_with('f') &&
+           matches(name.substr(0, name.size() - 1), llvm::Type::getFloatTy(context))));
+}
+
+void ForwardToLibrary(llvm::Function& function, bool is_part) {
+  llvm::FunctionCallee callee = function.getParent()->getOrInsertFunction(
+      "__nv_" + function.getName().str(), function.getFunctionType());
+  if (!is_part) return function.replaceAllUsesWith(callee.getCallee());
+  function.setLinkage(llvm::GlobalValue::WeakAnyLinkage);
+  function.setSubprogram(nullptr);
+  llvm::IRBuilder<> builder(llvm::BasicBlock::Create(function.getContext(), "", &function));
+  std::vector<llvm::Value*> arguments;
+  for (llvm::Argument& argument : function.args()) arguments.push_back(&argument);
+  llvm::Value* result = builder.CreateCall(callee, arguments);
+  builder.CreateRet(result->getType()->isVoidTy() ? nullptr : result);
+}
+
+// For the intrinsics that NVPTX lacks and that need no library. Null for any other.
+llvm::Value* Expand(llvm::Instruction& instruction) {
+  namespace id = llvm::Intrinsic;
+  auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+  const id::ID which = call != nullptr ? call->getIntrinsicID() : id::not_intrinsic;
+  const bool rounds = which == id::lround || which == id::llround;
+  if (!rounds && which != id::lrint && which != id::llrint && which != id::modf) return nullptr;
+  llvm::IRBuilder<> builder(call);
+  llvm::Value* x = call->getArgOperand(0);
+  if (which != id::modf) {
+    return builder.CreateFPToSI(builder.CreateUnaryIntrinsic(rounds ? id::round : id::rint, x),
+                                call->getType());
+  }
+  llvm::Value* whole = builder.CreateUnaryIntrinsic(id::trunc, x);
+  // An infinity has no fraction.
+  llvm::Value* rest =
+      builder.CreateSelect(builder.CreateFCmpOEQ(x, whole), llvm::ConstantFP::getZero(x->getType()),
+                           builder.CreateFSub(x, whole));
+  llvm::Value* pair = builder.CreateInsertValue(llvm::PoisonValue::get(call->getType()),
+                                                builder.CreateCopySign(rest, x), 0);
+  return builder.CreateInsertValue(pair, whole, 1);
 }
 
 // "exp" for llvm.exp.v4f32, "fmod" for frem, and "" for what needs no library.
@@ -123,25 +182,24 @@ void WarnOfApproximations(const llvm::Module& module, const Step& step) {
 
 }  // namespace
 
-std::string MapToLibdevice(llvm::Module& module) {
+std::string MapToLibdevice(llvm::Module& module, bool is_part) {
   std::vector<std::pair<llvm::Instruction*, std::string>> calls;
   std::string first;
-  for (llvm::Function& function : llvm::make_early_inc_range(module)) {
-    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
       std::string stem = StemOf(instruction);
-      if (!stem.empty()) calls.emplace_back(&instruction, std::move(stem));
+      if (!stem.empty()) {
+        calls.emplace_back(&instruction, std::move(stem));
+      } else if (llvm::Value* expanded = Expand(instruction)) {
+        first = "an intrinsic that NVPTX lacks";
+        instruction.replaceAllUsesWith(expanded);
+        instruction.eraseFromParent();
+      }
     }
-    const std::string name = function.getName().str();
-    const bool is_float = name.ends_with('f') && IsLibraryName(name.substr(0, name.size() - 1));
-    if (!function.isDeclaration() || function.use_empty() || !(is_float || IsLibraryName(name))) {
-      continue;
-    }
-    first = name;
-    if (llvm::Function* twin = module.getFunction("__nv_" + name)) {
-      function.replaceAllUsesWith(twin);
-    } else {
-      function.setName("__nv_" + name);
-    }
+    if (function.use_empty() || !IsOfLibrary(function)) continue;
+    first = function.getName().str();
+    ForwardToLibrary(function, is_part);
   }
   for (const auto& [instruction, stem] : calls) ReplaceByLibrary(*instruction, stem);
   return calls.empty() ? first : "an intrinsic for " + calls[0].second;
@@ -152,7 +210,7 @@ Result<MathOverrides> OverrideMath(const llvm::Module& module, const Step& step,
   const bool reference = step.Use("reference_math");
   if (reference) WarnOfApproximations(module, step);
   MathOverrides overrides;
-  const bool fast = step.Use("fast_math");
+  const bool fast = step.Use("fast_math") && step.Bool("use_libdevice");
   for (const MathFunction& function : kMathFunctions) {
     const std::string name = Fmt("__nv_{}f", function.name);
     if (module.getFunction(name) == nullptr) continue;

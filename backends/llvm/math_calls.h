@@ -10,8 +10,9 @@
 namespace kiln::ir {
 
 // Turns llvm.exp and its kin, frem and calls of the C library's names into calls of libdevice.
-// Returns the first of them that it met, or "".
-std::string MapToLibdevice(llvm::Module& module);
+// In a part of a link, another part's definition of such a name wins. Returns the first of them
+// that it met, or "".
+std::string MapToLibdevice(llvm::Module& module, bool is_part);
 
 struct MathOverrides {
   // Definitions that win over libdevice's, in the typed-pointer text that every reader takes.

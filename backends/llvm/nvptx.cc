@@ -126,7 +126,7 @@ Status Nvptx::Run(const Step& step) const {
 
   bool needs_passes = !IsOptimised(*module);
   PublishSymbols(*module, step);
-  MapToLibdevice(*module);
+  MapToLibdevice(*module, step.raw().is_part != 0);
   KILN_TRY(const MathOverrides overrides, OverrideMath(*module, step, libdevice_, context));
   KILN_TRY(LinkOverrides(*module, overrides, context));
   if (step.Use("use_libdevice") && CallsLibdevice(*module)) {
@@ -148,6 +148,7 @@ Status Nvptx::Run(const Step& step) const {
   Approximate(*module, arithmetic);
   KILN_TRY(std::string ptx, WritePtx(*module, *machine));
   KILN_TRY(context.Flush(step));
+  if (arithmetic.ftz) ptx = KeepHalfSubnormals(ptx);
 
   // ptxas refuses to optimise what its .target line calls debug code.
   const std::string target = ".target " + step.arch().Real();

@@ -46,7 +46,6 @@ std::string KeepAlive(llvm::Module& module) {
 // What the old libNVVM would get wrong, and no edit of the text or side module can mend.
 std::string FindNeedForRewriting(llvm::Module& module, const Arithmetic& arithmetic,
                                  const MathOverrides& overrides) {
-  if (HasIllegalNames(module)) return "has names that PTX does not allow";
   if (!arithmetic.fma && SplitMultiplyAdds(module)) return "calls llvm.fmuladd, and fma is off";
   for (const std::string& name : overrides.names) {
     if (!module.getFunction(name)->isDeclaration()) return "holds its own copy of " + name;
@@ -60,8 +59,19 @@ std::string FindNeedForRewriting(llvm::Module& module, const Arithmetic& arithme
       return "has function attributes that would beat the policy";
     }
   }
-  const std::string call = MapToLibdevice(module);
+  const std::string call = MapToLibdevice(module, /*is_part=*/false);
   return call.empty() ? "" : "calls " + call;
+}
+
+// libNVVM writes ".target debug" for any other kind, and ptxas then does not optimise.
+std::string WithDebugKind(std::string text, const Step& step) {
+  const bool lines = step.Use("lineinfo") || step.Bool("debug");
+  if (!step.Optimizes() && step.Bool("debug")) return text;
+  for (const char* kind : {"FullDebug", "LineTablesOnly", "DebugDirectivesOnly"}) {
+    text = ReplaceAll(text, Fmt("emissionKind: {}", kind),
+                      lines ? "emissionKind: DebugDirectivesOnly" : "emissionKind: NoDebug");
+  }
+  return text;
 }
 
 // libNVVM makes llvm.sqrt an IEEE one under any flags. libdevice's follows them.
@@ -84,6 +94,10 @@ Status PatchForOldNvvm(const Step& step, llvm::Module& module, const std::string
                        Context& context) {
   const Arithmetic arithmetic(step);
   KILN_TRY(const MathOverrides overrides, OverrideMath(module, step, libdevice, context));
+  if (HasIllegalNames(module, /*with_local=*/step.raw().is_part != 0)) {
+    return Decline(
+        "the IR has names that PTX does not allow; up to sm_90 only llvm can change them");
+  }
   if (const std::string need = FindNeedForRewriting(module, arithmetic, overrides); !need.empty()) {
     return Decline("the IR {}; up to sm_90 only the backend llvm can rewrite that", need);
   }
@@ -94,7 +108,9 @@ Status PatchForOldNvvm(const Step& step, llvm::Module& module, const std::string
     if (NeedsLibdeviceSqrt(step, libdevice)) {
       text = WithLibdeviceSqrt(text, module.getFunction("__nv_sqrtf") != nullptr);
     }
-    step.AddOutput(WithNvvmHeader(text, LayoutOf(module)));
+    step.AddOutput(WithNvvmHeader(WithDebugKind(text, step), LayoutOf(module)));
+  } else if (!module.debug_compile_units().empty() && step.Optimizes()) {
+    return Decline("the bitcode has debug information; up to sm_90 only llvm can optimise that");
   } else if (Restrict(module, arithmetic)) {
     return Decline("the bitcode has fast-math flags; up to sm_90 only llvm can take them out");
   } else {
@@ -124,10 +140,33 @@ void Rename(llvm::Module& module, const char* from, const char* to, unsigned dro
   }
 }
 
+// Barrier 0's reductions took and gave i32.
+void DowngradeReduction(llvm::Module& module, const std::string& operation) {
+  llvm::Function* reduction =
+      module.getFunction("llvm.nvvm.barrier.cta.red." + operation + ".aligned.all");
+  if (reduction == nullptr) return;
+  for (llvm::User* user : llvm::make_early_inc_range(reduction->users())) {
+    auto* call = llvm::cast<llvm::CallInst>(user);
+    const auto* barrier = llvm::dyn_cast<llvm::ConstantInt>(call->getArgOperand(0));
+    if (barrier == nullptr || !barrier->isZero()) continue;
+    llvm::IRBuilder<> builder(call);
+    llvm::Type* word = builder.getInt32Ty();
+    llvm::Value* result = builder.CreateCall(
+        module.getOrInsertFunction("llvm.nvvm.barrier0." + operation, word, word),
+        builder.CreateZExt(call->getArgOperand(1), word));
+    call->replaceAllUsesWith(call->getType() == word ? result : builder.CreateIsNotNull(result));
+    call->eraseFromParent();
+  }
+}
+
 // Undoes what LLVM 21 and 22 added to the language.
 void Downgrade(llvm::Module& module) {
   Rename(module, "llvm.nvvm.barrier.cta.sync.aligned.all", "llvm.nvvm.barrier0", 1);
   Rename(module, "llvm.nvvm.barrier.cta.sync.aligned.all", "llvm.nvvm.bar.sync", 0);
+  Rename(module, "llvm.nvvm.barrier.cta.sync.aligned.count", "llvm.nvvm.barrier", 0);
+  Rename(module, "llvm.nvvm.barrier.cta.sync.all", "llvm.nvvm.barrier.sync", 0);
+  Rename(module, "llvm.nvvm.barrier.cta.sync.count", "llvm.nvvm.barrier.sync.cnt", 0);
+  for (const char* operation : {"popc", "and", "or"}) DowngradeReduction(module, operation);
   Rename(module, "llvm.nvvm.fabs.f32", "llvm.nvvm.fabs.f", 0);
   Rename(module, "llvm.nvvm.fabs.ftz.f32", "llvm.nvvm.fabs.ftz.f", 0);
   Rename(module, "llvm.nvvm.ex2.approx.f32", "llvm.nvvm.ex2.approx.f", 0);
@@ -151,7 +190,7 @@ Status RewriteForModernNvvm(const Step& step, llvm::Module& module, const std::s
                             Context& context) {
   const Arithmetic arithmetic(step);
   PublishSymbols(module, step);
-  MapToLibdevice(module);
+  MapToLibdevice(module, step.raw().is_part != 0);
   KILN_TRY(const MathOverrides overrides, OverrideMath(module, step, libdevice, context));
   KILN_TRY(LinkOverrides(module, overrides, context));
   Restrict(module, arithmetic);
@@ -161,7 +200,7 @@ Status RewriteForModernNvvm(const Step& step, llvm::Module& module, const std::s
   Downgrade(module);
   std::string text;
   llvm::raw_string_ostream(text) << module;
-  step.AddOutput(WithNvvmHeader(text, module.getDataLayoutStr()));
+  step.AddOutput(WithNvvmHeader(WithDebugKind(text, step), module.getDataLayoutStr()));
   return {};
 }
 

@@ -21,9 +21,11 @@ std::string LegalName(const llvm::GlobalValue& value) {
 
 }  // namespace
 
-bool HasIllegalNames(const llvm::Module& module) {
-  return std::ranges::any_of(module.global_values(), [](const llvm::GlobalValue& value) {
-    return !value.hasLocalLinkage() && LegalName(value) != value.getName();
+bool HasIllegalNames(const llvm::Module& module, bool with_local) {
+  return std::ranges::any_of(module.global_values(), [&](const llvm::GlobalValue& value) {
+    const bool is_string = value.getName().starts_with(".str");
+    return (!value.hasLocalLinkage() || (with_local && !is_string)) &&
+           LegalName(value) != value.getName();
   });
 }
 
@@ -51,7 +53,7 @@ std::vector<llvm::GlobalValue*> Roots(llvm::Module& module) {
     if (IsKernel(function)) roots.push_back(&function);
   }
   for (llvm::GlobalVariable& variable : module.globals()) {
-    if (!variable.isDeclaration() && !variable.hasLocalLinkage() &&
+    if (variable.hasName() && !variable.isDeclaration() && !variable.hasLocalLinkage() &&
         variable.getAddressSpace() != kSharedSpace && !variable.getName().starts_with("llvm.")) {
       roots.push_back(&variable);
     }

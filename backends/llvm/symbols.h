@@ -9,8 +9,9 @@
 
 namespace kiln::ir {
 
-// Whether a visible name holds characters that PTX does not allow.
-bool HasIllegalNames(const llvm::Module& module);
+// Whether a name holds characters that PTX does not allow. libNVVM mends local ones, but not for
+// LTO.
+bool HasIllegalNames(const llvm::Module& module, bool with_local);
 // Replaces such characters by underscores, and reports each new name. Then reports the kernels.
 void PublishSymbols(llvm::Module& module, const Step& step);
 

@@ -91,7 +91,7 @@ class Nvjitlink {
 
   Status Run(const Step& step) const {
     if (step.Writes(KILN_FORMAT_PTX) && Has(step, ~uint32_t{KILN_FORMAT_LTOIR})) {
-      return Decline("a link gives PTX only with link_time_optimization, from source or IR");
+      return Decline("a link gives PTX only if link_time_optimization makes LTO IR of every input");
     }
     const Flags flags = Spell(step, version_);
     step.ReportFlags(flags.list());
@@ -114,7 +114,8 @@ class Nvjitlink {
       destroy_(&link);
     }
     if (code != 0) {
-      return Fail(ErrorCode::kCompileFailed, "{}nvJitLink {} (error {})", log,
+      return Fail(created ? ErrorCode::kCompileFailed : ErrorCode::kInvalidArgument,
+                  "{}nvJitLink {} (error {})", log,
                   created ? "failed" : "refused the flags " + ShellJoin(flags.list()), code);
     }
     step.Log(log);

@@ -37,6 +37,14 @@ Status TranslateExtraOptions(const Step& step, Flags& flags) {
                       takes_next ? word + " " + words[++i] : word));
     } else if (IsOneOf(name, kPicksOutput)) {
       return Invalid("nvcc's {} cannot be translated; use Kiln's arch, emit and output", word);
+    } else if (name == "Werror") {
+      const std::string kinds = value_follows ? words[++i] : word.substr(word.find('=') + 1);
+      if (Contains(kinds, "all-warnings")) {
+        flags.Add("-Xcudafe=--promote_warnings");
+      } else {
+        step.Report(KILN_REPORT_WARNING,
+                    Fmt("-Werror {} has no effect on nvrtc; use diag_error", kinds));
+      }
     } else if (name == "Wno-deprecated-declarations") {
       flags.Add("--diag-suppress=1215,1444");
     } else {

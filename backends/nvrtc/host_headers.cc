@@ -22,6 +22,15 @@ enum class byte : unsigned char {};
 )";
 
 constexpr std::string_view kTypes = R"(
+#include <stddef.h>
+typedef signed char int8_t;
+typedef short int16_t;
+typedef int int32_t;
+typedef long int64_t;
+typedef unsigned char u_int8_t;
+typedef unsigned short u_int16_t;
+typedef unsigned int u_int32_t;
+typedef unsigned long u_int64_t;
 typedef long ssize_t;
 typedef long off_t;
 typedef unsigned short ushort;
@@ -55,6 +64,15 @@ constexpr std::string_view kMathMacros = R"(
 #define HUGE_VAL (__builtin_bit_cast(double, 0x7ff0000000000000ul))
 #define HUGE_VALF (__builtin_bit_cast(float, 0x7f800000u))
 #define MAXFLOAT 3.40282347e+38F
+#define FP_NAN 0
+#define FP_INFINITE 1
+#define FP_ZERO 2
+#define FP_SUBNORMAL 3
+#define FP_NORMAL 4
+// NVRTC's own works in float, and the standard's in double.
+#ifndef __KILN_REFERENCE_MATH
+__device__ __forceinline__ float pow(float x, int n) { return pow((double)x, (double)n); }
+#endif
 typedef float float_t;
 typedef double double_t;
 template <class T> struct __kiln_number {};
@@ -79,7 +97,23 @@ constexpr std::string_view kGnuSpellings = R"(
 #define __signed__ signed
 #define __extension__ /**/
 #define __FLT_MAX__ 3.40282346638528860e+38F
+#define __FLT_MIN__ 1.17549435082228751e-38F
+#define __FLT_EPSILON__ 1.1920928955078125e-7F
+#define __DBL_MAX__ 1.7976931348623157e+308
+#define __DBL_MIN__ 2.2250738585072014e-308
+#define __DBL_EPSILON__ 2.2204460492503131e-16
 #define __INT_MAX__ 2147483647
+#define __LONG_MAX__ 9223372036854775807L
+#define __builtin_inff() __builtin_bit_cast(float, 0x7f800000u)
+#define __builtin_inf() __builtin_bit_cast(double, 0x7ff0000000000000ul)
+#define __builtin_huge_valf() __builtin_inff()
+#define __builtin_huge_val() __builtin_inf()
+#define __builtin_nanf(payload) __builtin_bit_cast(float, 0x7fc00000u)
+#define __builtin_nan(payload) __builtin_bit_cast(double, 0x7ff8000000000000ul)
+template <class T> struct __kiln_referent { typedef T type; };
+template <class T> struct __kiln_referent<T&> { typedef T type; };
+#define __typeof__(value) typename ::__kiln_referent<decltype(value)>::type
+#define typeof(value) __typeof__(value)
 )";
 
 constexpr const char* kRuntimeHeader = "__kiln_runtime.h";
@@ -252,8 +286,8 @@ std::vector<Program::Header> MakeHeaders() {
   };
   // `HostHeaderFor` takes the first that has a name.
   add_c("stddef", kStddef);
+  add("sys/types.h", kTypes);
   add_c("stdint", IntegerHeader());
-  add("sys/types.h", Fmt("#include <stddef.h>\n#include <stdint.h>{}", kTypes));
   add_c("math", MathHeader());
   add_c("stdlib", kStdlib);
   add_c("stdio", "#include <stddef.h>\nnamespace std { using ::printf; }");
@@ -268,17 +302,25 @@ std::vector<Program::Header> MakeHeaders() {
   }
   for (const std::string& name :
        Split("algorithm array atomic bit bitset chrono complex concepts functional iterator limits "
-             "memory numbers numeric optional ranges ratio span tuple type_traits utility variant",
+             "memory numbers numeric optional ranges ratio span string_view tuple type_traits "
+             "utility variant",
              " ")) {
     add(name, FromLibcudacxx(name));
   }
   // NVRTC has the first two built in. Device code can include the others, but not use them.
-  for (const std::string& name :
-       Split("initializer_list new iostream iomanip sstream stdexcept string vector", " ")) {
+  for (const std::string& name : Split("initializer_list new iostream iomanip map set sstream "
+                                       "stdexcept string unordered_map vector",
+                                       " ")) {
     add(name, "#include <stddef.h>\n#include <stdint.h>");
   }
   add("cuda/std/cstdint", kLibcudacxxIntegers);
   add("cuda/std/cfloat", "#include <float.h>");
+  // Under NVRTC these declare a uint64_t of their own. With "./" the name is the toolkit's file.
+  for (const char* name : {"cuda_pipeline_helpers.h", "cuda_awbarrier_helpers.h"}) {
+    add(name, Fmt("#include <stdint.h>\n#include <cassert>\n#include <nv/target>\n"
+                  "#undef __CUDACC_RTC__\n#include <./{}>\n#define __CUDACC_RTC__ 1",
+                  name));
+  }
   add("cub/cub.cuh", CubForDevices());
   add(kNoHostHeader, "#undef __host__\n#define __host__");
   add("__kiln_gnu.h", kGnuSpellings);
@@ -299,9 +341,9 @@ const std::vector<Program::Header>& HostHeaders() {
   return *headers;
 }
 
-std::string HostHeaderFor(std::string_view name) {
+std::string HostHeaderFor(std::string_view name, bool in_std) {
   for (const auto& [header, text] : HostHeaders()) {
-    if (Gives(text, name)) return header;
+    if (in_std ? Contains(text, Fmt("::{};", name)) : Gives(text, name)) return header;
   }
   const std::string_view stem = name.substr(0, name.find('_'));
   const bool is_limit = name.ends_with("_MAX") || name.ends_with("_MIN") || name == "CHAR_BIT";

@@ -16,6 +16,6 @@ const std::vector<Program::Header>& HostHeaders();
 inline constexpr const char* kNoHostHeader = "__kiln_no_host.h";
 
 // The header that gives a name which nvcc supplies unasked, such as INFINITY; "" if there is none.
-std::string HostHeaderFor(std::string_view name);
+std::string HostHeaderFor(std::string_view name, bool in_std = false);
 
 }  // namespace kiln::nvrtc

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "kiln/backends/nvrtc/lexer.h"
 
@@ -55,6 +56,11 @@ Strings Paragraphs(std::string_view log) {
   return paragraphs;
 }
 
+// With --device-as-default-execution-space, each constexpr member of libcu++ becomes a variable.
+bool IsLibraryConstant(std::string_view line) {
+  return line.starts_with(".global ") && Contains(line, " _ZN4cuda3std");
+}
+
 }  // namespace
 
 std::string KernelGroups::SourceOf(size_t group) const {
@@ -100,7 +106,9 @@ std::optional<KernelGroups> GroupKernels(std::string_view source) {
 std::optional<std::string> JoinPtx(const Strings& modules) {
   std::string declarations, kernels;
   std::map<std::string, std::string_view> declared;
+  std::set<size_t> constant_counts;
   for (const std::string& module : modules) {
+    size_t constants = 0;
     bool in_kernel = false;
     int depth = 0;
     for (const std::string_view line : Lines(module)) {
@@ -113,10 +121,12 @@ std::optional<std::string> JoinPtx(const Strings& modules) {
         continue;
       }
       if (code.empty()) continue;
-      const Strings words = Split(code.substr(0, code.find('[')), " \t");
+      const Strings words = Split(code.substr(0, code.find_first_of("[=;")), " \t");
       const bool is_header =
           IsOneOf(words.empty() ? "" : words[0], ".version .target .address_size");
-      if (!is_header && !code.starts_with(".extern .shared ") &&
+      const bool is_constant = IsLibraryConstant(code);
+      constants += static_cast<size_t>(is_constant);
+      if (!is_header && !is_constant && !code.starts_with(".extern .shared ") &&
           !(code.starts_with(".global ") && words.back().starts_with("__cudart_"))) {
         return std::nullopt;
       }
@@ -124,7 +134,10 @@ std::optional<std::string> JoinPtx(const Strings& modules) {
       if (known->second != code) return std::nullopt;
       if (is_new) declarations += line;
     }
+    constant_counts.insert(constants);
   }
+  // Their order decides the offsets by which kernels reach any variable.
+  if (constant_counts.size() > 1) return std::nullopt;
   return declarations + kernels;
 }
 

@@ -39,7 +39,7 @@ Strings HeadersToPreInclude(const std::string& log) {
     headers.push_back(HostHeaderFor(name));
   }
   for (const std::string& name : QuotedAfter(log, "namespace \"std\" has no member \"")) {
-    headers.push_back(HostHeaderFor(name));
+    headers.push_back(HostHeaderFor(name, /*in_std=*/true));
     // nvcc's own headers bring these in.
     if (headers.back().empty()) Append(headers, {"type_traits", "utility", "limits", "algorithm"});
   }
@@ -59,6 +59,17 @@ Strings HeadersToPreInclude(const std::string& log) {
 
 }  // namespace
 
+std::string NeedForNvcc(const std::string& log) {
+  if (Contains(log, "__COUNTER__")) return "__COUNTER__";
+  if (Contains(log, "cannot be specialized in the current scope")) return "specialising in std";
+  for (const char* sign :
+       {"kernel launch", "namespace \"std\" has no member", "identifier \"stderr\"",
+        "identifier \"stdout\"", "identifier \"cuda", "exception handling", "/thrust/"}) {
+    if (Contains(log, sign)) return "host code";
+  }
+  return "";
+}
+
 std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
                                     const std::string& log) {
   Program more = program;
@@ -75,9 +86,8 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
       wants_all_of_cub || more.flags.size() > program.flags.size() ||
       std::ranges::any_of(QuotedAfter(log, "open source file \""), is_lacking);
   for (const Program::Header& header : needs_headers ? HostHeaders() : decltype(more.headers)()) {
-    // A user who has libcu++ or CUB on their path still needs the stand-ins for parts of them.
-    const bool is_hidden = !header.name.starts_with("cuda/") && !header.name.starts_with("cub/") &&
-                           UserHas(step, program, header.name);
+    // A user who has the toolkit on their path still needs the stand-ins for its cu* headers.
+    const bool is_hidden = !header.name.starts_with("cu") && UserHas(step, program, header.name);
     if (is_lacking(header.name) && !is_hidden) more.headers.push_back(header);
   }
 

@@ -14,4 +14,7 @@ namespace kiln::nvrtc {
 std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
                                     const std::string& log);
 
+// What the failed source seems to have that only nvcc takes, or "".
+std::string NeedForNvcc(const std::string& log);
+
 }  // namespace kiln::nvrtc

@@ -34,10 +34,12 @@ class Nvrtc {
     for (const std::string& flag : program.flags) {
       if (!Contains(asked, flag)) step.Report(KILN_REPORT_FLAG, flag);
     }
-    if (!compiled.ok && Contains(compiled.log, "__COUNTER__")) {
-      return Decline("NVRTC has no __COUNTER__:\n{}", compiled.log);
+    if (compiled.bad_flag) return Error{ErrorCode::kInvalidArgument, compiled.log};
+    if (!compiled.ok) {
+      const std::string need = NeedForNvcc(compiled.log);
+      if (need.empty()) return Error{ErrorCode::kCompileFailed, compiled.log};
+      return Decline("NVRTC does not take {}:\n{}", need, Trim(compiled.log));
     }
-    if (!compiled.ok) return Error{ErrorCode::kCompileFailed, compiled.log};
     step.Log(compiled.log);
     for (const std::string& name : compiled.lowered_names) {
       step.Report(KILN_REPORT_LOWERED_NAME, name);
@@ -62,9 +64,10 @@ class Nvrtc {
     return compiled;
   }
 
-  Result<Compiled> CompileQuickly(const Step& step, const Program& program) {
+  Result<Compiled> CompileQuickly(const Step& step, const Program& program,
+                                  bool has_own_core = false) {
     if (MayPrecompile(step)) {
-      Precompiler::Outcome outcome = precompiler_.Compile(step, library_, program);
+      Precompiler::Outcome outcome = precompiler_.Compile(step, library_, program, has_own_core);
       if (outcome.busy) return Step::Busy();
       if (outcome.compiled) return std::move(*outcome.compiled);
     }
@@ -80,7 +83,7 @@ class Nvrtc {
     if (spread) return std::move(*spread);
 
     const CoreClaim core(1);  // So that a compile which spreads keeps off it.
-    KILN_TRY(Compiled compiled, CompileQuickly(step, program));
+    KILN_TRY(Compiled compiled, CompileQuickly(step, program, core.size() == 1));
     if (compiled.ok) return compiled;
     if (minimal) program.flags.pop_back();
     compiled.is_plain = compiled.is_plain && !minimal;

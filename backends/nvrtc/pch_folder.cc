@@ -63,6 +63,15 @@ Result<std::optional<FileLock>> PchFolder::TryLock(const Digest& key) const {
   return FileLock::Try(path_ + "/locks", key.low);
 }
 
+void PchFolder::MarkMaking(const Digest& key) const {
+  std::ignore = WriteFile(Name(key, "making"), "", FilePermissions(path_));
+}
+
+std::chrono::nanoseconds PchFolder::MakingFor(const Digest& key) const {
+  const auto mark = Stat(Name(key, "making"));
+  return std::chrono::nanoseconds(mark ? WallClockNs() - mark->stamp.modified_ns : 0);
+}
+
 void PchFolder::MarkBad(const Digest& key) const {
   std::ignore = WriteFile(Name(key, "bad"), "", FilePermissions(path_));
 }

@@ -4,9 +4,11 @@
 //   KEY.CHECKSUM.pch    NVRTC's file
 //   KEY.unused          made and not yet used
 //   KEY.rent            milliseconds spent compiling without it
+//   KEY.making          its time is when someone last began to make the file
 //   KEY.bad             precompiling this preamble does not work
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -40,6 +42,9 @@ class PchFolder {
   // The right to make the file. An error if nobody can write here.
   Result<std::optional<FileLock>> TryLock(const Digest& key) const;
 
+  void MarkMaking(const Digest& key) const;
+  // For one whose lock is taken.
+  std::chrono::nanoseconds MakingFor(const Digest& key) const;
   void MarkBad(const Digest& key) const;
   bool IsBad(const Digest& key) const;
   int64_t Rent(const Digest& key) const;

@@ -18,6 +18,9 @@ constexpr std::string_view kHeaderName = "__kiln_preamble.h";
 constexpr int kMostWasted = 6;
 constexpr milliseconds kLongestWait(60'000);
 constexpr milliseconds kPollInterval(2);
+constexpr milliseconds kJustBegun(200);
+// A body of this size takes as long as starting one more compile.
+constexpr size_t kLongBody = 16 << 10;
 
 int64_t MillisecondsSince(Clock::time_point start) {
   return std::chrono::duration_cast<milliseconds>(Clock::now() - start).count();
@@ -68,7 +71,7 @@ class Attempt {
         keeps_name_(step.Bool("lineinfo") || step.raw().is_part != 0),
         cuts_(FindCuts(program.source)) {}
 
-  Precompiler::Outcome Run() {
+  Precompiler::Outcome Run(bool has_own_core) {
     if (cuts_.empty() ||
         (program_.name + header_name_).find_first_of("\"\\\n") != std::string::npos) {
       return {};
@@ -91,7 +94,7 @@ class Attempt {
         const auto lock = folder_.TryLock(key);
         if (lock && lock->has_value()) {
           const auto index = Find(last);
-          return {index ? Use(last, *index) : Make(last)};
+          return {index ? Use(last, *index) : MakeAndCompile(last)};
         }
         someone_is_making_it = lock.ok();
       }
@@ -101,6 +104,8 @@ class Attempt {
         folder_.AddRent(key, MillisecondsSince(began) + 1);
         return {std::move(compiled)};
       }
+      // Making the file takes longer than a plain compile, which is worth a core that would idle.
+      if (has_own_core && folder_.MakingFor(key) < kJustBegun) return {};
       if (step_.raw().may_wait == 0) return {.busy = true};
       std::this_thread::sleep_for(kPollInterval);
     }
@@ -148,12 +153,12 @@ class Attempt {
     return index;
   }
 
-  Compiled CompileSplit(size_t cut, const std::string& flag, const std::string& file,
-                        FileSetBuilder* files) const {
-    Program split = program_;
+  Compiled CompileSplit(const Program& program, size_t cut, const std::string& flag,
+                        const std::string& file, FileSetBuilder* files) const {
+    Program split = program;
     const std::string line = keeps_name_ ? Fmt("#line 1 \"{}\"\n", program_.name) : "";
     split.headers.push_back({header_name_, line + HeaderAt(program_.source, cuts_[cut])});
-    split.source = BodyAt(program_.source, cuts_[cut], header_name_);
+    split.source = BodyAt(program.source, cuts_[cut], header_name_);
     // Templates are then instantiated when a plain compile would do it.
     Append(split.flags, {flag + file, "--instantiate-templates-in-pch=false"});
     // It says that the body's #line ends precompiling, which the pragma before it has done already.
@@ -177,7 +182,7 @@ class Attempt {
 
   std::optional<Compiled> Use(size_t cut, const PchIndex& index) const {
     const std::string file = folder_.FileOf(keys_[cut], index);
-    Compiled compiled = CompileSplit(cut, "--use-pch=", file, nullptr);
+    Compiled compiled = CompileSplit(program_, cut, "--use-pch=", file, nullptr);
     const std::optional<SplitLog> log = SplitAtMessage(compiled.log, "using", file);
     if (!log) {
       if (compiled.ok && Stat(file)) GiveUp(cut);
@@ -187,13 +192,26 @@ class Attempt {
     return Finish(std::move(compiled), {index.log, log->body});
   }
 
-  // The compile that makes the file also gives the program's output.
-  std::optional<Compiled> Make(size_t cut) const {
+  // Others may be waiting for the file, so a long body does not come first.
+  std::optional<Compiled> MakeAndCompile(size_t cut) {
     folder_.Discard(keys_[cut]);
+    folder_.MarkMaking(keys_[cut]);
+    if (program_.source.size() - cuts_[cut].offset < kLongBody) return Make(cut, program_);
+    Program preamble = program_;
+    preamble.source.resize(cuts_[cut].offset);
+    for (size_t i = 0; i < cuts_[cut].open_conditionals; ++i) preamble.source += "#endif\n";
+    preamble.name_expressions.clear();
+    Make(cut, preamble);
+    const std::optional<PchIndex> index = Find(cut);
+    return index ? Use(cut, *index) : std::nullopt;
+  }
+
+  // The compile that makes the file also gives the program's output.
+  std::optional<Compiled> Make(size_t cut, const Program& program) const {
     const std::string file = folder_.ScratchFile(keys_[cut]);
     FileSetBuilder files;
     const auto start = Clock::now();
-    Compiled compiled = CompileSplit(cut, "--create-pch=", file, &files);
+    Compiled compiled = CompileSplit(program, cut, "--create-pch=", file, &files);
     const std::optional<SplitLog> log = SplitAtMessage(compiled.log, "creating", file);
     if (compiled.made_pch && log && files.IsSteady()) {
       folder_.Publish(keys_[cut], file, {{}, files.set(), log->preamble, MillisecondsSince(start)});
@@ -227,10 +245,10 @@ class Attempt {
 }  // namespace
 
 Precompiler::Outcome Precompiler::Compile(const Step& step, const Library& library,
-                                          const Program& program) {
+                                          const Program& program, bool has_own_core) {
   constexpr size_t kMostRemembered = 256;
   if (verified_.size() > kMostRemembered) verified_.clear();
-  return Attempt(step, library, program, verified_).Run();
+  return Attempt(step, library, program, verified_).Run(has_own_core);
 }
 
 }  // namespace kiln::nvrtc

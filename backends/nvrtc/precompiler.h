@@ -20,7 +20,8 @@ class Precompiler {
     bool busy = false;  // Another worker is making the file, and the step may not wait.
   };
 
-  Outcome Compile(const Step& step, const Library& library, const Program& program);
+  Outcome Compile(const Step& step, const Library& library, const Program& program,
+                  bool has_own_core);
 
  private:
   // Files whose checksum this worker has verified, as they were then.

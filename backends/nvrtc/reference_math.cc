@@ -40,7 +40,7 @@ std::string Define(const MathFunction& function) {
 }  // namespace
 
 void AddReferenceMath(Program& program) {
-  std::string text;
+  std::string text = "#define __KILN_REFERENCE_MATH\n";
   for (const MathFunction& function : kMathFunctions) text += Define(function);
   program.headers.push_back({std::string(kHeaderName), std::move(text)});
   program.flags.insert(program.flags.begin(), Fmt("--pre-include={}", kHeaderName));

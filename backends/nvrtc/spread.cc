@@ -47,7 +47,7 @@ Result<std::optional<Compiled>> CompileSpread(
                        "--gpu-architecture=" + step.arch().Virtual());
   // This precompiles the preamble for the children, and reports the headers that they will read.
   KILN_TRY(const Compiled common, compile(part));
-  if (!common.ok || Contains(common.output, "\n.global ")) return nothing;
+  if (!common.ok || !JoinPtx({common.output})) return nothing;
 
   CoreClaim cores(std::min(kMostCores, UsableCores()));
   const auto compile_group = [&](size_t group) -> std::optional<std::string> {

@@ -1,4 +1,5 @@
 // NVVM IR to PTX or LTO IR, through libNVVM.
+#include "kiln/artifact/ptx.h"
 #include "kiln/backends/step.h"
 #include "kiln/support/file.h"
 #include "kiln/support/shared_library.h"
@@ -34,31 +35,16 @@ class Nvvm {
     if (!is_prepared) KILN_TRY(CheckUnprepared(step));
     const Flags flags = Spell(step);
     step.ReportFlags(flags.list());
-    void* program = nullptr;
-    int code = create_(&program);
-    for (const kiln_file* file : step.inputs()) {
-      if (code == 0) code = add_(program, file->data, file->size, file->name);
+    if (step.Writes(KILN_FORMAT_LTOIR)) {
+      // Only PTX shows what libNVVM cannot compile, which would otherwise fail the link.
+      Strings for_ptx = flags.list();
+      std::erase(for_ptx, "-gen-lto");
+      KILN_TRY(Compile(step, for_ptx));
     }
-    if (code == 0 && step.Use("use_libdevice") && !libdevice_.empty()) {
-      code = add_lazily_(program, libdevice_.data(), libdevice_.size(), "libdevice");
-    }
-    if (code == 0) code = Compile(program, flags);
-    std::string log = Fetch(program, log_size_, log_);
-    const std::string output = code == 0 ? Fetch(program, result_size_, result_) : "";
-    destroy_(&program);
-    std::erase(log, '\0');
-    if (!log.empty() && !log.ends_with('\n')) log += '\n';
-
-    if (code == kInvalidOption) return Error{ErrorCode::kCompileFailed, log};
-    // It can report success for code that it did not generate (13.0), so the output is checked.
-    if (code != 0 || Contains(log, "error:")) {
-      return Decline("libNVVM rejects it (error {}): {}", code, Trim(log));
-    }
-    if (step.Writes(KILN_FORMAT_PTX) && Contains(output, " llvm.") && HasStrayIntrinsic(output)) {
-      return Decline("it calls an intrinsic that libNVVM does not know");
-    }
-    step.Log(log);
-    step.AddOutput(output);
+    KILN_TRY(const Compiled compiled, Compile(step, flags.list()));
+    step.Log(compiled.log);
+    const bool flushes = step.Writes(KILN_FORMAT_PTX) && step.Bool("ftz");
+    step.AddOutput(flushes ? KeepHalfSubnormals(compiled.output) : compiled.output);
     return {};
   }
 
@@ -92,8 +78,39 @@ class Nvvm {
     return flags;
   }
 
-  int Compile(void* program, const Flags& flags) const {
-    return compile_(program, static_cast<int>(flags.list().size()), flags.Pointers().data());
+  struct Compiled {
+    std::string output;
+    std::string log;
+  };
+
+  Result<Compiled> Compile(const Step& step, const Strings& flags) const {
+    std::vector<const char*> pointers;
+    pointers.reserve(flags.size());
+    for (const std::string& flag : flags) pointers.push_back(flag.c_str());
+    void* program = nullptr;
+    int code = create_(&program);
+    for (const kiln_file* file : step.inputs()) {
+      if (code == 0) code = add_(program, file->data, file->size, file->name);
+    }
+    if (code == 0 && step.Use("use_libdevice") && !libdevice_.empty()) {
+      code = add_lazily_(program, libdevice_.data(), libdevice_.size(), "libdevice");
+    }
+    if (code == 0) code = compile_(program, static_cast<int>(pointers.size()), pointers.data());
+    std::string log = Fetch(program, log_size_, log_);
+    std::string output = code == 0 ? Fetch(program, result_size_, result_) : "";
+    destroy_(&program);
+
+    std::erase(log, '\0');
+    if (!log.empty() && !log.ends_with('\n')) log += '\n';
+    if (code == kInvalidOption) return Error{ErrorCode::kInvalidArgument, log};
+    // It can report success for code that it did not generate (13.0), so the output is checked.
+    if (code != 0 || Contains(log, "error:")) {
+      return Decline("libNVVM rejects it (error {}): {}", code, Trim(log));
+    }
+    if (const std::string stray = StrayIntrinsic(output); !stray.empty()) {
+      return Decline("it calls {}, which libNVVM does not know", stray);
+    }
+    return Compiled{std::move(output), std::move(log)};
   }
 
   bool Accepts(const char* flag) const {
@@ -110,11 +127,13 @@ class Nvvm {
   }
 
   // An unknown intrinsic becomes an external function that nothing defines.
-  static bool HasStrayIntrinsic(std::string_view ptx) {
-    for (const std::string_view line : Lines(ptx)) {
-      if (line.starts_with(".extern .func") && Contains(line, " llvm.")) return true;
+  static std::string StrayIntrinsic(std::string_view ptx) {
+    for (const std::string_view line : Lines(Contains(ptx, " llvm.") ? ptx : "")) {
+      const size_t at = line.find(" llvm.");
+      if (line.starts_with(".extern .func") && at != std::string_view::npos)
+        return std::string(Trim(line.substr(at)));
     }
-    return false;
+    return "";
   }
 
   static std::string Fetch(void* program, int (*size)(void*, size_t*), int (*copy)(void*, char*)) {

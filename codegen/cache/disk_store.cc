@@ -132,7 +132,7 @@ Result<std::optional<std::string>> DiskStore::Get(const Digest& key) {
 Status DiskStore::Put(const Digest& key, std::string_view bytes) {
   if (bytes.size() > capacity_) return {};
   KILN_TRY(const uint32_t permissions, Prepare());
-  const Status status = PublishFile(PathOf(key), bytes, permissions);
+  Status status = PublishFile(PathOf(key), bytes, permissions);
   // Its file vanishes when someone clears the cache at this moment, which is no trouble.
   if (!status && status.error().code != ErrorCode::kNotFound) return status;
   Grow(bytes.size());

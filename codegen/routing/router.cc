@@ -139,8 +139,11 @@ Result<Unit> Router::PrepareAndRun(StepPlan plan, const Unit& unit, Trace& trace
                               .reason = plan.backend->name() + " takes prepared IR"};
   Result<Unit> next = runner_.Run(preparing, marked, tentative);
   if (next) next = runner_.Run(plan, *next, tentative);
-  if (next) trace = std::move(tentative);
-  if (!next) trace.steps = std::move(tentative.steps);
+  if (next) {
+    trace = std::move(tentative);
+  } else {
+    trace.steps = std::move(tentative.steps);
+  }
   return next;
 }
 
@@ -227,6 +230,28 @@ Result<Unit> Router::Finish(Unit unit, Format output, Trace& trace) {
   return Advance(unit, {output}, output == Format::kObject, named, option, trace);
 }
 
+void Router::WarnOfWhatMisses(const Source& part, Format lowered, Trace& trace) const {
+  const auto warn = [&](const char* option, const std::string& why) {
+    const Policy::Value* value = policy_.IsSet(option) ? policy_.Find(option) : nullptr;
+    if (value == nullptr || value->is_implied || !value->history.back().is_reported) return;
+    trace.warnings.push_back(
+        Fmt("{}={} does not reach {}, which {}", option, policy_.Text(option), part.name, why));
+  };
+  if (IsHighLevel(part.format)) {
+    if (policy_.Bool("link_time_optimization") && lowered != Format::kLtoIr) {
+      warn("link_time_optimization", "no backend can turn into LTO IR");
+    }
+    return;
+  }
+  // With no such part at all, the option is reported as having no effect.
+  if (std::ranges::none_of(job_.sources, IsHighLevel, &Source::format)) return;
+  const std::string why = Fmt("is {} already", FormatName(part.format));
+  for (const char* option : {"fast_math", "reference_math", "prec_sqrt"}) warn(option, why);
+  if (part.format == Format::kLtoIr) return;
+  for (const char* option : {"ftz", "prec_div"}) warn(option, why);
+  if (part.format == Format::kObject) warn("fma", why);
+}
+
 void Router::VouchForRouteOptions(Format output, Trace& trace) const {
   Append(trace.honoured, {"arch", "name"});
   const auto vouch = [&](const char* option, bool holds, const std::string& excuse) {
@@ -272,6 +297,7 @@ Result<NamedBytes> Router::Run(const RegisterPlan& registers, Trace& trace) {
   Unit all;
   for (const Source& source : job_.sources) {
     KILN_TRY(Unit unit, Lower(source, goals, is_part, trace));
+    if (job_.sources.size() > 1) WarnOfWhatMisses(source, unit.format(), trace);
     all.files.push_back(std::move(unit.files[0]));
     Append(all.via, unit.via);
   }

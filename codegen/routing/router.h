@@ -38,6 +38,8 @@ class Router {
                        const char* option, Trace& trace);
   Result<Unit> PrepareAndRun(StepPlan plan, const Unit& unit, Trace& trace);
   std::vector<Backend*> Able(const Unit& unit, const Formats& goals) const;
+  // In a link, an option may act on some parts and not on others.
+  void WarnOfWhatMisses(const Source& part, Format lowered, Trace& trace) const;
   void VouchForRouteOptions(Format output, Trace& trace) const;
 
   const Job& job_;

@@ -76,7 +76,8 @@ class Builder {
       if (kernel.registers <= cap) continue;
       return Fail(ErrorCode::kCompileFailed,
                   "{} uses {} registers and cannot be held to max_register_count={} (from {}): the "
-                  "cap is below the least that the device allows, or the code was already a cubin",
+                  "cap is below the least that the device allows, the code was already a cubin, or "
+                  "it is in an LTO link with PTX or cubins",
                   kernel.name, kernel.registers, cap, edited.trace.register_cap_origin);
     }
     return edited;

@@ -77,6 +77,11 @@ Result<Policy> StepRunner::PolicyFor(const StepPlan& plan, const Unit& unit, Tra
   });
   KILN_TRY(Policy policy,
            Policy::Merge(context_.registry.options(), std::move(settings), backends));
+  for (const char* option : {"kernels_used", "variables_used"}) {
+    Strings symbols = policy.List(option);
+    for (const auto& [name, symbol] : trace.names) std::ranges::replace(symbols, name, symbol);
+    if (!symbols.empty()) policy.Override(option, std::move(symbols));
+  }
   if (policy.IsSet("max_register_count")) {
     trace.register_cap = policy.Integer("max_register_count");
     trace.register_cap_origin = policy.Origin("max_register_count");
@@ -157,6 +162,13 @@ Result<Unit> StepRunner::Run(const StepPlan& plan, const Unit& unit, Trace& trac
     record.reason =
         reply.status == KILN_STEP_DECLINED ? Trim(reply.log) : "it takes no name expressions";
     return Error{ErrorCode::kUnsupported, record.reason};
+  }
+  if (reply.status == KILN_STEP_BAD_OPTION) {
+    record.reason = "it refused an option";
+    const std::string hint = policy.IsSet("extra_options")
+                                 ? Fmt("\nextra_options is from {}", policy.Origin("extra_options"))
+                                 : "";
+    return Invalid("{} refuses an option: {}{}", name, Trim(reply.log), hint);
   }
   if (reply.status != KILN_STEP_DONE || reply.outputs.empty() || HoldsError(reply.log)) {
     record.reason = "it failed";

@@ -26,10 +26,12 @@ struct WorkerPool::Worker {
   Clock::time_point idle_since;
   StepNotice step;
   bool killed_from_outside = false;
+  bool has_begun = false;  // With the current job.
 
   // After an error the worker is of no more use.
   Result<JobResult> Run(const Job& job, const JobLimits& limits) {
     step = {"its start"};
+    has_begun = false;
     const std::string name = job.sources.empty() ? "the list of backends" : job.sources[0].name;
     const auto start = Clock::now();
     for (bool alive = channel.Send(Encode(job)).ok(); alive;) {
@@ -39,6 +41,7 @@ struct WorkerPool::Worker {
         alive = message && Decode(*message, reply);
         if (alive && reply.result) return std::move(*reply.result);
         if (alive && reply.notice) step = *reply.notice;
+        has_begun = has_begun || alive;
       } else if (limits.interruption.Poll()) {
         return Cancelled();
       } else if (limits.time.count() > 0 && Clock::now() - start > limits.time) {
@@ -84,11 +87,14 @@ JobResult WorkerPool::Run(Job& job, const JobLimits& limits) {
     const bool try_another =
         crashed && worker->step.has_fallback && !Contains(job.crashed, worker->step.backend);
     if (try_another) job.crashed.push_back(worker->step.backend);
+    // One that was killed while idle may have looked alive still.
+    const bool was_dead = !result && result.error().code == ErrorCode::kCrashed &&
+                          !worker->has_begun && worker->idle_since != Clock::time_point();
     // A library may be unsound after a failure: nvJitLink 13.0 crashes in the next LTO link.
     if (!result || (result->error && !result->busy)) worker.reset();
     Release(std::move(worker));
     if (result) return std::move(*result);
-    if (!try_another) return {.error = result.error()};
+    if (!try_another && !was_dead) return {.error = result.error()};
   }
 }
 

@@ -12,7 +12,7 @@ static int run(kiln_step* step, void* state) {
   const char* size = step->option(step, "tile_size", 0);
   if (size[0] == '-' || size[0] == '0') {
     step->report(step, KILN_REPORT_LOG, "tile_size must be positive");
-    return KILN_STEP_FAILED;
+    return KILN_STEP_BAD_OPTION;
   }
   const size_t room = input->size + strlen(size) + 32;
   char* text = malloc(room);

@@ -1,10 +1,11 @@
 """The compiler, and options that hold for a block of code."""
 
 import contextlib
+import functools
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, Literal, overload
 
@@ -18,7 +19,6 @@ TargetLike = str | Mapping[str, Any] | None
 Emit = Literal["cubin", "ptx", "ltoir"] | None
 
 _scopes: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("kiln.options", default=())
-_open_scopes: list[None] = []  # Of all threads.
 
 
 @contextlib.contextmanager
@@ -28,11 +28,9 @@ def options(**values: Any) -> Iterator[None]:
     They beat the environment. An inner block beats an outer one, and a call's keywords beat both.
     """
     token = _scopes.set((*_scopes.get(), values))
-    _open_scopes.append(None)
     try:
         yield
     finally:
-        _open_scopes.pop()
         _scopes.reset(token)
 
 
@@ -40,8 +38,17 @@ def scopes_text() -> str:
     return repr(_scopes.get())
 
 
-def misses_a_scope() -> bool:
-    return bool(_open_scopes) and not _scopes.get()
+def in_this_scope(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For another thread or process to call. It can be pickled if `function` can."""
+    return functools.partial(_call_in, _scopes.get(), function)
+
+
+def _call_in(scopes: Any, function: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
+    token = _scopes.set(scopes)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _scopes.reset(token)
 
 
 def request(

@@ -3,44 +3,40 @@
 #include <nanobind/ndarray.h>
 
 #include <cstring>
+#include <unordered_map>
+
+#include "kiln/runtime/device.h"
 
 namespace kiln::python {
 namespace {
 
-// Looked up once, since a launch has a few hundred nanoseconds to spare. Never freed.
-struct Names {
-  nb::handle data_ptr = PyUnicode_InternFromString("data_ptr");
-  nb::handle get_device = PyUnicode_InternFromString("get_device");
-  nb::handle data = PyUnicode_InternFromString("data");
-  nb::handle ptr = PyUnicode_InternFromString("ptr");
-  nb::handle torch_tensor, torch_stream, cupy_array, cupy_stream;
+// DLPack 1.3's table of C functions, which spares a launch all calls through Python.
+struct Exchange {
+  uint32_t major, minor;
+  const Exchange* previous;
+  std::array<void*, 3> unused;
+  int (*describe)(PyObject* array, nb::dlpack::dltensor* out);
+  int (*current_stream)(int device_type, int32_t device, void** out);
 };
 
-Names& Known() {
-  static Names names;
-  return names;
+// Null if the type has none. Each type is looked at once, and kept alive.
+const Exchange* ExchangeOf(nb::handle type) {
+  static auto* const known = new std::unordered_map<PyObject*, const Exchange*>;
+  const auto [entry, is_new] = known->try_emplace(type.ptr(), nullptr);
+  if (!is_new) return entry->second;
+  const nb::object capsule = nb::getattr(type.inc_ref(), "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
+  const auto* table =
+      static_cast<const Exchange*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  if (table->major != 1 || table->describe == nullptr) return nullptr;
+  return (*known)[type.ptr()] = table;
 }
 
-bool IsA(nb::handle value, nb::handle type) {
-  return type.is_valid() &&
-         PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()));
-}
-
-// Kiln imports neither library: whoever holds one of their arrays has done so.
-void FindArrayLibraries() {
-  Names& known = Known();
-  const auto modules = nb::borrow<nb::dict>(PyImport_GetModuleDict());
-  if (!known.torch_tensor.is_valid() && modules.contains("torch")) {
-    const nb::object torch = modules["torch"];
-    known.torch_stream =
-        nb::getattr(torch.attr("_C"), "_cuda_getCurrentRawStream", nb::none()).release();
-    known.torch_tensor = nb::getattr(torch, "Tensor").release();
-  }
-  if (!known.cupy_array.is_valid() && modules.contains("cupy")) {
-    const nb::object cupy = modules["cupy"];
-    known.cupy_stream = nb::getattr(cupy.attr("cuda"), "get_current_stream").release();
-    known.cupy_array = nb::getattr(cupy, "ndarray").release();
-  }
+// The library, if the value is of its class. Whoever holds one has imported it.
+nb::handle LibraryOf(nb::handle value, const char* library, const char* type) {
+  const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), library);
+  return module.is_valid() && nb::isinstance(value, nb::getattr(module, type)) ? module
+                                                                               : nb::handle();
 }
 
 Stream StreamAt(nb::handle address) {
@@ -60,15 +56,15 @@ Stream ToStream(nb::handle stream) {
 
 }  // namespace
 
-KernelArguments::KernelArguments(const KernelInfo& kernel, const nb::tuple& values,
+KernelArguments::KernelArguments(const KernelInfo& kernel, std::span<PyObject* const> values,
                                  nb::handle stream)
-    : kernel_(kernel), list_(values.size()), words_(values.size()) {
+    : kernel_(kernel), list_(values.size(), &memory_), words_(values.size(), &memory_) {
   if (!stream.is_none()) stream_ = ToStream(stream);
   if (values.size() != kernel.params.size()) return;  // The launch says what is wrong.
 
   std::vector<size_t> others;
   for (size_t i = 0; i < list_.size(); ++i) {
-    const nb::handle value = PyTuple_GET_ITEM(values.ptr(), i);
+    const nb::handle value = values[i];
     list_[i] = {&words_[i], kernel.params[i].size};
     if (PyLong_Check(value.ptr())) {
       TakeInteger(i, value);
@@ -76,20 +72,20 @@ KernelArguments::KernelArguments(const KernelInfo& kernel, const nb::tuple& valu
       TakeFloat(i, PyFloat_AS_DOUBLE(value.ptr()));
     } else if (value.is_none()) {
       TakePointer(i, 0);
-    } else {
-      if (!IsA(value, Known().torch_tensor) && !IsA(value, Known().cupy_array))
-        FindArrayLibraries();
-      if (IsA(value, Known().torch_tensor)) {
-        TakeTorch(i, value);
-      } else if (IsA(value, Known().cupy_array)) {
-        TakeCupy(i, value);
-      } else {
-        others.push_back(i);
-      }
+    } else if (!TakeByExchange(i, value) && !TakeOfKnownLibrary(i, value)) {
+      others.push_back(i);
     }
   }
   // DLPack must be told the stream, so these come once it is known.
   for (const size_t i : others) TakeOther(i, values[i]);
+}
+
+void KernelArguments::CheckDevice(size_t index, int device) {
+  if (!device_) device_ = Device::CurrentOrdinal();
+  if (device == *device_) return;
+  Refuse(index, "is on device " + std::to_string(device) + ", and the current one is " +
+                    std::to_string(*device_) +
+                    "; switch to it, or for peer access pass its address");
 }
 
 void KernelArguments::Refuse(size_t index, const std::string& why) const {
@@ -127,21 +123,41 @@ void KernelArguments::TakePointer(size_t index, uintptr_t address) {
   list_[index].size = sizeof(address);
 }
 
-void KernelArguments::TakeTorch(size_t index, nb::handle tensor) {
-  const Names& known = Known();
-  if (!nb::cast<bool>(tensor.attr("is_cuda"))) {
-    if (!nb::cast<bool>(tensor.attr("is_pinned")()))
-      Refuse(index, "is a tensor that is not on a GPU");
-  } else if (!stream_) {
-    stream_ = StreamAt(known.torch_stream(tensor.attr(known.get_device)()));
+bool KernelArguments::TakeByExchange(size_t index, nb::handle array) {
+  const Exchange* exchange = ExchangeOf(array.type());
+  if (exchange == nullptr) return false;
+  nb::dlpack::dltensor tensor;
+  if (exchange->describe(array.ptr(), &tensor) != 0) nb::raise_python_error();
+  if (tensor.device.device_type != nb::device::cuda::value) return false;
+  CheckDevice(index, tensor.device.device_id);
+  if (!stream_) {
+    void* stream = nullptr;
+    if (exchange->current_stream(tensor.device.device_type, tensor.device.device_id, &stream) != 0)
+      nb::raise_python_error();
+    stream_ = static_cast<Stream>(stream);
   }
-  TakePointer(index, nb::cast<uintptr_t>(tensor.attr(known.data_ptr)()));
+  TakePointer(index, reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset);
+  return true;
 }
 
-void KernelArguments::TakeCupy(size_t index, nb::handle array) {
-  const Names& known = Known();
-  if (!stream_) stream_ = StreamAt(known.cupy_stream().attr(known.ptr));
-  TakePointer(index, nb::cast<uintptr_t>(array.attr(known.data).attr(known.ptr)));
+bool KernelArguments::TakeOfKnownLibrary(size_t index, nb::handle array) {
+  if (const nb::handle torch = LibraryOf(array, "torch", "Tensor")) {
+    if (nb::cast<bool>(array.attr("is_cuda"))) {
+      CheckDevice(index, nb::cast<int>(array.attr("get_device")()));
+      if (!stream_) stream_ = ToStream(torch.attr("cuda").attr("current_stream")());
+    } else if (!nb::cast<bool>(array.attr("is_pinned")())) {
+      Refuse(index, "is a tensor that is not on a GPU");
+    }
+    TakePointer(index, nb::cast<uintptr_t>(array.attr("data_ptr")()));
+    return true;
+  }
+  const nb::handle cupy = LibraryOf(array, "cupy", "ndarray");
+  if (!cupy) return false;
+  const nb::object memory = array.attr("data");
+  CheckDevice(index, nb::cast<int>(memory.attr("device_id")));
+  if (!stream_) stream_ = StreamAt(cupy.attr("cuda").attr("get_current_stream")().attr("ptr"));
+  TakePointer(index, nb::cast<uintptr_t>(memory.attr("ptr")));
+  return true;
 }
 
 void KernelArguments::TakeOther(size_t index, nb::handle value) {
@@ -156,11 +172,15 @@ void KernelArguments::TakeOther(size_t index, nb::handle value) {
     const nb::object capsule =
         device == nb::device::cuda_host::value ? export_to() : export_to("stream"_a = waiter);
     const auto array = nb::cast<nb::ndarray<nb::ro>>(capsule);
+    if (device == nb::device::cuda::value) CheckDevice(index, array.device_id());
     return TakePointer(index, reinterpret_cast<uintptr_t>(array.data()));
   }
   if (nb::hasattr(value, "__cuda_array_interface__")) {
-    return TakePointer(index,
-                       nb::cast<uintptr_t>(value.attr("__cuda_array_interface__")["data"][0]));
+    const nb::object description = value.attr("__cuda_array_interface__");
+    // The producer may name a stream on which the data is still being written.
+    const nb::object busy = description.attr("get")("stream");
+    if (!busy.is_none() && StreamAt(busy) != stream()) Unwrap(Synchronize(StreamAt(busy)));
+    return TakePointer(index, nb::cast<uintptr_t>(description["data"][0]));
   }
   if (has_dlpack && nb::cast<int>(nb::getattr(value, "ndim", nb::int_(1))) > 0) {
     Refuse(index, "is an array that is not on a GPU");

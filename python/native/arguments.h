@@ -1,6 +1,7 @@
 // Python values as a kernel's arguments.
 #pragma once
 
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <vector>
@@ -15,7 +16,7 @@ namespace kiln::python {
 class KernelArguments {
  public:
   // With None for `stream`, takes the current one of the first torch or CuPy array's library.
-  KernelArguments(const KernelInfo& kernel, const nb::tuple& values, nb::handle stream);
+  KernelArguments(const KernelInfo& kernel, std::span<PyObject* const> values, nb::handle stream);
   KernelArguments(const KernelArguments&) = delete;
   KernelArguments& operator=(const KernelArguments&) = delete;
 
@@ -24,20 +25,24 @@ class KernelArguments {
 
  private:
   [[noreturn]] void Refuse(size_t index, const std::string& why) const;
+  void CheckDevice(size_t index, int device);
 
-  // Each of these sets argument `index`.
+  // Each of these sets argument `index`. The two that return false leave it to `TakeOther`.
   void TakeInteger(size_t index, nb::handle value);
   void TakeFloat(size_t index, double value);
   void TakePointer(size_t index, uintptr_t address);
-  void TakeTorch(size_t index, nb::handle tensor);
-  void TakeCupy(size_t index, nb::handle array);
+  bool TakeByExchange(size_t index, nb::handle array);
+  bool TakeOfKnownLibrary(size_t index, nb::handle array);
   void TakeOther(size_t index, nb::handle value);
 
   const KernelInfo& kernel_;
-  std::vector<Argument> list_;
-  std::vector<uint64_t> words_;
+  std::array<std::byte, 1024> room_;
+  std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
+  std::pmr::vector<Argument> list_;
+  std::pmr::vector<uint64_t> words_;
   std::vector<nb::object> kept_;
   std::optional<Stream> stream_;
+  std::optional<int> device_;
 };
 
 }  // namespace kiln::python

@@ -1,6 +1,4 @@
 // Loading and launching.
-#include <nanobind/stl/optional.h>
-
 #include "arguments.h"
 #include "bindings.h"
 #include "kiln/runtime/module.h"
@@ -15,7 +13,6 @@ int64_t ToExtent(nb::handle number) {
 }
 
 Dim3 ToSize(nb::handle size) {
-  if (size.is_none()) return kNotGiven;
   if (!nb::isinstance<nb::tuple>(size) && !nb::isinstance<nb::list>(size)) return ToExtent(size);
   std::array<int64_t, 3> extents = {1, 1, 1};
   const size_t count = nb::len(size);
@@ -26,25 +23,64 @@ Dim3 ToSize(nb::handle size) {
   return {extents[0], extents[1], extents[2]};
 }
 
+// Returns the stream, which the arguments have a say in.
+nb::handle ReadKeywords(PyObject* names, PyObject* const* values, LaunchConfig& config) {
+  nb::handle stream = Py_None;
+  bool has_grid = false;
+  for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
+    const std::string_view name = BytesOf(PyTuple_GET_ITEM(names, i));
+    const nb::handle value = values[i];
+    if (name == "grid") {
+      config.grid = ToSize(value);
+      has_grid = true;
+    } else if (name == "block" || name == "cluster") {
+      (name == "block" ? config.block : config.cluster) =
+          value.is_none() ? kNotGiven : ToSize(value);
+    } else if (name == "shared_bytes") {
+      config.shared_bytes = ToExtent(value);
+    } else if (name == "stream") {
+      stream = value;
+    } else if (name == "cooperative" || name == "programmatic") {
+      (name == "cooperative" ? config.cooperative : config.programmatic) =
+          static_cast<bool>(nb::bool_(value));
+    } else if (name == "priority") {
+      if (!value.is_none()) config.priority = static_cast<int>(ToExtent(value));
+    } else {
+      nb::raise_type_error("launch() has no keyword %s", name.data());
+    }
+  }
+  if (!has_grid) nb::raise_type_error("launch() needs the keyword grid");
+  return stream;
+}
+
+// A plain method, since nanobind's dispatch of keywords costs as much as the rest of Kiln's part.
 // The GIL is held: a launch takes less time than handing it over and getting it back can.
-void Launch(const Kernel& kernel, const nb::args& values, nb::handle grid, nb::handle block,
-            uint64_t shared_bytes, nb::handle stream, nb::handle cluster, bool cooperative,
-            bool programmatic, std::optional<int> priority) {
-  const KernelArguments arguments(kernel.info(), values, stream);
-  const LaunchConfig config = {ToSize(grid),    ToSize(block), shared_bytes, arguments.stream(),
-                               ToSize(cluster), cooperative,   programmatic, priority};
-  Unwrap(kernel.LaunchArguments(config, arguments.list()));
+PyObject* Launch(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
+  try {
+    const auto& kernel = nb::cast<const Kernel&>(nb::handle(self));
+    LaunchConfig config;
+    const nb::handle stream = ReadKeywords(names, values + count, config);
+    const KernelArguments arguments(kernel.info(), {values, values + count}, stream);
+    config.stream = arguments.stream();
+    Unwrap(kernel.LaunchArguments(config, arguments.list()));
+    Py_RETURN_NONE;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& exception) {
+    PyErr_SetString(PyExc_TypeError, exception.what());
+  }
+  return nullptr;
 }
 
 }  // namespace
 
 void BindRuntime(nb::module_& module) {
-  using nb::literals::operator""_a;
-  nb::class_<Kernel>(module, "Kernel")
-      .def_prop_ro("info", &Kernel::info)
-      .def("launch", Launch, "arguments"_a, "grid"_a, "block"_a = nb::none(), "shared_bytes"_a = 0,
-           "stream"_a = nb::none(), "cluster"_a = nb::none(), "cooperative"_a = false,
-           "programmatic"_a = false, "priority"_a = nb::none());
+  static PyMethodDef launch = {"launch",
+                               reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(Launch)),
+                               METH_FASTCALL | METH_KEYWORDS, nullptr};
+  auto kernel = nb::class_<Kernel>(module, "Kernel").def_prop_ro("info", &Kernel::info);
+  kernel.attr("launch") =
+      nb::steal(PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(kernel.ptr()), &launch));
   nb::class_<Module>(module, "Module")
       .def("kernel", [](const Module& loaded, std::string_view name) {
         return Unwrap(WithoutGil([&] { return loaded.GetKernel(name); }));

@@ -66,6 +66,81 @@ TEST_CASE("llvm.sqrt follows the policy on each backend") {
   }
 }
 
+TEST_CASE("debug information in the IR does not turn optimisation off") {
+  const Source source = Source::Ir(R"(
+define void @k(i32* %p) !dbg !4 {
+  store i32 1, i32* %p, !dbg !6
+  ret void
+}
+!nvvm.annotations = !{!0}
+!llvm.dbg.cu = !{!1}
+!llvm.module.flags = !{!3}
+!0 = !{void (i32*)* @k, !"kernel", i32 1}
+!1 = distinct !DICompileUnit(language: DW_LANG_C, file: !2, emissionKind: FullDebug)
+!2 = !DIFile(filename: "k.py", directory: ".")
+!3 = !{i32 2, !"Debug Info Version", i32 3}
+!4 = distinct !DISubprogram(name: "k", file: !2, line: 1, type: !5, isDefinition: true, unit: !1)
+!5 = !DISubroutineType(types: !{})
+!6 = !DILocation(line: 7, scope: !4)
+)");
+  for (const char* backend : {"nvvm", "llvm"}) {
+    for (const char* arch : {"sm_90", "sm_100"}) {
+      const auto ptx = [&](const char* option, bool value) {
+        return PtxOf(source, {{"backend", backend}, {"arch", arch}, {option, value}});
+      };
+      CHECK_FALSE(Contains(ptx("lineinfo", false), ", debug"));
+      CHECK_FALSE(Contains(ptx("lineinfo", false), ".loc"));
+      CHECK_FALSE(Contains(ptx("lineinfo", true), ", debug"));
+      CHECK_HOLDS(ptx("lineinfo", true), ".loc");
+      CHECK_HOLDS(ptx("debug", true), ", debug");
+    }
+  }
+}
+
+TEST_CASE("ftz leaves halves alone, as it does in source") {
+  const Source source =
+      Kernel("%h = load half, ptr %p\n%r = fmul half %h, %h\nstore half %r, ptr %p");
+  for (const char* arch : {"sm_90", "sm_100"}) {
+    CHECK_HOLDS(PtxOf(source, {{"arch", arch}}), ".f16");
+    CHECK_FALSE(Contains(PtxOf(source, {{"arch", arch}}), ".ftz"));
+  }
+}
+
+TEST_CASE("a C library name means libdevice only with its type, and unless a link defines it") {
+  const auto calling = [](const char* name) {
+    return Kernel(Fmt("%r = call float @{}(float %x)\nstore float %r, ptr %p", name),
+                  Fmt("declare float @{}(float)", name));
+  };
+  CHECK(Compile(calling("erff")));
+  CHECK(Link({calling("erff"), Case("link/callee.ll")}));
+  CHECK_HOLDS(Failure(Compile(calling("round"))), "round");
+  const Source own = Source::Ir("define float @erff(float %x) { ret float 42.0 }");
+  CHECK_HOLDS(
+      Must(Link({calling("erff"), own}, {{"arch", "sm_100"}, {"lto", true}}, Emit::kPtx)).image(),
+      "1109917696");
+}
+
+TEST_CASE("intrinsics that one compiler lacks still compile, with and without LTO") {
+  for (const char* call :
+       {"i64 @llvm.lround.i64.f32(float %x)", "i64 @llvm.llrint.i64.f32(float %x)",
+        "{ float, float } @llvm.modf.f32(float %x)",
+        "i32 @llvm.nvvm.barrier.cta.red.popc.aligned.all(i32 0, i1 true)"}) {
+    const std::string_view text = call;
+    const Source source =
+        Kernel(Fmt("%r = call {}\nstore {} %r, ptr %p", text, text.substr(0, text.find(" @"))),
+               "@0 = addrspace(1) global i32 1");
+    CHECK(Must(Compile(source)).route()[0] == "llvm");
+    CHECK(Must(Compile(source, {{"arch", "sm_100"}, {"lto", true}})).route()[0] == "nvvm");
+  }
+  const Source source = Source::Ir(R"(declare i32 @llvm.smax.i32(i32, i32)
+define ptx_kernel void @k(i32* %p, i32 %n) {
+  %r = call i32 @llvm.smax.i32(i32 %n, i32 3)
+  store i32 %r, i32* %p
+  ret void
+})");
+  CHECK_HOLDS(WarningsOf(Must(Compile(source, {{"lto", true}}))), "link_time_optimization");
+}
+
 TEST_CASE("a name that PTX does not allow still finds its kernel") {
   const Artifact artifact =
       Must(Compile(Source::Ir("define ptx_kernel void @\"fusion.1-a\"() { ret void }")));

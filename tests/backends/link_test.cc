@@ -27,6 +27,17 @@ TEST_CASE("an undefined or twice defined symbol is an error that names it") {
   }
 }
 
+TEST_CASE("an option that misses one part of a link names that part") {
+  const Source ptx = Source::Ptx(PtxOf(Case("link/callee.cu"), {{"rdc", true}}), "callee.ptx");
+  CHECK(Must(Link({Case("link/caller.cu"), ptx})).warnings().empty());
+  CHECK(Must(Link({Case("link/caller.cu"), ptx}, {{"fast_math", false}})).warnings() ==
+        Strings{"fast_math=false does not reach callee.ptx, which is PTX already"});
+  const Source opaque = Source::Ir("define ptx_kernel void @\"a.b\"(ptr %p) { ret void }");
+  CHECK_HOLDS(WarningsOf(Must(Link({Storing("1"), opaque}, {{"lto", true}}))),
+              "does not reach kernel.ll");
+  CHECK(Must(Link({Storing("1"), opaque}, {{"kernels_used", "a.b"}})).kernels().size() == 1);
+}
+
 TEST_CASE("nvJitLink gets numbers where it takes numbers, and a real LTO link obeys them") {
   const Options options = {{"lto", true},
                            {"fast_math", false},

@@ -7,7 +7,8 @@ namespace {
 // Enough text for several groups, with shared memory, library calls and one warning.
 Source ManyKernels() {
   std::string text =
-      "#include <cuda_fp16.h>\n__device__ inline float Half(float x) { return x / 2; }\n";
+      "#include <cuda/std/limits>\n#include <cuda_fp16.h>\n__device__ inline float Half(float x) { "
+      "return x / 2; }\n";
   for (int i = 0; i < 6; ++i) {
     text += Fmt(R"(extern "C" __global__ void __launch_bounds__(64) k{0}(half* x, float* y) {{
   __shared__ float tile[{1}];  // {2}
@@ -16,7 +17,7 @@ Source ManyKernels() {
   y[threadIdx.x] = tile[63 - threadIdx.x] * {0};
 }}
 )",
-                i, 64 + i, std::string(20'000, '.'), i % 2 == 0 ? "expf(*y)" : "sqrtf(*y) / y[1]",
+                i, 64 + i, std::string(20'000, '.'), i % 2 == 0 ? "expf(*y)" : "sinf(*y) / y[1]",
                 i == 4 ? " int unused;" : "");
   }
   return Source::Cuda(text);
@@ -77,6 +78,21 @@ TEST_CASE("nvcc's flags are translated, or named") {
   CHECK_HOLDS(Failure(with("--keep-everything")), "--keep-everything");
 }
 
+TEST_CASE("-Werror all-warnings makes a warning an error") {
+  CHECK_HOLDS(Failure(Compile(Source::Cuda("__global__ void k() { int unused; }"),
+                              {{"extra_options", "-Werror all-warnings"}})),
+              "unused");
+}
+
+TEST_CASE("what only nvcc takes goes to nvcc" * doctest::skip(!IsInstalled("nvcc"))) {
+  for (const char* text : {"__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }",
+                           "#include <limits>\nstruct H;\nnamespace std { template <> class "
+                           "numeric_limits<H> {}; }\n__global__ void k() {}"}) {
+    CHECK(Must(Compile(Source::Cuda(text))).route() == Strings{"nvcc"});
+    CHECK_HOLDS(Failure(Compile(Source::Cuda(text), {{"backend", "nvrtc"}})), "Use nvcc");
+  }
+}
+
 TEST_CASE("reference_math reaches a function under each of its names") {
   for (const char* call :
        {"expf(x)", "exp(x)", "std::exp(x)", "cuda::std::exp(x)", "__nv_expf(x)", "powf(x, x)",
@@ -93,14 +109,18 @@ TEST_CASE("reference_math reaches a function under each of its names") {
 TEST_CASE("a source of many kernels is spread, and keeps its code and its warnings" *
           doctest::skip(!IsInstalled("ptxas"))) {
   const Source source = ManyKernels();
-  CHECK_HOLDS(Explained(SharedCompiler(), source), "groups of kernels");
   const Scratch home;
-  const Artifact spread = Must(Compile(source));
-  const Artifact whole = Must(CompilerIn(home, {{"isolation", "none"}}).Compile(source, Sm90()));
-  CHECK(spread.kernels() == whole.kernels());
-  CHECK(CodeOf(spread) == CodeOf(whole));
-  CHECK(spread.log() == whole.log());
-  CHECK_HOLDS(spread.log(), "kernel.cu(29)", "unused");
+  for (const Options& options :
+       {Options{}, Options{{"fast_math", false}, {"device_as_default_execution_space", true}}}) {
+    CHECK_HOLDS(Explained(SharedCompiler(), source, options), "groups of kernels");
+    const Artifact spread = Must(Compile(source, options));
+    const Artifact whole =
+        Must(CompilerIn(home, {{"isolation", "none"}}).Compile(source, Sm90(), {options}));
+    CHECK(spread.kernels() == whole.kernels());
+    CHECK(CodeOf(spread) == CodeOf(whole));
+    CHECK(spread.log() == whole.log());
+    CHECK_HOLDS(spread.log(), "kernel.cu(30)", "unused");
+  }
 }
 
 TEST_CASE("kernels that could share a call or a variable stay together") {

@@ -83,7 +83,7 @@ TEST_CASE("awkward preambles give the same cubin and log with and without precom
         const Result<Artifact> tuned = compiler.Compile(source, Sm90(), {options});
         // Only nvcc has __COUNTER__.
         if (!plain && !IsInstalled("nvcc")) {
-          CHECK_HOLDS(Failure(tuned), "NVRTC has no __COUNTER__");
+          CHECK_HOLDS(Failure(tuned), "does not take __COUNTER__");
           continue;
         }
         CHECK(Must(tuned).log() == Must(plain).log());

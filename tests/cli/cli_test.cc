@@ -37,6 +37,10 @@ TEST_CASE("bad usage or policy is status 2, and loses no file") {
   const Scratch home;
   home.Write("k.ptx", Case("plain/kernel.ptx").bytes);
   CHECK_HOLDS(Kiln(home, "compile"), "status 2");
+  CHECK_HOLDS(Kiln(home, "complie k.ptx"), "status 2", "did you mean compile");
+  CHECK_HOLDS(
+      Kiln(home, "compile @/plain/kernel.cu --arch sm_90", {{"KILN_EXTRA_OPTIONS", "--bogus"}}),
+      "status 2", "--bogus", "KILN_EXTRA_OPTIONS");
   CHECK_HOLDS(Kiln(home, "compile k.ptx --arch sm_90 --set fastmath=0"), "status 2", "fast_math");
   CHECK_HOLDS(Kiln(home, "compile k.ptx --arch sm_90 -o k.ptx"), "status 2", "is an input");
   CHECK_HOLDS(Kiln(home, "compile @/plain/kernel.cu @/math/kernel.cu --arch sm_90"), "status 2",

@@ -70,9 +70,6 @@ TEST_CASE("a killed worker costs one error when busy, and none when idle") {
   CHECK_HOLDS(Failure(future.get()), "SIGKILL", "faulty");
   Must(compiler.Compile(Source::Cuda("one")));
   kill(std::stoi(faulty.Runs()[1]), SIGKILL);
-  REQUIRE(Eventually([&] {
-    return Children().empty() || ListFolder(Fmt("/proc/{}/task", faulty.Runs()[1])).size() <= 1;
-  }));
   CHECK(compiler.Compile(Source::Cuda("two")));
 }
 

@@ -74,6 +74,15 @@ TEST_CASE("compilers with separate disks and one Redis compile each kernel once"
   ranks.clear();
   CHECK(faulty.Runs().size() == 3);
 
+  SUBCASE("a server that refuses writes is still read") {
+    REQUIRE(Must(Process::Spawn({{"/usr/bin/redis-cli", "-p", server.port, "-a", "s3cr@t", "config",
+                                  "set", "maxmemory", "1"}}))
+                .Wait()
+                .succeeded);
+    const Compiler compiler = OnItsOwnMachine(faulty, server.Url());
+    CHECK_HOLDS(WarningsOf(Must(compiler.Compile(Source::Cuda("new")))), "OOM");
+    CHECK(Must(compiler.Compile(sources[0])).cache() == CacheStatus::kHit);
+  }
   SUBCASE("a damaged entry is a miss") {
     Process client = Must(
         Process::Spawn({{"/usr/bin/redis-cli", "-p", server.port, "-a", "s3cr@t", "-n", "2", "eval",
@@ -98,6 +107,13 @@ TEST_CASE("a server that is down, silent or talks garbage costs one warning") {
     std::ignore = WriteAll(peer.get(), "HTTP/1.1 400 s3cr3t\r\n", "the peer");
   });
   CHECK_HOLDS(OnlyWarning(url), "trouble with the cache");
+  talker = std::jthread([&] {
+    const Descriptor peer(accept4(port.socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    std::array<char, 4096> command{};
+    while (recv(peer.get(), command.data(), command.size(), 0) > 0)
+      send(peer.get(), "$-1\r\n", 5, MSG_NOSIGNAL);
+  });
+  CHECK_HOLDS(OnlyWarning(url), "contradict");
   talker.join();
   CHECK_HOLDS(OnlyWarning(url), "trouble with the cache");
 }

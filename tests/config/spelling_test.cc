@@ -43,6 +43,21 @@ TEST_CASE("paths keep their spaces, commas and accents; a file's are relative to
   CHECK(paths({.call = {{"extra_options", "-I \"/a, b\""}}}) == Strings{"/a, b"});
 }
 
+TEST_CASE("one string may hold a list") {
+  const auto list = [](const char* given, const char* text, const char* name) {
+    return Merged({.call = {{given, text}}}).List(name);
+  };
+  CHECK(list("define_macro", "A=1 B=2", "define_macro") == Strings{"A=1", "B=2"});
+  CHECK(list("define_macro", "T=unsigned int", "define_macro") == Strings{"T=unsigned int"});
+  CHECK(list("extra_options", "-DA=1,B=2 -DP=1,2", "define_macro") ==
+        Strings{"A=1", "B=2", "P=1,2"});
+  CHECK(list("extra_options", "-Xptxas -maxrregcount,32", "max_register_count") == Strings{"32"});
+  CHECK(list("include_path", "/a:/b", "include_path") == Strings{"/a", "/b"});
+  CHECK(list("include_path", R"("/a b":"/c d")", "include_path") == Strings{"/a b", "/c d"});
+  CHECK(Must(Layers{.file = "backend = 'nvcc'\n[ backend.nvcc ]\nrestrict = 1"}.Merge({"nvcc"}))
+            .Bool("restrict"));
+}
+
 TEST_CASE("a target is TVM's string, JSON or a bare arch") {
   for (const char* text : {"cuda -arch=sm_90", "CUDA --arch sm90", "nvptx -mcpu=sm_90", "sm_90",
                            R"({"kind": "cuda", "arch": "sm_90", "keys": ["cuda", "gpu"]})"}) {
@@ -61,6 +76,13 @@ TEST_CASE("the file is the named one or the user's, never one in the working fol
   std::string path;
   home.Write(".config/kiln/kiln.toml", "ftz = false");
   CHECK(Must(ReadConfigFile("", {{"HOME", home.path()}}, path)).size() == 1);
+  home.Write("pre.h", "");
+  home.Write("a.toml", "pre_include = ['pre.h', 'other.h']");
+  Settings settings;
+  Must(settings.Add(
+      Must(ReadConfigFile("", {{"HOME", home.path()}, {"kiln_config", "'~/a.toml'"}}, path)),
+      OptionTable()));
+  CHECK(settings.list.at(0).values == Strings{home / "pre.h", "other.h"});
   const std::string before = CurrentFolder();
   Must(ChangeFolder(home / ".config/kiln"));
   CHECK(Must(ReadConfigFile("", {}, path)).empty());

@@ -14,6 +14,7 @@ inline bool HasHopper() {
   return device && device->capability == 90;
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define GPU_CASE(name) TEST_CASE(name* doctest::test_suite("gpu") * doctest::skip(!HasHopper()))
 
 inline Module Load(const Source& source, Options options = {}) {

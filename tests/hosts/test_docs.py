@@ -30,14 +30,21 @@ def command_for(language, text, folder):
     headers = "".join(f'#include "{header}"\n' for header in PREFIX.glob("include/kiln/*/*.h"))
     source = f"{headers}kiln::Status Run() {{\n{text}}}\nint main() {{ return !Run(); }}\n"
     flags = [f"-I{PREFIX}/include", f"-L{PREFIX}/lib", "-lkiln", f"-Wl,-rpath,{PREFIX}/lib"]
-    subprocess.run(["g++", "-std=c++20", "-xc++", "-", *flags], input=source, text=True, cwd=folder, check=True)
+    subprocess.run(
+        ["g++", "-std=c++20", "-xc++", "-", *flags], input=source, text=True, cwd=folder, check=True
+    )
     return ["./a.out"]
 
 
 @pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
 def test_the_snippets_run(on_gpu, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{PREFIX}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}")
-    can_run = {"": True, "gpu": on_gpu and has_gpu(), "tvm": importlib.util.find_spec("tvm"), "checkout": False}
+    can_run = {
+        "": True,
+        "gpu": on_gpu and has_gpu(),
+        "tvm": importlib.util.find_spec("tvm"),
+        "checkout": False,
+    }
     ran = 0
     for page in PAGES:
         folder = tmp_path / page.stem

@@ -100,6 +100,9 @@ def test_wrong_arguments_are_named():
     ]:
         with pytest.raises(kiln.UsageError, match=words):
             kernel.launch(*arguments, grid=1)
+    for keywords in ({}, {"grid": None}, {"grid": 1, "blocks": 1}):
+        with pytest.raises(TypeError):
+            kernel.launch(x, 2.0, 1, **keywords)
     assert x.item() == 1
 
 

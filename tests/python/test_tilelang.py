@@ -41,9 +41,7 @@ def test_the_machine_code_is_tilelangs_own(compiled, function, config):
     assert compiled[1].cache == "hit"
 
 
-def test_a_toggle_beats_tilelangs_caches(compiled, monkeypatch):
-    monkeypatch.setenv("KILN_BACKEND", "nvrtc")
-
+def test_a_toggle_beats_tilelangs_caches(compiled):
     @tilelang.jit(target=kernels.TARGET)
     def make(size):
         return kernels.softmax(size)
@@ -53,6 +51,15 @@ def test_a_toggle_beats_tilelangs_caches(compiled, monkeypatch):
         assert make(256) is not precise
     assert make(256) is precise
     assert ["fast_math = true" in artifact.policy for artifact in compiled] == [False, True]
+
+
+@pytest.mark.parametrize("executor", ["thread", "process"])
+def test_a_scope_follows_into_tilelangs_pools(executor):
+    with (
+        kiln.options(backend="nvrtc", define_macro="expf=absent"),
+        pytest.raises(Exception, match="absent"),
+    ):
+        tilelang.par_compile([kernels.softmax(64)], target=kernels.TARGET, executor=executor)
 
 
 def test_a_toggle_is_reported_where_the_callback_is_bypassed():

@@ -34,11 +34,20 @@ def test_a_toggle_beats_tritons_cache(monkeypatch):
     with kiln.options(fma=False):
         unfused = machine_code(compile_add())
     assert unfused == machine_code(compile_add(enable_fp_fusion=False)) != machine_code(free)
+    with kiln.options(fma=True):
+        assert machine_code(compile_add(enable_fp_fusion=False)) == machine_code(free)
     monkeypatch.setenv("KILN_MAX_REGISTER_COUNT", "32")
     free, capped = (
         kiln.Bundle.parse(c).images[0].kernels[0].registers for c in (free, compile_add())
     )
     assert capped <= 32 < free
+
+
+def test_dump_dir_gets_a_kernel_that_triton_has_cached(tmp_path):
+    compile_add()
+    with kiln.options(dump_dir=tmp_path):
+        compile_add()
+    assert list(tmp_path.glob("add-*/1-ptxas.flags"))
 
 
 def test_a_toggle_that_comes_too_late_is_reported(monkeypatch):

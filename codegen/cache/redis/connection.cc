@@ -92,7 +92,7 @@ Reply Connection::Send(const Strings& command) {
   if (reply->type != REDIS_REPLY_ERROR) return std::optional(std::move(text));
   const std::string code = text.substr(0, text.find(' '));
   const bool is_known = IsOneOf(code, "NOAUTH WRONGPASS NOPERM OOM READONLY LOADING MOVED BUSY");
-  return Fail(ErrorCode::kSystem, "the server refused {} ({})", command[0],
+  return Fail(ErrorCode::kUnsupported, "the server refused {} ({})", command[0],
               is_known ? code : "ERR");
 }
 

@@ -29,7 +29,7 @@ class Connection {
   Connection(Address address, std::chrono::milliseconds timeout);
 
   // Connects first if need be. An error holds no text of the server's but its code, since a server
-  // may echo the password.
+  // may echo the password. It is kUnsupported if the server refused the command.
   Reply Run(const Strings& command);
 
  private:

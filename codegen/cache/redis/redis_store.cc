@@ -20,6 +20,7 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kLease(10'000);
 constexpr milliseconds kRestAfterTrouble(60'000);
+constexpr const char* kEntrySeconds = "2592000";  // 30 days
 
 // All traffic runs on one thread. Callers then wait no longer than the timeout, whatever a resolver
 // or a trickling server does, and SIGPIPE stays away from the host.
@@ -30,7 +31,8 @@ class Line {
 
   redis::Reply Ask(Strings command) {
     std::unique_lock lock(mutex_);
-    if (Clock::now() < resting_until_) return trouble_;
+    const bool reads = command[0] == "GET";
+    if (Clock::now() < resting_until_ && !(reads && only_writes_rest_)) return trouble_;
     std::future<redis::Reply> answer = queue_.emplace_back(std::move(command)).answer.get_future();
     wakes_.notify_one();
     lock.unlock();
@@ -38,13 +40,18 @@ class Line {
                              ? answer.get()
                              : Fail(ErrorCode::kLimit, "no answer within cache_timeout={} seconds",
                                     static_cast<double>(timeout_.count()) / 1000);
-    lock.lock();
-    if (!reply) {
-      trouble_ = reply.error();
-      resting_until_ = Clock::now() + kRestAfterTrouble;
-      for (Request& request : std::exchange(queue_, {})) request.answer.set_value(trouble_);
-    }
+    if (!reply) Rest(reply.error(), !reads && reply.error().code == ErrorCode::kUnsupported);
     return reply;
+  }
+
+  // A server that is full or read-only still serves what it has.
+  void Rest(const Error& trouble, bool only_writes) {
+    const std::scoped_lock lock(mutex_);
+    trouble_ = trouble;
+    only_writes_rest_ = only_writes;
+    resting_until_ = Clock::now() + kRestAfterTrouble;
+    if (only_writes) return;
+    for (Request& request : std::exchange(queue_, {})) request.answer.set_value(trouble_);
   }
 
   void SetRenewal(const std::string& claim, bool renews) {
@@ -94,6 +101,7 @@ class Line {
   std::set<std::string> claims_;
   Clock::time_point resting_until_;
   Error trouble_;
+  bool only_writes_rest_ = false;
   bool closed_ = false;
 };
 
@@ -110,15 +118,24 @@ class RedisStore final : public Store {
   redis::Reply Get(const Digest& key) override { return line_->Ask({"GET", EntryOf(key)}); }
 
   Status Put(const Digest& key, std::string_view bytes) override {
-    KILN_TRY(line_->Ask({"SET", EntryOf(key), std::string(bytes)}));
+    KILN_TRY(line_->Ask({"SET", EntryOf(key), std::string(bytes), "EX", kEntrySeconds}));
     return {};
   }
 
   Result<Claim> TryClaim(const Digest& key) override {
     const std::string name = "kiln:1:claim:" + key.Hex();
-    KILN_TRY(const auto granted,
-             line_->Ask({"SET", name, "1", "NX", "PX", std::to_string(kLease.count())}));
-    if (!granted) return Claim();
+    // A claim that is refused and not there has just ended. Time after time, it is a broken server.
+    for (int attempt = 1;; ++attempt) {
+      KILN_TRY(const auto granted,
+               line_->Ask({"SET", name, "1", "NX", "PX", std::to_string(kLease.count())}));
+      if (granted) break;
+      KILN_TRY(const auto holder, line_->Ask({"GET", name}));
+      if (holder) return Claim();
+      if (attempt < 8) continue;
+      const Error nonsense = {ErrorCode::kSystem, "its answers contradict each other"};
+      line_->Rest(nonsense, /*only_writes=*/false);
+      return nonsense;
+    }
     line_->SetRenewal(name, true);
     return Claim(line_.get(), [name](Line* line) {
       line->SetRenewal(name, false);

@@ -1,15 +1,17 @@
 """What the integrations share: a compiler, the identity of its policy, and undoable patches."""
 
 import hashlib
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from kiln import _compiler
-from kiln._errors import UsageError, announce, warn
+from kiln._errors import CompileError, UsageError, announce, warn
 from kiln._native import Artifact, Source
 
 _ABSENT = object()
+_NOT_THE_USERS = ("the default", "the host's defaults", "the target")
 
 
 class Patches:
@@ -56,11 +58,17 @@ class Toggles:
 
 
 class Host:
-    """Kiln, as one host uses it. `probe` is the smallest input of the kind that it hands over."""
+    """Kiln, as one host uses it.
 
-    def __init__(self, name: str, probe: Source, **defaults: str | None) -> None:
+    `probe` is the smallest input of the kind that it hands over, and `flags` pick its usual route.
+    """
+
+    def __init__(
+        self, name: str, probe: Source, flags: dict[str, Any] | None = None, **defaults: str | None
+    ) -> None:
         self._name = name
         self._probe = probe
+        self._flags = flags
         self._defaults = tuple(defaults.items())
         self._toggles: dict[tuple[_compiler.Compiler, str], Toggles] = {}
 
@@ -69,11 +77,6 @@ class Host:
 
     def compile(self, source: Source, arch: str, defaults: dict[str, Any]) -> Artifact:
         """The host's flags are the lowest layer. Its arch is the target's."""
-        if _compiler.misses_a_scope():
-            warn(
-                f"kiln.options is in force on another thread and does not reach this compile of "
-                f"{self._name}'s; for its thread pools, set KILN_ variables"
-            )
         request = _compiler.request({"arch": arch}, None, {}, defaults)
         # Hosts do not show the warnings about the code that they generate.
         return announce(self._shared()._native.compile(source, request), with_log=False)
@@ -89,14 +92,24 @@ class Host:
         return self._toggles[key]
 
     def _read_toggles(self, compiler: _compiler.Compiler) -> Toggles:
-        request = _compiler.request("sm_80", None, {})
-        probe = announce(compiler._native.compile(self._probe, request), with_log=False)
-        shaping = {line.partition(" = ")[0] for line in probe.policy.splitlines()} | {"arch"}
+        request = _compiler.request("sm_80", None, {}, self._flags)
         values = compiler._native.explain([self._probe], request).values
+        given = [value for value in values if not value[2].endswith(_NOT_THE_USERS)]
+        try:
+            probe = announce(compiler._native.compile(self._probe, request), with_log=False)
+        except CompileError:  # The options need the host's own source, such as its headers.
+            return Toggles(uuid.uuid4().hex, given, False)
+        shaping = {line.partition(" = ")[0] for line in probe.policy.splitlines()} | {"arch"}
+        toggles = [value for value in given if value[0] in shaping]
+        # Only Kiln's cache notices an edited header. A stamp that never repeats leaves it to that.
+        reads_files = any(name in ("include_path", "pre_include") for name, *_ in toggles)
+        identity = repr([value[:2] for value in toggles]).encode() + probe.image
         return Toggles(
-            hashlib.sha256(probe.policy.encode() + probe.image).hexdigest(),
-            [v for v in values if v[0] in shaping and v[2] not in ("the default", "the target")],
-            any(value[:2] == ("strict", "true") for value in values),
+            uuid.uuid4().hex
+            if reads_files or probe.cache == "off"
+            else hashlib.sha256(identity).hexdigest(),
+            toggles,
+            any(value[:2] == ("strict", "true") for value in given),
         )
 
     def report_bypass(self, reason: str, handled: tuple[str, ...] = ()) -> None:

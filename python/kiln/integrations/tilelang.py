@@ -1,10 +1,14 @@
 """TileLang 0.1.16, through `tilelang_callback_cuda_compile`."""
 
+import concurrent.futures
 import functools
 import hashlib
+import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
+from kiln._compiler import in_this_scope
 from kiln._native import Source
 from kiln.integrations._host import CUDA_PROBE, Host, Patches
 
@@ -22,7 +26,9 @@ def install() -> None:
 
     if _patches:
         return
-    host = Host("TileLang", CUDA_PROBE, toolkit=CUDA_HOME or None)
+    host = Host(
+        "TileLang", CUDA_PROBE, {"backend": "nvcc", "fast_math": False}, toolkit=CUDA_HOME or None
+    )
     _patches.register("tilelang_callback_cuda_compile", functools.partial(_compile, host))
 
     # TileLang keeps kernels on disk and in each function, under keys that know no policy.
@@ -34,6 +40,12 @@ def install() -> None:
         (AutoTuneImpl, "_tuner_cache"),
     ):
         _patches.set(owner, name, _one_for_each_policy(host, name))
+
+    # Its pools must compile under the policy that their keys were made with.
+    pools = {"ThreadPoolExecutor": _Threads, "ProcessPoolExecutor": _Processes}
+    futures = SimpleNamespace(**vars(concurrent.futures) | pools)
+    for module in (JITImpl.__module__, AutoTuner.__module__):
+        _patches.set(sys.modules[module], "concurrent", SimpleNamespace(futures=futures))
 
     resolve = tilelang.cache._resolve_cache_dispatch
 
@@ -49,6 +61,21 @@ def install() -> None:
 
 def uninstall() -> None:
     _patches.undo()
+
+
+class _Threads(concurrent.futures.ThreadPoolExecutor):
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return super().submit(in_this_scope(function), *args, **kwargs)
+
+
+class _Processes(concurrent.futures.ProcessPoolExecutor):
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return super().submit(_installed, in_this_scope(function), *args, **kwargs)
+
+
+def _installed(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    install()
+    return function(*args, **kwargs)
 
 
 def _stamped(host: Host, own_key: Callable[..., str | None]) -> Callable[..., str | None]:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from typing import Any
 
+from kiln._compiler import in_this_scope
 from kiln._errors import CompileError
 from kiln._native import Source
 from kiln.integrations._host import Host, Patches
@@ -17,6 +18,7 @@ def install() -> None:
     from triton import knobs
     from triton.compiler import compiler
     from triton.runtime import jit
+    from triton.runtime._async_compile import AsyncCompileMode
 
     if _patches:
         return
@@ -27,6 +29,13 @@ def install() -> None:
     host = _host(knobs.nvidia.ptxas.path)
     for module, name in ((compiler, "get_cache_key"), (jit, "compute_cache_key")):
         _patches.set(module, name, functools.partial(_stamped, host, getattr(module, name)))
+
+    submit = AsyncCompileMode.submit
+    _patches.set(
+        AsyncCompileMode,
+        "submit",
+        lambda mode, key, compile, finish: submit(mode, key, in_this_scope(compile), finish),
+    )
 
 
 def uninstall() -> None:
@@ -74,10 +83,10 @@ def _replace_stages(backend: Any, stages: dict[str, Any], options: Any) -> None:
 
     capability = backend.target.arch
     host = _host(get_ptxas(capability).path)
-    if host.toggles().value("fma", "true") == "false":
-        # Otherwise the PTX would come with its multiplies and adds fused already.
-        unfused = dataclasses.replace(options, enable_fp_fusion=False)
-        stages["ptx"] = lambda ir, metadata: backend.make_ptx(ir, metadata, unfused, capability)
+    if fma := host.toggles().value("fma", ""):
+        # Multiplies and adds are fused, or kept apart, before there is PTX.
+        changed = dataclasses.replace(options, enable_fp_fusion=fma == "true")
+        stages["ptx"] = lambda ir, metadata: backend.make_ptx(ir, metadata, changed, capability)
 
     def assemble(ptx: str, metadata: dict[str, Any]) -> bytes:
         source = Source(ptx, f"{metadata.get('name', 'kernel')}.ptx")
