@@ -20,7 +20,6 @@ void SpellArithmetic(const Step& step, Flags& flags) {
 
 void SpellCommonSourceFlags(const Step& step, Flags& flags) {
   const bool machine_code = step.MakesMachineCode();
-  flags.Add("--gpu-architecture=" + (machine_code ? step.arch().Real() : step.arch().Virtual()));
   SpellArithmetic(step, flags);
   if (step.Writes(KILN_FORMAT_LTOIR)) {
     flags.Switch("gen_opt_lto", "--gen-opt-lto");

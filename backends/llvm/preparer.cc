@@ -15,6 +15,7 @@ namespace {
 // From here on libNVVM is built on LLVM 20. Below, it is built on LLVM 7.
 constexpr int kFirstModernArch = 100;
 
+// Not LLVM's own, whose i256 libNVVM 13.5 refuses. Newer devices add tensor memory, p6, to it.
 std::string LayoutOf(const llvm::Module& module) {
   return Fmt("e-{}i64:64-i128:128-v16:16-v32:32-n16:32:64",
              HasShortPointers(module.getDataLayout()) ? "p3:32:32-p4:32:32-p5:32:32-" : "");
@@ -200,7 +201,7 @@ Status RewriteForModernNvvm(const Step& step, llvm::Module& module, const std::s
   Downgrade(module);
   std::string text;
   llvm::raw_string_ostream(text) << module;
-  step.AddOutput(WithNvvmHeader(WithDebugKind(text, step), module.getDataLayoutStr()));
+  step.AddOutput(WithNvvmHeader(WithDebugKind(text, step), LayoutOf(module) + "-p6:32:32"));
   return {};
 }
 

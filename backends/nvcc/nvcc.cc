@@ -35,10 +35,12 @@ Flags Spell(const Step& step) {
   if (step.Writes(KILN_FORMAT_LTOIR)) {
     flags.Add("--ltoir");
     flags.Add("--dlink-time-opt");
-    flags.Add("--device-c");  // Without it, the output for a compute_ arch is PTX.
   } else {
     flags.Add(step.Writes(KILN_FORMAT_PTX) ? "--ptx" : "--cubin");
   }
+  // For a compute_ arch it writes PTX, whatever else it is told.
+  flags.Add("--gpu-architecture=" +
+            (step.Writes(KILN_FORMAT_PTX) ? step.arch().Virtual() : step.arch().Real()));
   SpellCommonSourceFlags(step, flags);
   flags.Switch("restrict", "--restrict");
   flags.Add("--Wno-deprecated-gpu-targets");

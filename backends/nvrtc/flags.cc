@@ -85,6 +85,8 @@ bool SpellIfOffered(const Step& step, const Library& library, Flags& flags, cons
 Result<Strings> SpellFlags(const Step& step, const Library& library) {
   Flags flags(step);
   if (step.Writes(KILN_FORMAT_LTOIR)) flags.Add("--dlink-time-opt");
+  flags.Add("--gpu-architecture=" +
+            (step.MakesMachineCode() ? step.arch().Real() : step.arch().Virtual()));
   SpellCommonSourceFlags(step, flags);
   // The driver's cache has been seen to return a fast-math cubin for a precise compile.
   if (library.version() >= 1209) flags.Add("--no-cache");

@@ -56,10 +56,9 @@ Strings Paragraphs(std::string_view log) {
   return paragraphs;
 }
 
-// With --device-as-default-execution-space, each constexpr member of libcu++ becomes a variable.
-bool IsLibraryConstant(std::string_view line) {
-  return line.starts_with(".global ") && Contains(line, " _ZN4cuda3std");
-}
+// Constants of libcu++ become variables, whether or not a kernel uses them. The name of an internal
+// one starts with that of the module's first kernel.
+constexpr std::string_view kLibraryNamespace = "4cuda";
 
 }  // namespace
 
@@ -124,10 +123,15 @@ std::optional<std::string> JoinPtx(const Strings& modules) {
       const Strings words = Split(code.substr(0, code.find_first_of("[=;")), " \t");
       const bool is_header =
           IsOneOf(words.empty() ? "" : words[0], ".version .target .address_size");
-      const bool is_constant = IsLibraryConstant(code);
-      constants += static_cast<size_t>(is_constant);
-      if (!is_header && !is_constant && !code.starts_with(".extern .shared ") &&
-          !(code.starts_with(".global ") && words.back().starts_with("__cudart_"))) {
+      const bool is_variable = code.starts_with(".global ");
+      if (const size_t at = code.find(kLibraryNamespace);
+          is_variable && at != std::string_view::npos) {
+        ++constants;
+        if (declared.emplace(code.substr(at), code).second) declarations += line;
+        continue;
+      }
+      if (!is_header && !code.starts_with(".extern .shared ") &&
+          !(is_variable && words.back().starts_with("__cudart_"))) {
         return std::nullopt;
       }
       const auto [known, is_new] = declared.emplace(is_header ? words[0] : words.back(), code);
@@ -137,7 +141,7 @@ std::optional<std::string> JoinPtx(const Strings& modules) {
     constant_counts.insert(constants);
   }
   // Their order decides the offsets by which kernels reach any variable.
-  if (constant_counts.size() > 1) return std::nullopt;
+  if (constant_counts.size() > 1 || Contains(kernels, kLibraryNamespace)) return std::nullopt;
   return declarations + kernels;
 }
 

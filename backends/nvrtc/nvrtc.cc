@@ -8,6 +8,7 @@
 #include "kiln/backends/nvrtc/spread.h"
 #include "kiln/backends/step.h"
 #include "kiln/support/cores.h"
+#include "kiln/support/file.h"
 
 namespace kiln::nvrtc {
 namespace {
@@ -57,6 +58,10 @@ class Nvrtc {
   }
 
   Compiled CompilePlainly(const Step& step, const Program& program) const {
+    // NVRTC adds to a trace that is there, and then fails to read it (13.0).
+    if (const std::string trace = step.Text("fdevice_time_trace"); !trace.empty()) {
+      RemoveFile(trace.ends_with(".json") ? trace : trace + ".json");
+    }
     Compiled compiled = library_.Compile(program, [&](const std::string& path, bool found) {
       step.Report(found ? KILN_REPORT_READ : KILN_REPORT_ABSENT, path);
     });

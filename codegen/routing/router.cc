@@ -264,6 +264,7 @@ void Router::VouchForRouteOptions(Format output, Trace& trace) const {
   const auto is_on_route = [&](Backend* b) {
     return b == nullptr || Contains(trace.route, b->name());
   };
+  const std::string route = Join(trace.route, " -> ");
   const Format input = job_.sources[0].format;
   const Strings readers = NamesOf(Able({{{input, "", ""}}}, {output, Format::kPtx}));
   vouch("backend", is_on_route(first_),
@@ -274,14 +275,15 @@ void Router::VouchForRouteOptions(Format output, Trace& trace) const {
   vouch("link_time_optimization",
         !policy_.IsSet("link_time_optimization") ||
             used_lto_ == policy_.Bool("link_time_optimization"),
-        used_lto_ ? "LTO IR is asked for or given"
-                  : Fmt("the route {} makes no LTO IR", Join(trace.route, " -> ")));
+        used_lto_ ? Fmt("the route {} has LTO IR to read or write", route)
+                  : Fmt("the route {} makes no LTO IR", route));
   // A link makes its parts relocatable, whatever the option says.
   const bool is_open = job_.sources.size() > 1 || used_lto_ || output == Format::kObject;
   const bool wants_open = policy_.Bool("relocatable_device_code");
   vouch("relocatable_device_code",
         wants_open ? is_open || job_.is_link || IsHighLevel(input) : !is_open,
-        wants_open ? "the input is PTX already" : "the parts of a link are always relocatable");
+        wants_open ? "the input is PTX already"
+                   : Fmt("the route {} links, and its parts are always relocatable", route));
 }
 
 Result<NamedBytes> Router::Run(const RegisterPlan& registers, Trace& trace) {

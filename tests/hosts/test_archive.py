@@ -13,9 +13,8 @@ def run(*command, **options):
 
 @pytest.fixture(scope="module")
 def prefix(root, tmp_path_factory):
-    """Unpacked in one place and moved to another."""
+    """Unpacked in one place and moved to another. Building the wheel builds the archive too."""
     folder = tmp_path_factory.mktemp("archive")
-    run(root / "bazelw", "build", "//tools/install", cwd=root)
     run("tar", "-xf", root / "bazel-bin/tools/install/kiln.tar.gz", "-C", folder)
     return (folder / "kiln").rename(folder / "moved here")
 

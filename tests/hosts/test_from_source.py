@@ -67,7 +67,7 @@ def bazel(request, root, tmp_path):
         ]
     else:
         name, rule = "MODULE.bazel", ("local_path_override(", "git_override(")
-        install_base = Path(run(root / "bazelw", "info", "install_base", cwd=root).strip())
+        install_base = (root / "bazel-out").resolve().parents[2].joinpath("install").resolve()
         flags = offline_modules(tmp_path / "modules", install_base)
     (host / name).write_text(
         (host / name).read_text().replace('path = "../.."', place).replace(*rule)

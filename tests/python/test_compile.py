@@ -83,7 +83,10 @@ def test_warnings_are_warnings_of_the_caller():
 
 
 @pytest.mark.parametrize("many", [False, True])
-def test_another_thread_runs_during_a_compile_and_ctrl_c_ends_it(many):
+def test_another_thread_runs_during_a_compile_and_ctrl_c_ends_it(many, monkeypatch):
+    # A job that a shell starts in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setenv("KILN_TIMEOUT", "30")
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         kiln.compile_many([ENDLESS] * 3, "sm_90") if many else kiln.compile(ENDLESS, "sm_90")
