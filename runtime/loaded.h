@@ -61,7 +61,9 @@ class LoadedKernel {
   // For the thread's context, if the kernel has run there. Takes no lock.
   const Binding* Find() const {
     uint64_t id = 0;
-    if (driver_.CtxGetId(nullptr, &id) != 0) return nullptr;
+    cu::Handle context = nullptr;
+    driver_.CtxGetCurrent(&context);
+    if (context == nullptr || driver_.CtxGetId(context, &id) != 0) return nullptr;
     const Binding* binding = bindings_.load(std::memory_order_acquire);
     while (binding != nullptr && binding->context_id != id) binding = binding->next;
     return binding;

@@ -65,7 +65,9 @@ Error Driver::Explain(Code code, std::string_view action) const {
 
 int Driver::CurrentDevice() const {
   int device = 0;
-  return CtxGetDevice(&device) == 0 ? device : 0;
+  Handle context = nullptr;
+  CtxGetCurrent(&context);
+  return context != nullptr && CtxGetDevice(&device) == 0 ? device : 0;
 }
 
 Result<int> Driver::Capability(int device) const {

@@ -15,10 +15,13 @@ namespace {
 // From here on libNVVM is built on LLVM 20. Below, it is built on LLVM 7.
 constexpr int kFirstModernArch = 100;
 
-// Not LLVM's own, whose i256 libNVVM 13.5 refuses. Newer devices add tensor memory, p6, to it.
-std::string LayoutOf(const llvm::Module& module) {
-  return Fmt("e-{}i64:64-i128:128-v16:16-v32:32-n16:32:64",
-             HasShortPointers(module.getDataLayout()) ? "p3:32:32-p4:32:32-p5:32:32-" : "");
+// libNVVM 13.5 takes no other spelling of this, LLVM's own included.
+std::string LayoutOf(const llvm::Module& module, bool has_tensor_memory = false) {
+  return Fmt(
+      "e-p:64:64:64-{}{}i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-"
+      "f64:64:64-f128:128:128-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64",
+      HasShortPointers(module.getDataLayout()) ? "p3:32:32:32-p4:32:32:32-p5:32:32:32-" : "",
+      has_tensor_memory ? "p6:32:32:32-" : "");
 }
 
 // @llvm.used for a side module. The linker joins declarations by name. Of their types, only a
@@ -201,7 +204,8 @@ Status RewriteForModernNvvm(const Step& step, llvm::Module& module, const std::s
   Downgrade(module);
   std::string text;
   llvm::raw_string_ostream(text) << module;
-  step.AddOutput(WithNvvmHeader(WithDebugKind(text, step), LayoutOf(module) + "-p6:32:32"));
+  step.AddOutput(
+      WithNvvmHeader(WithDebugKind(text, step), LayoutOf(module, /*has_tensor_memory=*/true)));
   return {};
 }
 

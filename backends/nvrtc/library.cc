@@ -113,10 +113,11 @@ Compiled Library::Compile(const Program& program, const FileObserver& on_file) c
 }
 
 bool Library::ObeysRestrict() const {
-  const Program probe = {.name = "probe.cu",
-                         .source = "__global__ void k(int* a, int* b) { b[0] = *a; b[1] = *a; }",
-                         .flags = {"--restrict"},
-                         .output_format = KILN_FORMAT_PTX};
+  const Program probe = {
+      .name = "probe.cu",
+      .source = "__global__ void k(int* a, int* b) { b[0] = *a + 1; b[1] = *a; }",
+      .flags = {"--restrict"},
+      .output_format = KILN_FORMAT_PTX};
   const std::string ptx = Compile(probe, [](const std::string&, bool) {}).output;
   return !ptx.empty() && ptx.find("ld.global") == ptx.rfind("ld.global");
 }

@@ -16,6 +16,10 @@ constexpr std::string_view kPlaceDependent =
 constexpr std::string_view kStatementStarts =
     "using typedef struct class union enum template static_assert namespace";
 
+// NVRTC 13.5 forgets a `#pragma pack` that a precompiled header leaves open. The body then fails on
+// this struct's size, and is compiled plainly.
+constexpr std::string_view kPackingProbe = "{ char __narrow; double2 __wide; }";
+
 class Scanner {
  public:
   explicit Scanner(std::string_view source) : lexer_(source) {}
@@ -139,15 +143,18 @@ std::string HeaderAt(std::string_view source, const Cut& cut) {
   for (size_t level = cut.open_conditionals; level > 0; --level) {
     header += Fmt("#define __KILN_TAKEN_{}\n#endif\n", level);
   }
-  return header;
+  return header + Fmt("struct __kiln_before {};\n", kPackingProbe);
 }
 
 std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name) {
   const auto lines =
       static_cast<size_t>(std::count(source.begin(), source.begin() + cut.offset, '\n'));
   // Without the pragma, the directives that follow would go into the precompiled header too.
-  std::string body = Fmt("#include \"{}\"\n#pragma nv_hdrstop\n#line {}\n", header_name,
-                         lines + 1 - cut.open_conditionals);
+  std::string body = Fmt(
+      "#include \"{}\"\n#pragma nv_hdrstop\nstruct __kiln_after {};\n"
+      "typedef char __kiln_packs_alike[sizeof(__kiln_before) == sizeof(__kiln_after) ? 1 : -1];\n"
+      "#line {}\n",
+      header_name, kPackingProbe, lines + 1 - cut.open_conditionals);
   for (size_t level = 1; level <= cut.open_conditionals; ++level) {
     body += Fmt("#ifdef __KILN_TAKEN_{}\n", level);
   }
