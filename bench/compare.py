@@ -225,7 +225,7 @@ def table(figures: dict[str, Any]) -> str:
             verdict = "" if ratio >= row.target else ", missed"
             lines.append(
                 f"| {row.work} | {row.against} | {duration(found['kiln'])} | "
-                f"{duration(found['peer'])} | **{ratio:.3g}x** "
+                f"{duration(found['peer'])} | **{ratio:.{2 if ratio < 10 else 1}f}x** "
                 f"| {row.target:g}x{verdict} | {found['cores']} |"
             )
     return "\n".join(lines)
