@@ -38,7 +38,9 @@ def serve(folder: Path, rank: int, expected: list[bytes], cap: str) -> None:
         for _ in range(len(log.read_text().splitlines()), -(-REQUESTS // PROCESSES)):
             i = random.randrange(len(SOURCES))
             try:
-                artifact = compiler.compile(SOURCES[i])
+                # A new name is a miss, so compiles and precompiled preambles stay in play.
+                name = f"{random.random()}.cu" if random.random() < 0.1 else "kernel.cu"
+                artifact = compiler.compile(kiln.Source(SOURCES[i], name))
                 answer: str = artifact.cache if artifact.image == expected[i] else "WRONG"
             except kiln.Error as error:
                 answer = "worker killed" if "SIGKILL" in str(error) else f"WRONG {error!r}"

@@ -34,6 +34,20 @@ bool AddProbed(std::string_view text, Strings& names) {
   return true;
 }
 
+// A header's quoted includes are looked for beside it first. False if a macro names one.
+bool ReportBeside(const Step& step, const std::string& header, std::string_view text) {
+  for (std::string_view line : Lines(text)) {
+    line = Trim(line);
+    if (!line.starts_with('#') || !Trim(line.substr(1)).starts_with("include")) continue;
+    line = Trim(Trim(line.substr(1)).substr(sizeof("include") - 1));
+    if (line.starts_with('<')) continue;
+    if (!line.starts_with('"')) return false;
+    const std::string path = JoinPath(FolderOf(header), line.substr(1, line.find('"', 1) - 1));
+    if (!Stat(path)) step.Report(KILN_REPORT_ABSENT, path);
+  }
+  return true;
+}
+
 }  // namespace
 
 void ReportDependencies(const Step& step, std::string_view rule, Strings folders,
@@ -43,6 +57,10 @@ void ReportDependencies(const Step& step, std::string_view rule, Strings folders
   Strings probed;
   const auto check_text = [&](std::string_view text) {
     if (!AddProbed(text, probed)) refuse("nvcc does not tell what __has_include looked for");
+  };
+  const auto probe = [&](std::string_view folder, const std::string& name) {
+    const std::string path = JoinPath(folder, name);
+    step.Report(Stat(path) ? KILN_REPORT_READ : KILN_REPORT_ABSENT, path);
   };
   check_text(BytesOf(step.input()));
   for (const kiln_file* header : step.headers()) check_text(BytesOf(*header));
@@ -63,15 +81,16 @@ void ReportDependencies(const Step& step, std::string_view rule, Strings folders
     if (std::any_of(system.begin(), system.end(), [&](auto& s) { return real.starts_with(s); })) {
       continue;
     }
-    if (const Result<std::string> text = ReadFile(path)) check_text(*text);
-    if (!Contains(folders, FolderOf(path))) folders.emplace_back(FolderOf(path));
+    const Result<std::string> text = ReadFile(path);
+    const size_t probes = probed.size();
+    if (text) check_text(*text);
+    const bool is_settled = text && ReportBeside(step, path, *text);
+    if (!is_settled && !Contains(folders, FolderOf(path))) folders.emplace_back(FolderOf(path));
+    for (const std::string& name : std::span(probed).subspan(probes)) probe(FolderOf(path), name);
   }
   for (const std::string& name : probed) {
     for (const Strings* places : {&folders, &system}) {
-      for (const std::string& folder : *places) {
-        const std::string path = JoinPath(folder, name);
-        step.Report(Stat(path) ? KILN_REPORT_READ : KILN_REPORT_ABSENT, path);
-      }
+      for (const std::string& folder : *places) probe(folder, name);
     }
   }
 

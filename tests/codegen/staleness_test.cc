@@ -38,6 +38,13 @@ void CheckHeaders(const char* backend) {
   check(", 103;");
   RemoveFile(shadow);
   check(", 102;");
+
+  // A quoted include is looked for beside the header that has it.
+  home.Write("far/outer.h", "#include <deep/inner.h>\n");
+  home.Write("far/deep/inner.h", "#include \"value.h\"\n");
+  check(", 102;");
+  home.Write("far/deep/value.h", "#define V 104\n");
+  check(", 104;");
 }
 
 }  // namespace
