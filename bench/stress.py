@@ -8,6 +8,7 @@ import contextlib
 import multiprocessing
 import os
 import random
+import re
 import signal
 import sys
 import tempfile
@@ -43,7 +44,9 @@ def serve(folder: Path, rank: int, expected: list[bytes], cap: str) -> None:
                 artifact = compiler.compile(kiln.Source(SOURCES[i], name))
                 answer: str = artifact.cache if artifact.image == expected[i] else "WRONG"
             except kiln.Error as error:
-                answer = "worker killed" if "SIGKILL" in str(error) else f"WRONG {error!r}"
+                # A precompiled preamble that is cut short while in use ends its worker too.
+                death = re.search(r"worker was killed by .*\((SIG\w+)\)", str(error))
+                answer = f"worker got {death[1]}" if death else f"WRONG {error!r}"
             print(answer, file=answers)
 
 

@@ -183,6 +183,8 @@ class Attempt {
   std::optional<Compiled> Use(size_t cut, const PchIndex& index) const {
     const std::string file = folder_.FileOf(keys_[cut], index);
     Compiled compiled = CompileSplit(program_, cut, "--use-pch=", file, nullptr);
+    // It may have been damaged since its checksum was verified.
+    if (const auto now = Stat(file); now && now->stamp != verified_[file]) return std::nullopt;
     const std::optional<SplitLog> log = SplitAtMessage(compiled.log, "using", file);
     if (!log) {
       if (compiled.ok && Stat(file)) GiveUp(cut);
