@@ -43,7 +43,7 @@ class Library {
   using FileObserver = std::function<void(const std::string& path, bool found)>;
   Compiled Compile(const Program& program, const FileObserver& on_file) const;
   bool Accepts(const std::string& flag) const;
-  // NVRTC 12.9 to 13.5 accepts --restrict and ignores it.
+  // NVRTC 12.9 and 13.0 accept --restrict and ignore it.
   bool ObeysRestrict() const;
 
   int version() const { return version_; }  // 1300 for 13.0.

@@ -40,8 +40,8 @@ nb::handle LibraryOf(nb::handle value, const char* library, const char* type) {
 }
 
 Stream StreamAt(nb::handle address) {
-  return reinterpret_cast<Stream>(
-      nb::cast<uintptr_t>(address));  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<Stream>(nb::cast<uintptr_t>(address));
 }
 
 Stream ToStream(nb::handle stream) {
