@@ -21,6 +21,7 @@ constexpr const char* kSource = R"(
 __device__ int kept;
 __device__ float Twice(float x) { return x + x; }
 extern "C" __global__ void other(float* a) { a[0] = a[1] * a[2] + a[3]; }
+extern "C" __global__ void aliased(float* a, float* b) { b[0] = *a + 1; b[1] = *a; }
 extern "C" __global__ void probe(float* a, float* b, int rounds) {
   int unused;
   float v[36];
