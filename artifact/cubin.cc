@@ -147,7 +147,7 @@ Status ReadKernel(const Cubin& cubin, bool is_final, KernelInfo& kernel) {
 
 bool DriverSupplies(std::string_view name) {
   return IsOneOf(name, "vprintf malloc free __assertfail __profile") ||
-         name.starts_with("__cuda") || name.starts_with("cnp");
+         name.starts_with("cudaGraph") || name.starts_with("__cuda") || name.starts_with("cnp");
 }
 
 }  // namespace

@@ -87,6 +87,10 @@ void Report(kiln_step* step, uint32_t kind, const char* text) {
     call.reply.log += text;
   } else if (kind == KILN_REPORT_UNCACHEABLE) {
     call.reply.uncacheable = *text != '\0' ? text : "the backend says so";
+  } else if (kind == KILN_REPORT_DOUBT) {
+    call.reply.doubt = *text != '\0' ? text : "the backend is in doubt";
+  } else if (kind == KILN_REPORT_WORK_FILE) {
+    if (call.request.on_work_file) call.request.on_work_file();
   } else if (kind == KILN_REPORT_READ || kind == KILN_REPORT_ABSENT) {
     if (call.request.on_file) call.request.on_file(text, kind == KILN_REPORT_READ);
   } else if (Strings* list = ListFor(call.reply, kind)) {

@@ -52,6 +52,7 @@ struct StepRequest {
   const Policy* policy = nullptr;
   std::function<void(const std::string& path, bool found)> on_file;
   std::function<void(const Strings& flags_so_far)> on_flag;  // Called at once: the step may crash.
+  std::function<void()> on_work_file;
 };
 
 struct StepReply {
@@ -59,6 +60,7 @@ struct StepReply {
   Strings outputs;
   std::string log;
   std::string uncacheable;
+  std::string doubt;
   Strings honoured, warnings, flags, notes, lowered_names, kernels, archs, renamed;
 };
 

@@ -8,7 +8,6 @@ import contextlib
 import multiprocessing
 import os
 import random
-import re
 import signal
 import sys
 import tempfile
@@ -44,9 +43,8 @@ def serve(folder: Path, rank: int, expected: list[bytes], cap: str) -> None:
                 artifact = compiler.compile(kiln.Source(SOURCES[i], name))
                 answer: str = artifact.cache if artifact.image == expected[i] else "WRONG"
             except kiln.Error as error:
-                # A precompiled preamble that is cut short while in use ends its worker too.
-                death = re.search(r"worker was killed by .*\((SIG\w+)\)", str(error))
-                answer = f"worker got {death[1]}" if death else f"WRONG {error!r}"
+                was_killed = "worker was killed by signal 9" in str(error)
+                answer = "worker killed" if was_killed else f"WRONG {error!r}"
             print(answer, file=answers)
 
 

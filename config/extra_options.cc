@@ -1,8 +1,9 @@
 #include "kiln/config/extra_options.h"
 
-#include "kiln/config/values.h"
-
 #include <algorithm>
+
+#include "kiln/config/values.h"
+#include "kiln/support/arch.h"
 
 namespace kiln {
 namespace {
@@ -53,6 +54,30 @@ Meaning MeaningOf(std::string_view flag) {
   return {};
 }
 
+// nvcc's -gencode and -code come to an arch if they ask for one image. With more they stay flags,
+// which the backend refuses.
+void LiftSingleCode(ParsedFlags& parsed) {
+  Strings rest, codes;
+  for (size_t i = 0; i < parsed.rest.size(); ++i) {
+    const Flag flag = ReadFlag(parsed.rest[i]);
+    const bool has_value = flag.value || i + 1 < parsed.rest.size();
+    if (!has_value || !IsOneOf(flag.name, "gencode generate-code code gpu-code")) {
+      rest.push_back(parsed.rest[i]);
+      continue;
+    }
+    std::string_view value = flag.value ? *flag.value : parsed.rest[++i];
+    if (const size_t at = value.find("code="); at != std::string_view::npos) {
+      value.remove_prefix(at + sizeof("code=") - 1);
+    }
+    for (const std::string& code : Split(value, "[],\"")) {
+      if (!code.starts_with("arch=") && !Contains(codes, code)) codes.push_back(code);
+    }
+  }
+  if (codes.size() != 1 || !Arch::Parse(codes[0])) return;
+  parsed.options.emplace_back("arch", codes[0]);
+  parsed.rest = std::move(rest);
+}
+
 }  // namespace
 
 Result<ParsedFlags> ParseExtraOptions(const Strings& flags) {
@@ -91,6 +116,7 @@ Result<ParsedFlags> ParseExtraOptions(const Strings& flags) {
     parsed.options.push_back(stays_whole ? Option::List(spec->name, {value})
                                          : Option(spec->name, value));
   }
+  LiftSingleCode(parsed);
   return parsed;
 }
 

@@ -28,7 +28,9 @@ Status TranslateExtraOptions(const Step& step, Flags& flags) {
     const size_t start = std::min(word.find_first_not_of('-'), word.size());
     const std::string name = start > 0 ? word.substr(start, word.find('=') - start) : "";
     const bool value_follows = !Contains(word, "=") && i + 1 < words.size();
-    if (IsOneOf(name, kNeedless)) {
+    const bool names_this_output = (name == "ptx" && step.Writes(KILN_FORMAT_PTX)) ||
+                                   (name == "cubin" && step.MakesMachineCode());
+    if (IsOneOf(name, kNeedless) || names_this_output) {
       step.Report(KILN_REPORT_NOTE, Fmt("nvcc's {} needs no counterpart", word));
     } else if (IsOneOf(name, kForHost) || IsOneOf(name, kForHostWithValue)) {
       const bool takes_next = value_follows && IsOneOf(name, kForHostWithValue);
@@ -36,7 +38,10 @@ Status TranslateExtraOptions(const Step& step, Flags& flags) {
                   Fmt("the flag {} has no effect: it is for nvcc's host side, and nvrtc has none",
                       takes_next ? word + " " + words[++i] : word));
     } else if (IsOneOf(name, kPicksOutput)) {
-      return Invalid("nvcc's {} cannot be translated; use Kiln's arch, emit and output", word);
+      return Invalid(
+          "nvcc's {} cannot be translated; use Kiln's arch, emit and output, or a bundle for "
+          "several archs",
+          word);
     } else if (name == "Werror") {
       const std::string kinds = value_follows ? words[++i] : word.substr(word.find('=') + 1);
       if (Contains(kinds, "all-warnings")) {

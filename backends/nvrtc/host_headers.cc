@@ -1,6 +1,6 @@
 #include "kiln/backends/nvrtc/host_headers.h"
 
-#include <limits>
+#include "kiln/backends/nvrtc/header_texts.h"
 
 namespace kiln::nvrtc {
 namespace {
@@ -18,6 +18,13 @@ struct alignas(16) max_align_t { char __bytes[32]; };
 namespace std {
 using ::size_t; using ::ptrdiff_t; using ::nullptr_t; using ::max_align_t;
 enum class byte : unsigned char {};
+#define __KILN_BYTE_OPERATOR(op, T) \
+  __device__ constexpr byte operator op(byte a, T b) { return byte((unsigned)a op (unsigned)b); } \
+  __device__ inline byte& operator op##=(byte& a, T b) { return a = a op b; }
+__KILN_BYTE_OPERATOR(|, byte) __KILN_BYTE_OPERATOR(&, byte) __KILN_BYTE_OPERATOR(^, byte)
+__KILN_BYTE_OPERATOR(<<, int) __KILN_BYTE_OPERATOR(>>, int)
+__device__ constexpr byte operator~(byte a) { return byte(~(unsigned)a); }
+template <class T> __device__ constexpr T to_integer(byte a) { return T(a); }
 }
 )";
 
@@ -26,7 +33,23 @@ constexpr std::string_view kTypes = R"(
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;
+#ifndef __KILN_TYPE_int64_t
 typedef long int64_t;
+#else
+typedef __KILN_TYPE_int64_t int64_t;
+#endif
+typedef signed char __int8_t;
+typedef short __int16_t;
+typedef int __int32_t;
+typedef long __int64_t;
+typedef unsigned char __uint8_t;
+typedef unsigned short __uint16_t;
+typedef unsigned int __uint32_t;
+typedef unsigned long __uint64_t;
+typedef unsigned char u_char;
+typedef unsigned short u_short;
+typedef unsigned int u_int;
+typedef unsigned long u_long;
 typedef unsigned char u_int8_t;
 typedef unsigned short u_int16_t;
 typedef unsigned int u_int32_t;
@@ -47,35 +70,29 @@ constexpr std::string_view kStdlib = R"(
 namespace std { using ::malloc; using ::free; using ::abs; using ::labs; using ::llabs; }
 )";
 
+// It is read anew at each include, as the standard says.
 constexpr std::string_view kAssert = R"(
 #ifdef NDEBUG
 #undef assert
 #define assert(condition) ((void)0)
+#define __KILN_ASSERT_WAS_OFF
+#elif defined(__KILN_ASSERT_WAS_OFF)
+#undef assert
+#define assert(condition) \
+  ((condition) ? (void)0 : __assert_fail(#condition, __FILE__, __LINE__, __PRETTY_FUNCTION__))
 #endif
+#define __assert_fail(text, file, line, function) __assertfail(text, file, line, function, 1)
 )";
 
-constexpr std::string_view kMathMacros = R"(
-#ifndef INFINITY
-#define INFINITY (__builtin_bit_cast(float, 0x7f800000u))
-#endif
-#ifndef NAN
-#define NAN (__builtin_bit_cast(float, 0x7fc00000u))
-#endif
-#define HUGE_VAL (__builtin_bit_cast(double, 0x7ff0000000000000ul))
-#define HUGE_VALF (__builtin_bit_cast(float, 0x7f800000u))
-#define MAXFLOAT 3.40282347e+38F
-#define FP_NAN 0
-#define FP_INFINITE 1
-#define FP_ZERO 2
-#define FP_SUBNORMAL 3
-#define FP_NORMAL 4
-// NVRTC's own works in float, and the standard's in double.
-#ifndef __KILN_REFERENCE_MATH
-__device__ __forceinline__ float pow(float x, int n) { return pow((double)x, (double)n); }
-#endif
-typedef float float_t;
-typedef double double_t;
-template <class T> struct __kiln_number {};
+// Users specialise it for their own types, which they cannot do through a using-directive.
+constexpr std::string_view kOwnNumericLimits = R"(
+#include <limits>
+namespace std {
+template <class T> struct numeric_limits : ::cuda::std::numeric_limits<T> {};
+template <class T> struct numeric_limits<const T> : numeric_limits<T> {};
+template <class T> struct numeric_limits<volatile T> : numeric_limits<T> {};
+template <class T> struct numeric_limits<const volatile T> : numeric_limits<T> {};
+}
 )";
 
 // Under NVRTC, libcu++'s own header would make int64_t a long long.
@@ -90,31 +107,16 @@ _LIBCUDACXX_BEGIN_NAMESPACE_STD __KILN_INTEGER_NAMES _LIBCUDACXX_END_NAMESPACE_S
 #endif
 )";
 
-constexpr std::string_view kGnuSpellings = R"(
-#define __asm__ asm
-#define __volatile__ volatile
-#define __const__ const
-#define __signed__ signed
-#define __extension__ /**/
-#define __FLT_MAX__ 3.40282346638528860e+38F
-#define __FLT_MIN__ 1.17549435082228751e-38F
-#define __FLT_EPSILON__ 1.1920928955078125e-7F
-#define __DBL_MAX__ 1.7976931348623157e+308
-#define __DBL_MIN__ 2.2250738585072014e-308
-#define __DBL_EPSILON__ 2.2204460492503131e-16
-#define __INT_MAX__ 2147483647
-#define __LONG_MAX__ 9223372036854775807L
-#define __builtin_inff() __builtin_bit_cast(float, 0x7f800000u)
-#define __builtin_inf() __builtin_bit_cast(double, 0x7ff0000000000000ul)
-#define __builtin_huge_valf() __builtin_inff()
-#define __builtin_huge_val() __builtin_inf()
-#define __builtin_nanf(payload) __builtin_bit_cast(float, 0x7fc00000u)
-#define __builtin_nan(payload) __builtin_bit_cast(double, 0x7ff8000000000000ul)
-template <class T> struct __kiln_referent { typedef T type; };
-template <class T> struct __kiln_referent<T&> { typedef T type; };
-#define __typeof__(value) typename ::__kiln_referent<decltype(value)>::type
-#define typeof(value) __typeof__(value)
-)";
+// Device code can include these, and use only what NVRTC has built in.
+constexpr std::string_view kIdleCHeaders =
+    "ctype errno fenv iso646 locale signal stdalign stdarg uchar wchar wctype";
+constexpr std::string_view kIdleHeaders =
+    "alloca.h malloc.h memory.h strings.h sys/time.h unistd.h "
+    "any charconv compare condition_variable deque exception filesystem forward_list fstream "
+    "future "
+    "initializer_list iomanip ios iosfwd iostream istream list locale map mutex new ostream queue "
+    "random regex set sstream stack stdexcept string system_error thread typeindex typeinfo "
+    "unordered_map unordered_set valarray vector version";
 
 constexpr const char* kRuntimeHeader = "__kiln_runtime.h";
 constexpr std::string_view kDeviceRuntime = R"(
@@ -123,129 +125,6 @@ constexpr std::string_view kDeviceRuntime = R"(
 #include <cuda_device_runtime_api.h>
 #undef __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
 )";
-
-template <class T>
-std::string FloatMacros(std::string_view prefix, std::string_view suffix) {
-  using Limits = std::numeric_limits<T>;
-  std::string text;
-  for (const auto& [name, value] : {std::pair("MIN", Limits::min()),
-                                    {"MAX", Limits::max()},
-                                    {"TRUE_MIN", Limits::denorm_min()},
-                                    {"EPSILON", Limits::epsilon()}}) {
-    text += Fmt("#define {}_{} {:.17e}{}\n", prefix, name, double{value}, suffix);
-  }
-  for (const auto& [name, value] : {std::pair("MANT_DIG", Limits::digits),
-                                    {"DIG", Limits::digits10},
-                                    {"DECIMAL_DIG", Limits::max_digits10},
-                                    {"MIN_EXP", Limits::min_exponent},
-                                    {"MAX_EXP", Limits::max_exponent},
-                                    {"MIN_10_EXP", Limits::min_exponent10},
-                                    {"MAX_10_EXP", Limits::max_exponent10},
-                                    {"HAS_SUBNORM", 1}}) {
-    text += Fmt(fmt::runtime(value < 0 ? "#define {}_{} ({})\n" : "#define {}_{} {}\n"), prefix,
-                name, value);
-  }
-  return text;
-}
-
-std::string FloatHeader() {
-  return "#define FLT_RADIX 2\n#define FLT_ROUNDS 1\n#define FLT_EVAL_METHOD 0\n" +
-         FloatMacros<float>("FLT", "F") + FloatMacros<double>("DBL", "");
-}
-
-// As in <cmath>, a call whose arguments are integers, or of mixed types, is made in double.
-constexpr std::string_view kUnaryMath =
-    "acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor ilogb "
-    "lgamma llrint llround log log10 log1p log2 logb lrint lround nearbyint rint round sin sinh "
-    "sqrt tan tanh tgamma trunc";
-constexpr std::string_view kBinaryMath =
-    "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder";
-constexpr std::string_view kOtherMath = "fma frexp ldexp modf nan remquo scalbln scalbn";
-
-std::string MathHeader() {
-  std::string text(kMathMacros);
-  const Strings constants = Split(
-      "E 2.7182818284590452354 LOG2E 1.4426950408889634074 LOG10E 0.43429448190325182765 "
-      "LN2 0.69314718055994530942 LN10 2.30258509299404568402 PI 3.14159265358979323846 "
-      "PI_2 1.57079632679489661923 PI_4 0.78539816339744830962 1_PI 0.31830988618379067154 "
-      "2_PI 0.63661977236758134308 2_SQRTPI 1.12837916709551257390 SQRT2 1.41421356237309504880 "
-      "SQRT1_2 0.70710678118654752440",
-      " ");
-  for (size_t i = 0; i < constants.size(); i += 2) {
-    text += Fmt("#ifndef M_{0}\n#define M_{0} {1}\n#endif\n#define M_{0}f {1}f\n", constants[i],
-                constants[i + 1]);
-  }
-  for (const std::string& type :
-       Split("bool,char,signed char,unsigned char,short,unsigned short,int,unsigned,long,"
-             "unsigned long,long long,unsigned long long,float,double",
-             ",")) {
-    text += Fmt("template <> struct __kiln_number<{}> {{ typedef void type; }};\n", type);
-  }
-  constexpr std::string_view kIsNumber = "class {0}, class = typename __kiln_number<{0}>::type";
-  const std::string t = ReplaceAll(kIsNumber, "{0}", "T"), u = ReplaceAll(kIsNumber, "{0}", "U");
-  for (const std::string& name : Split(kUnaryMath, " ")) {
-    text +=
-        Fmt("template <{1}> __device__ auto {0}(T x) -> decltype({0}(0.0)) "
-            "{{ return {0}((double)x); }}\n",
-            name, t);
-  }
-  for (const std::string& name : Split(kBinaryMath, " ")) {
-    text +=
-        Fmt("template <{1}, {2}> __device__ double {0}(T x, U y) "
-            "{{ return {0}((double)x, (double)y); }}\n",
-            name, t, u);
-  }
-  text += "namespace std {\nusing ::float_t; using ::double_t; using ::abs;\n";
-  text += "using ::isnan; using ::isinf; using ::isfinite; using ::signbit;\n";
-  for (const std::string& name : Split(Fmt("{} {} {}", kUnaryMath, kBinaryMath, kOtherMath), " ")) {
-    text += Fmt("using ::{0}; using ::{0}f;\n", name);
-  }
-  return text + "}\n";
-}
-
-std::string IntegerHeader() {
-  std::string text, names;
-  const auto add = [&](const std::string& stem, int bits) {
-    const std::string_view type = bits == 8    ? "char"
-                                  : bits == 16 ? "short"
-                                  : bits == 32 ? "int"
-                                               : "long";
-    const std::string_view suffix = bits == 64 ? "L" : "";
-    const std::string unsigned_suffix = bits >= 32 ? Fmt("U{}", suffix) : "";
-    const uint64_t most = UINT64_MAX >> (64 - bits);
-    text +=
-        Fmt("typedef signed {2} {0}_t;\ntypedef unsigned {2} u{0}_t;\n#define {1}_MAX {3}{4}\n"
-            "#define {1}_MIN (-{3}{4} - 1)\n#define U{1}_MAX {5}{6}\n",
-            stem, Upper(stem), type, most / 2, suffix, most, unsigned_suffix);
-    if (!Contains(stem, "_") && stem != "intptr") {
-      text += Fmt("#define {0}_C(n) n{1}\n#define U{0}_C(n) n{2}\n", Upper(stem),
-                  bits == 64 ? "##L" : "", bits >= 32 ? "##" + unsigned_suffix : "");
-    }
-    names += Fmt("using ::{0}_t; using ::u{0}_t;\n", stem);
-  };
-  for (const int bits : {8, 16, 32, 64}) {
-    add(Fmt("int{}", bits), bits);
-    add(Fmt("int_least{}", bits), bits);
-    add(Fmt("int_fast{}", bits), bits == 8 ? 8 : 64);
-  }
-  add("intptr", 64);
-  add("intmax", 64);
-  return text + Fmt("#define SIZE_MAX UINT64_MAX\n#define PTRDIFF_MIN INT64_MIN\n"
-                    "#define PTRDIFF_MAX INT64_MAX\nnamespace std {{\n{0}}}\n"
-                    "#define __KILN_INTEGER_NAMES {1}\n",
-                    names, ReplaceAll(names, "\n", " "));
-}
-
-std::string FormatMacros() {
-  std::string text = "#include <stdint.h>\n";
-  for (const char letter : std::string_view("diouxX")) {
-    for (const std::string& size : Split("8 16 32 64 PTR MAX", " ")) {
-      const bool is_long = !IsOneOf(size, "8 16 32");
-      text += Fmt("#define PRI{0}{1} \"{2}{0}\"\n", letter, size, is_long ? "l" : "");
-    }
-  }
-  return text;
-}
 
 // CUB's own header also brings in its algorithms for the host, which NVRTC refuses.
 std::string CubForDevices() {
@@ -294,12 +173,11 @@ std::vector<Program::Header> MakeHeaders() {
   add_c("string", "#include <stddef.h>\nnamespace std { using ::memcpy; using ::memset; }");
   add_c("time", "#include <stddef.h>\nnamespace std { using ::clock; using ::clock_t; }");
   add_c("inttypes", FormatMacros());
-  add_c("limits", "#include <cuda/std/climits>");
+  add_c("limits", LimitsHeader());
   add_c("float", FloatHeader());
-  add_c("assert", kAssert);
-  for (const std::string& stem : Split("stdbool stdalign stdarg iso646 ctype errno", " ")) {
-    add_c(stem, "");
-  }
+  add_c("stdbool", "#define _Bool bool");
+  for (const char* name : {"assert.h", "cassert"}) headers.push_back({name, std::string(kAssert)});
+  for (const std::string& stem : Split(kIdleCHeaders, " ")) add_c(stem, "#include <stddef.h>");
   for (const std::string& name :
        Split("algorithm array atomic bit bitset chrono complex concepts functional iterator limits "
              "memory numbers numeric optional ranges ratio span string_view tuple type_traits "
@@ -307,13 +185,12 @@ std::vector<Program::Header> MakeHeaders() {
              " ")) {
     add(name, FromLibcudacxx(name));
   }
-  // NVRTC has the first two built in. Device code can include the others, but not use them.
-  for (const std::string& name : Split("initializer_list new iostream iomanip map set sstream "
-                                       "stdexcept string unordered_map vector",
-                                       " ")) {
+  for (const std::string& name : Split(kIdleHeaders, " ")) {
     add(name, "#include <stddef.h>\n#include <stdint.h>");
   }
   add("cuda/std/cstdint", kLibcudacxxIntegers);
+  add("cuda/std/climits", LibcudacxxLimits());
+  add("cuda/std/cmath", LibcudacxxMath());
   add("cuda/std/cfloat", "#include <float.h>");
   // Under NVRTC these declare a uint64_t of their own. With "./" the name is the toolkit's file.
   for (const char* name : {"cuda_pipeline_helpers.h", "cuda_awbarrier_helpers.h"}) {
@@ -323,7 +200,8 @@ std::vector<Program::Header> MakeHeaders() {
   }
   add("cub/cub.cuh", CubForDevices());
   add(kNoHostHeader, "#undef __host__\n#define __host__");
-  add("__kiln_gnu.h", kGnuSpellings);
+  add(kNumericLimitsHeader, kOwnNumericLimits);
+  add("__kiln_gnu.h", GnuHeader());
   add(kRuntimeHeader, kDeviceRuntime);
   return headers;
 }
@@ -345,14 +223,15 @@ std::string HostHeaderFor(std::string_view name, bool in_std) {
   for (const auto& [header, text] : HostHeaders()) {
     if (in_std ? Contains(text, Fmt("::{};", name)) : Gives(text, name)) return header;
   }
-  const std::string_view stem = name.substr(0, name.find('_'));
-  const bool is_limit = name.ends_with("_MAX") || name.ends_with("_MIN") || name == "CHAR_BIT";
-  if (is_limit && IsOneOf(stem, "CHAR SCHAR UCHAR SHRT USHRT INT UINT LONG ULONG LLONG ULLONG")) {
-    return "limits.h";
-  }
   const bool is_of_runtime =
       name.starts_with("cuda") && name.size() > 4 && Upper(name)[4] == name[4];
   return is_of_runtime ? kRuntimeHeader : "";
+}
+
+std::string LongLongFlag(std::string_view type) {
+  return IsOneOf(type, "int64_t uint64_t intptr_t uintptr_t intmax_t uintmax_t")
+             ? Fmt("-D__KILN_TYPE_{}=long long", type)
+             : "";
 }
 
 }  // namespace kiln::nvrtc

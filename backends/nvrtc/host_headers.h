@@ -14,8 +14,14 @@ const std::vector<Program::Header>& HostHeaders();
 
 // With it, a __host__ function is an unannotated one.
 inline constexpr const char* kNoHostHeader = "__kiln_no_host.h";
+// With it, std::numeric_limits can be specialised.
+inline constexpr const char* kNumericLimitsHeader = "__kiln_numeric_limits.h";
 
 // The header that gives a name which nvcc supplies unasked, such as INFINITY; "" if there is none.
 std::string HostHeaderFor(std::string_view name, bool in_std = false);
+
+// The flag that makes a 64-bit type of the stand-ins a long long, which is how source that is
+// written for NVRTC declares it; "" for any other type.
+std::string LongLongFlag(std::string_view type);
 
 }  // namespace kiln::nvrtc

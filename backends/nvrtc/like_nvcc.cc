@@ -1,12 +1,16 @@
 #include "kiln/backends/nvrtc/like_nvcc.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kiln/backends/nvrtc/host_headers.h"
+#include "kiln/backends/nvrtc/lexer.h"
 #include "kiln/support/file.h"
 
 namespace kiln::nvrtc {
 namespace {
+
+constexpr std::string_view kAmbiguous = "more than one instance of overloaded function \"";
 
 // What stands between each `before` in the log and the next double quote.
 Strings QuotedAfter(std::string_view log, std::string_view before) {
@@ -44,8 +48,7 @@ Strings HeadersToPreInclude(const std::string& log) {
     if (headers.back().empty()) Append(headers, {"type_traits", "utility", "limits", "algorithm"});
   }
   // NVRTC has the functions, but not their overloads for integers and mixed types.
-  for (const std::string& name :
-       QuotedAfter(log, "more than one instance of overloaded function \"")) {
+  for (const std::string& name : QuotedAfter(log, kAmbiguous)) {
     if (HostHeaderFor(name) == "math.h") headers.emplace_back("math.h");
   }
   for (const std::string& name : QuotedAfter(log, "__host__ function(\"")) {
@@ -53,8 +56,54 @@ Strings HeadersToPreInclude(const std::string& log) {
   }
   if (Contains(log, "explicitly marked as a __host__ function"))
     headers.emplace_back(kNoHostHeader);
+  for (const std::string& name : QuotedAfter(log, "class \"cuda::std::")) {
+    if (Contains(name, "numeric_limits<") && Contains(log, name + "\" cannot be specialized")) {
+      headers.emplace_back(kNumericLimitsHeader);
+    }
+  }
   std::erase(headers, "");
   return headers;
+}
+
+// `name(` as `::name(`, where it is a call with no scope and no object.
+std::string CallGlobally(std::string_view line, const std::string& name) {
+  std::string changed;
+  size_t copied = 0;
+  Lexer lexer(line);
+  for (Token before, token = lexer.Next(); token.kind != Token::kEnd && token.kind != Token::kDoubt;
+       before = std::exchange(token, lexer.Next())) {
+    const size_t start = lexer.offset() - token.text.size();
+    if (token.text != name || !Trim(line.substr(lexer.offset())).starts_with('(')) continue;
+    const std::string_view left = Trim(line.substr(0, start));
+    const bool is_declared = before.kind == Token::kWord && !IsOneOf(before.text, "return else");
+    if (is_declared || left.ends_with("::") || left.ends_with('.') || left.ends_with("->"))
+      continue;
+    changed.append(line.substr(copied, start - copied)).append(" ::");
+    copied = start;
+  }
+  return changed.append(line.substr(copied));
+}
+
+// After `using namespace std`, a call of abs finds both NVRTC's and libcu++'s. With nvcc the two
+// are one function, so the lines that the log complains of get NVRTC's.
+std::string WithoutAmbiguousMath(const Program& program, const std::string& log) {
+  if (!Contains(log, "function \"cuda::std::") || Contains(program.source, "#line")) {
+    return program.source;
+  }
+  const std::vector<std::string_view> views = Lines(program.source);
+  Strings lines(views.begin(), views.end());
+  for (std::string_view message : Lines(log)) {
+    const Strings names = QuotedAfter(message, kAmbiguous);
+    if (names.empty() || HostHeaderFor(names[0], /*in_std=*/true) != "math.h" ||
+        !message.starts_with(program.name + "(")) {
+      continue;
+    }
+    message.remove_prefix(program.name.size() + 1);
+    const int64_t number = ParseInteger(message.substr(0, message.find(')'))).value_or(0);
+    if (number < 1 || std::cmp_greater(number, lines.size())) continue;
+    lines[number - 1] = CallGlobally(lines[number - 1], names[0]);
+  }
+  return Join(lines, "");
 }
 
 }  // namespace
@@ -70,6 +119,15 @@ std::string NeedForNvcc(const std::string& log) {
   return "";
 }
 
+bool NvccMayTakeIt(const Step& step, const std::string& log) {
+  // Whoever narrows NVRTC's language wants the error.
+  for (const char* option : {"device_as_default_execution_space", "device_int128",
+                             "builtin_move_forward", "builtin_initializer_list"}) {
+    if (step.IsSet(option) && !step.Bool(option)) return false;
+  }
+  return !step.Bool("minimal") && Contains(log, "detected in the compilation of");
+}
+
 std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
                                     const std::string& log) {
   Program more = program;
@@ -77,6 +135,11 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
     if (!Contains(more.flags, flag)) more.flags.push_back(flag);
   };
   for (const std::string& header : HeadersToPreInclude(log)) add_flag("--pre-include=" + header);
+
+  for (const std::string& name : QuotedAfter(log, "invalid redeclaration of type name \"")) {
+    const std::string flag = LongLongFlag(name);
+    if (!flag.empty() && HasHeader(program.headers, "stdint.h")) add_flag(flag);
+  }
 
   const auto is_lacking = [&](const std::string& name) {
     return HasHeader(HostHeaders(), name) && !HasHeader(program.headers, name);
@@ -99,8 +162,9 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
     }
     if (!step.IsSet("device_int128")) add_flag("--device-int128");
   }
-  if (more.flags == program.flags && more.headers.size() == program.headers.size()) return {};
-  return more;
+  if (more.flags != program.flags || more.headers.size() != program.headers.size()) return more;
+  more.source = WithoutAmbiguousMath(program, log);
+  return more.source != program.source ? std::optional(std::move(more)) : std::nullopt;
 }
 
 }  // namespace kiln::nvrtc

@@ -17,4 +17,7 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
 // What the failed source seems to have that only nvcc takes, or "".
 std::string NeedForNvcc(const std::string& log);
 
+// Whether the failure is the front end's, whose dialect is narrower than nvcc's.
+bool NvccMayTakeIt(const Step& step, const std::string& log);
+
 }  // namespace kiln::nvrtc

@@ -38,8 +38,11 @@ class Nvrtc {
     if (compiled.bad_flag) return Error{ErrorCode::kInvalidArgument, compiled.log};
     if (!compiled.ok) {
       const std::string need = NeedForNvcc(compiled.log);
-      if (need.empty()) return Error{ErrorCode::kCompileFailed, compiled.log};
-      return Decline("NVRTC does not take {}:\n{}", need, Trim(compiled.log));
+      if (!need.empty()) return Decline("NVRTC does not take {}:\n{}", need, Trim(compiled.log));
+      if (NvccMayTakeIt(step, compiled.log)) {
+        step.Report(KILN_REPORT_DOUBT, "nvcc also takes host code and GCC's extensions");
+      }
+      return Error{ErrorCode::kCompileFailed, compiled.log};
     }
     step.Log(compiled.log);
     for (const std::string& name : compiled.lowered_names) {

@@ -182,6 +182,8 @@ class Attempt {
 
   std::optional<Compiled> Use(size_t cut, const PchIndex& index) const {
     const std::string file = folder_.FileOf(keys_[cut], index);
+    // NVRTC maps the file, so damage from now on can crash it.
+    step_.Report(KILN_REPORT_WORK_FILE, file);
     Compiled compiled = CompileSplit(program_, cut, "--use-pch=", file, nullptr);
     // It may have been damaged since its checksum was verified.
     if (const auto now = Stat(file); now && now->stamp != verified_[file]) return std::nullopt;

@@ -72,7 +72,8 @@ struct JobResult {
 struct StepNotice {
   std::string backend;
   bool has_fallback = false;
-  void Fields(auto& archive) { archive(backend, has_fallback); }
+  bool trusts_work_file = false;
+  void Fields(auto& archive) { archive(backend, has_fallback, trusts_work_file); }
 };
 
 void Fields(auto& archive, Error& v) { archive(v.code, v.message); }

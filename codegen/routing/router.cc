@@ -147,6 +147,23 @@ Result<Unit> Router::PrepareAndRun(StepPlan plan, const Unit& unit, Trace& trace
   return next;
 }
 
+std::optional<Unit> Router::AskOthers(const StepPlan& failed, const Unit& unit,
+                                      const Formats& goals, Trace& trace) {
+  for (Backend* backend : Able(unit, goals)) {
+    if (backend == failed.backend || !IsKilnBackend(backend->name())) continue;
+    Trace tentative = trace;
+    const StepPlan plan = {.backend = backend,
+                           .output = *FirstWritten(*backend, goals),
+                           .is_part = failed.is_part,
+                           .reason = Fmt("it takes what {} failed on", failed.backend->name())};
+    Result<Unit> next = PrepareAndRun(plan, unit, tentative);
+    if (!next) continue;
+    trace = std::move(tentative);
+    return std::move(*next);
+  }
+  return std::nullopt;
+}
+
 Result<Unit> Router::Advance(const Unit& unit, const Formats& goals, bool is_part, Backend* named,
                              const char* option, Trace& trace) {
   std::vector<Backend*> able = Able(unit, goals);
@@ -180,6 +197,10 @@ Result<Unit> Router::Advance(const Unit& unit, const Formats& goals, bool is_par
         .has_fallback = unit.format() == Format::kIr && backend != able.back(),
         .reason = refusals.empty() ? "the first choice for this input" : "the next choice"};
     Result<Unit> next = PrepareAndRun(plan, unit, trace);
+    if (!next && std::exchange(trace.failure_is_in_doubt, false)) {
+      std::optional<Unit> taken = AskOthers(plan, unit, goals, trace);
+      if (taken) return std::move(*taken);
+    }
     if (next || next.error().code != ErrorCode::kUnsupported) return next;
     refusals += Fmt("\n  {}: {}", backend->name(), next.error().message);
   }

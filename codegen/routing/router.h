@@ -33,6 +33,9 @@ class Router {
   Result<Unit> Lower(const Source& source, const Formats& goals, bool is_part, Trace& trace);
   // Takes all that was lowered to the output.
   Result<Unit> Finish(Unit unit, Format output, Trace& trace);
+  // For a failure that is in doubt. It leaves no mark on `trace` if no other backend succeeds.
+  std::optional<Unit> AskOthers(const StepPlan& failed, const Unit& unit, const Formats& goals,
+                                Trace& trace);
   // One step by the `named` backend, or else by the first that does not decline.
   Result<Unit> Advance(const Unit& unit, const Formats& goals, bool is_part, Backend* named,
                        const char* option, Trace& trace);

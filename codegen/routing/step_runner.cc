@@ -147,6 +147,10 @@ Result<Unit> StepRunner::Run(const StepPlan& plan, const Unit& unit, Trace& trac
     };
   }
 
+  if (context_.on_step) {
+    request.on_work_file = [&] { context_.on_step({name, plan.has_fallback, true}); };
+  }
+
   StepReply reply = plan.backend->Run(request);
   // libNVVM prints its details, and nvJitLink prints a symbol's second definition and succeeds.
   if (context_.take_printed) reply.log += context_.take_printed();
@@ -171,7 +175,8 @@ Result<Unit> StepRunner::Run(const StepPlan& plan, const Unit& unit, Trace& trac
     return Invalid("{} refuses an option: {}{}", name, Trim(reply.log), hint);
   }
   if (reply.status != KILN_STEP_DONE || reply.outputs.empty() || HoldsError(reply.log)) {
-    record.reason = "it failed";
+    trace.failure_is_in_doubt = !reply.doubt.empty();
+    record.reason = reply.doubt.empty() ? "it failed" : "it failed; " + reply.doubt;
     return Fail(ErrorCode::kCompileFailed, "{} failed on {}:\n{}", name, unit.Describe(),
                 reply.log.empty() ? "it gave no output and no reason" : Trim(reply.log));
   }

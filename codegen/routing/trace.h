@@ -24,6 +24,7 @@ struct Trace {
   std::string register_cap_origin;
   bool cacheable = true;
   bool busy = false;
+  bool failure_is_in_doubt = false;  // Of the last step: another backend may take its input.
 };
 
 }  // namespace kiln

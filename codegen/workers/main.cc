@@ -54,8 +54,9 @@ int Serve(const Channel& channel) {
   const bool is_as_host_saw =
       std::exchange(hello.installation.fingerprint, fingerprint) == fingerprint;
   Registry registry(hello.installation);
-  const auto notify = [&](const StepNotice& notice) {
-    std::ignore = channel.Send(Encode(Reply{.notice = notice}));
+  const auto notify = [&, worker = ProcessId()](const StepNotice& notice) {
+    // A step's forked children share the socket, and their faults are the step's to handle.
+    if (ProcessId() == worker) std::ignore = channel.Send(Encode(Reply{.notice = notice}));
   };
   Result<std::thread> watcher = StartThread([&] { WatchHost(channel, hello); });
   if (watcher) watcher->detach();

@@ -84,8 +84,10 @@ JobResult WorkerPool::Run(Job& job, const JobLimits& limits) {
     Result<JobResult> result = worker->Run(job, limits);
     const bool crashed =
         !result && result.error().code == ErrorCode::kCrashed && !worker->killed_from_outside;
-    const bool try_another =
-        crashed && worker->step.has_fallback && !Contains(job.crashed, worker->step.backend);
+    const bool blames_file = crashed && worker->step.trusts_work_file && !job.work_dir.empty();
+    if (blames_file) job.work_dir.clear();
+    const bool try_another = crashed && !blames_file && worker->step.has_fallback &&
+                             !Contains(job.crashed, worker->step.backend);
     if (try_another) job.crashed.push_back(worker->step.backend);
     // One that was killed while idle may have looked alive still.
     const bool was_dead = !result && result.error().code == ErrorCode::kCrashed &&
@@ -94,7 +96,7 @@ JobResult WorkerPool::Run(Job& job, const JobLimits& limits) {
     if (!result || (result->error && !result->busy)) worker.reset();
     Release(std::move(worker));
     if (result) return std::move(*result);
-    if (!try_another && !was_dead) return {.error = result.error()};
+    if (!blames_file && !try_another && !was_dead) return {.error = result.error()};
   }
 }
 

@@ -11,7 +11,7 @@
 namespace kiln {
 
 // Raise it with any change to a struct that workers or cache entries carry.
-inline constexpr uint32_t kProtocolVersion = 1;
+inline constexpr uint32_t kProtocolVersion = 2;
 
 struct Hello {
   uint32_t version = kProtocolVersion;

@@ -76,6 +76,11 @@ TEST_CASE("nvcc's flags are translated, or named") {
   CHECK(Must(with("-O3 --expt-relaxed-constexpr -std=c++17")).warnings().empty());
   CHECK_HOLDS(WarningsOf(Must(with("-Xcompiler -fPIC"))), "-Xcompiler -fPIC", "host");
   CHECK_HOLDS(Failure(with("--keep-everything")), "--keep-everything");
+  CHECK(Must(with("-cubin")).warnings().empty());
+  CHECK_HOLDS(Failure(with("-ptx")), "-ptx", "emit");
+  CHECK_HOLDS(
+      Failure(with("-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90")),
+      "-gencode", "bundle");
 }
 
 TEST_CASE("-Werror all-warnings makes a warning an error") {
@@ -86,11 +91,42 @@ TEST_CASE("-Werror all-warnings makes a warning an error") {
 
 TEST_CASE("what only nvcc takes goes to nvcc" * doctest::skip(!IsInstalled("nvcc"))) {
   for (const char* text : {"__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }",
-                           "#include <limits>\nstruct H;\nnamespace std { template <> class "
-                           "numeric_limits<H> {}; }\n__global__ void k() {}"}) {
+                           "__global__ void k(int* p) { *p = __COUNTER__; }"}) {
     CHECK(Must(Compile(Source::Cuda(text))).route() == Strings{"nvcc"});
     CHECK_HOLDS(Failure(Compile(Source::Cuda(text), {{"backend", "nvrtc"}})), "Use nvcc");
   }
+}
+
+TEST_CASE("nvcc decides whether what NVRTC fails on is wrong" *
+          doctest::skip(!IsInstalled("nvcc"))) {
+  const Source gnu = Storing("({ int x = out[1] ?: 2; x * x; })");
+  CHECK(Must(Compile(gnu)).route() == Strings{"nvcc"});
+  CHECK_HOLDS(Explained(SharedCompiler(), gnu), "it takes what nvrtc failed on");
+  CHECK_HOLDS(Failure(Compile(gnu, {{"backend", "nvrtc"}})), "nvrtc failed");
+  CHECK_HOLDS(Failure(Compile(Storing("({ missing; })"))), "nvrtc failed");
+  CHECK_HOLDS(Failure(Compile(Storing("sizeof(__int128)"), {{"device_int128", false}})),
+              "nvrtc failed");
+}
+
+TEST_CASE("assert follows NDEBUG at each include") {
+  const auto asserts = [](const char* preamble) {
+    return Contains(PtxOf(Storing("(assert(out), 1)", preamble)), "__assertfail");
+  };
+  CHECK_FALSE(asserts("#include <cassert>\n#define NDEBUG\n#include <cassert>"));
+  CHECK(asserts("#define NDEBUG\n#include <cassert>\n#undef NDEBUG\n#include <assert.h>"));
+}
+
+TEST_CASE("<cmath> classifies and compares as the host's does") {
+  const auto value = [](const char* expression) {
+    return PtxOf(Storing(Fmt("({}) ? 4711 : 0", expression), "#include <cfloat>\n#include <cmath>"),
+                 {{"backend", "nvrtc"}, {"fast_math", false}});
+  };
+  CHECK_HOLDS(
+      value("std::fpclassify(FLT_MIN / 2) == FP_SUBNORMAL && std::isnormal(FLT_MIN / 2.0) && "
+            "std::fpclassify(-0.0) == FP_ZERO && std::fpclassify(NAN) == FP_NAN && "
+            "std::fpclassify(-HUGE_VAL) == FP_INFINITE && std::isnormal(3) && "
+            "std::isgreater(2, 1.5f) && !std::islessgreater(1.0, 1)"),
+      "4711;");
 }
 
 TEST_CASE("reference_math reaches a function under each of its names") {

@@ -52,6 +52,15 @@ TEST_CASE("a backend's fault is one error that names the step, and the next comp
   check("lose", {}, ErrorCode::kCompileFailed, "lost the kernel lost");
 }
 
+TEST_CASE("after a crash over a work file, the job runs once without any") {
+  const Faulty faulty;
+  const Compiler compiler = faulty.Make();
+  CHECK(compiler.Compile(Source::Cuda("trust damaged")));
+  CHECK(faulty.Runs().size() == 2);
+  CHECK_HOLDS(Failure(compiler.Compile(Source::Cuda("trust crash"))), "SIGABRT");
+  CHECK(faulty.Runs().size() == 4);
+}
+
 TEST_CASE("a crash leaves a reproducer") {
   const Faulty faulty;
   const std::string dump = faulty.home / "dump";

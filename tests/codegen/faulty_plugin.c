@@ -28,7 +28,9 @@ static int run(kiln_step* step, void* state) {
   count_run(step);
   if (says(step, "print")) puts("stray words");
   if (says(step, "slow")) usleep(100000);
+  if (says(step, "trust")) step->report(step, KILN_REPORT_WORK_FILE, "file");
   if (says(step, "crash")) raise(SIGABRT);
+  if (says(step, "damaged") && step->work_dir != NULL) raise(SIGBUS);
   if (says(step, "exit")) exit(3);
   while (says(step, "hang")) pause();
   while (says(step, "hog") && (hoard = malloc(1 << 20)) != NULL) {

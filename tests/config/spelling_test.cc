@@ -58,6 +58,16 @@ TEST_CASE("one string may hold a list") {
             .Bool("restrict"));
 }
 
+TEST_CASE("nvcc's flags for one image are an arch") {
+  const auto arch = [](const char* flags) {
+    return Merged({.call = {{"extra_options", flags}}}).Text("arch");
+  };
+  CHECK(arch("-gencode arch=compute_90a,code=sm_90a") == "sm_90a");
+  CHECK(arch("--generate-code=arch=compute_80,code=[compute_80]") == "compute_80");
+  CHECK(arch("-code=sm_86 -arch=compute_80") == "sm_86");
+  CHECK(arch("-gencode=arch=compute_90,code=[sm_90,compute_90]").empty());
+}
+
 TEST_CASE("a target is TVM's string, JSON or a bare arch") {
   for (const char* text : {"cuda -arch=sm_90", "CUDA --arch sm90", "nvptx -mcpu=sm_90", "sm_90",
                            R"({"kind": "cuda", "arch": "sm_90", "keys": ["cuda", "gpu"]})"}) {
