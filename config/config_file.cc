@@ -109,6 +109,17 @@ std::string RenameBackendTables(std::string_view text) {
   return renamed;
 }
 
+// The line is not quoted: it may hold a password.
+std::string_view HintFor(std::string_view cause) {
+  if (Contains(cause, "escape sequence") || Contains(cause, "unicode scalar")) {
+    return "; put text that holds backslashes in single quotes";
+  }
+  const bool is_of_value = Contains(cause, "parsing value") || Contains(cause, "parsing boolean") ||
+                           Contains(cause, "parsing floating-point");
+  return is_of_value ? "; in TOML, all but numbers and a lower-case true or false need \"quotes\""
+                     : "";
+}
+
 }  // namespace
 
 Result<RawSettings> ParseConfigFile(std::string_view text, const std::string& path) {
@@ -117,8 +128,8 @@ Result<RawSettings> ParseConfigFile(std::string_view text, const std::string& pa
   }
   const toml::parse_result parsed = toml::parse(RenameBackendTables(WithoutBom(text)));
   if (!parsed) {
-    return Invalid("{}:{}: {}", path, parsed.error().source().begin.line,
-                   parsed.error().description());
+    const std::string_view cause = parsed.error().description();
+    return Invalid("{}:{}: {}{}", path, parsed.error().source().begin.line, cause, HintFor(cause));
   }
   Reader reader(path);
   KILN_TRY(reader.ReadTable(parsed.table(), ""));

@@ -22,12 +22,18 @@ std::string WithPrefix(std::string_view prefix, const Arch& arch) {
 }  // namespace
 
 Result<Arch> Arch::Parse(std::string_view text) {
-  const std::string lower = Lower(Trim(text));
+  const std::string lower = ReplaceAll(Lower(Trim(text)), ", ", ".");
   std::string_view rest = lower;
+  // As Python prints a capability.
+  if (rest.ends_with(')') && Consume(rest, "(")) rest.remove_suffix(1);
   Arch arch;
   arch.is_virtual = Consume(rest, "compute");
-  if (arch.is_virtual || Consume(rest, "sm"))
-    std::ignore = Consume(rest, "_") || Consume(rest, "-");
+  if (arch.is_virtual || Consume(rest, "sm")) {
+    std::ignore = Consume(rest, "_") || Consume(rest, "-") || Consume(rest, " ");
+  } else if (rest.ends_with("-real") || rest.ends_with("-virtual")) {  // CMake's.
+    arch.is_virtual = rest.ends_with("-virtual");
+    rest = rest.substr(0, rest.rfind('-'));
+  }
   if (rest.ends_with('a') || rest.ends_with('f')) {
     arch.suffix = rest.back();
     rest.remove_suffix(1);

@@ -13,12 +13,23 @@ namespace {
 constexpr std::string_view kNeedless =
     "O0 O1 O2 O3 m64 expt-relaxed-constexpr expt-extended-lambda extended-lambda "
     "Wno-deprecated-gpu-targets forward-unknown-to-host-compiler allow-unsupported-compiler";
-constexpr std::string_view kForHost = "g debug shared Wreorder Wall Wextra fPIC pg";
+constexpr std::string_view kForHost =
+    "g debug shared Wreorder Wall Wextra fPIC pg Ofast noeh no-exceptions use-local-env "
+    "forward-unknown-to-host-linker forward-unknown-opts Wext-lambda-captures-this "
+    "Wdefault-stream-launch no-compress";
 constexpr std::string_view kForHostWithValue =
     "Xcompiler compiler-options Xlinker linker-options ccbin compiler-bindir cudart O optimize t "
-    "threads x default-stream";
+    "threads x default-stream Xfatbin compress-mode l library L library-path "
+    "static-global-template-stub device-entity-has-hidden-visibility";
 constexpr std::string_view kPicksOutput =
     "gencode generate-code code gpu-code cubin ptx fatbin c o";
+
+// As in -lcuda, -L/usr/lib and -t4.
+bool IsJoinedHostFlag(std::string_view word) {
+  return word.size() > 2 &&
+         (word.starts_with("-L") || (word.starts_with("-t") && IsDigit(word[2])) ||
+          word.starts_with("-lcu") || word.starts_with("-lnv"));
+}
 
 Status TranslateExtraOptions(const Step& step, Flags& flags) {
   step.Honour("extra_options");
@@ -32,7 +43,11 @@ Status TranslateExtraOptions(const Step& step, Flags& flags) {
                                    (name == "cubin" && step.MakesMachineCode());
     if (IsOneOf(name, kNeedless) || names_this_output) {
       step.Report(KILN_REPORT_NOTE, Fmt("nvcc's {} needs no counterpart", word));
-    } else if (IsOneOf(name, kForHost) || IsOneOf(name, kForHostWithValue)) {
+    } else if (IsOneOf(name, "m machine") &&
+               (value_follows ? words[i + 1] == "64" : word.ends_with("=64"))) {
+      if (value_follows) ++i;
+    } else if (IsJoinedHostFlag(word) || IsOneOf(name, kForHost) ||
+               IsOneOf(name, kForHostWithValue)) {
       const bool takes_next = value_follows && IsOneOf(name, kForHostWithValue);
       step.Report(KILN_REPORT_WARNING,
                   Fmt("the flag {} has no effect: it is for nvcc's host side, and nvrtc has none",
@@ -43,6 +58,9 @@ Status TranslateExtraOptions(const Step& step, Flags& flags) {
           "several archs",
           word);
     } else if (name == "Werror") {
+      if (!value_follows && !Contains(word, "=")) {
+        return Invalid("{} needs a value, such as all-warnings", word);
+      }
       const std::string kinds = value_follows ? words[++i] : word.substr(word.find('=') + 1);
       if (Contains(kinds, "all-warnings")) {
         flags.Add("-Xcudafe=--promote_warnings");

@@ -76,7 +76,10 @@ TEST_CASE("nvcc's flags are translated, or named") {
   CHECK(Must(with("-O3 --expt-relaxed-constexpr -std=c++17")).warnings().empty());
   CHECK_HOLDS(WarningsOf(Must(with("-Xcompiler -fPIC"))), "-Xcompiler -fPIC", "host");
   CHECK_HOLDS(Failure(with("--keep-everything")), "--keep-everything");
-  CHECK(Must(with("-cubin")).warnings().empty());
+  CHECK(Must(with("-cubin -m 64 --machine=64")).warnings().empty());
+  CHECK_HOLDS(WarningsOf(Must(with("-lcuda -L /lib -t4 -Xfatbin -compress-all"))), "-lcuda",
+              "-L /lib", "-t4", "-Xfatbin -compress-all");
+  CHECK_HOLDS(Failure(with("-Werror")), "-Werror needs a value");
   CHECK_HOLDS(Failure(with("-ptx")), "-ptx", "emit");
   CHECK_HOLDS(
       Failure(with("-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90")),

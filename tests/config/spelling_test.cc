@@ -15,6 +15,10 @@ TEST_CASE("a file may have a BOM, CRLF, any case and dashes") {
 TEST_CASE("a broken file gets its name, line and cause") {
   CHECK_HOLDS(Refusal({.file = "ftz = true\nfma = maybe"}), "/etc/kiln.toml:2");
   CHECK_HOLDS(Refusal({.file = "\n\nfma = 'maybe'"}), "kiln.toml:3", "maybe", "true or false");
+  for (const char* text : {"fma = False", "fma = no", "arch = sm_90"}) {
+    CHECK_HOLDS(Refusal({.file = text}), "kiln.toml:1", "need \"quotes\"");
+  }
+  CHECK_HOLDS(Refusal({.file = R"(include_path = "a\users")"}), "kiln.toml:1", "single quotes");
   CHECK_HOLDS(Refusal({.file = "[options]\nfma = true"}), "kiln.toml:1", "[options]");
   CHECK_HOLDS(Refusal({.file = "fma = [true, false]"}), "one value");
   CHECK_HOLDS(Refusal({.file = "\xFF\xFE"
@@ -56,6 +60,17 @@ TEST_CASE("one string may hold a list") {
   CHECK(list("include_path", R"("/a b":"/c d")", "include_path") == Strings{"/a b", "/c d"});
   CHECK(Must(Layers{.file = "backend = 'nvcc'\n[ backend.nvcc ]\nrestrict = 1"}.Merge({"nvcc"}))
             .Bool("restrict"));
+}
+
+TEST_CASE("an arch may be spelled as CMake and Python do") {
+  const auto arch = [](const char* text) {
+    return Merged({.call = {{"arch", text}}}).Text("arch");
+  };
+  CHECK(arch("90a-real") == "sm_90a");
+  CHECK(arch("90-virtual") == "compute_90");
+  CHECK(arch("(10, 0)") == "sm_100");
+  CHECK(arch("SM 86") == "sm_86");
+  CHECK_HOLDS(Refusal({.call = {{"arch", "80, 90"}}}), "80, 90");
 }
 
 TEST_CASE("nvcc's flags for one image are an arch") {

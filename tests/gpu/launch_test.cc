@@ -28,6 +28,35 @@ extern "C" __global__ void k(int* out, const __grid_constant__ Big big) { *out =
   CHECK(Download<int>(sum)[0] == 7);
 }
 
+GPU_CASE("the driver supplies the graph functions that a cubin leaves undefined") {
+  const Memory out = Upload(std::vector{0});
+  Must(KernelOf(R"(extern "C" __global__ void k(int* out, cudaGraphConditionalHandle handle) {
+  if (handle != 0) cudaGraphSetConditional(handle, 1);
+  *out = 5;
+})")
+           .Launch({.block = 1}, out.data(), uint64_t{0}));
+  CHECK(Download<int>(out)[0] == 5);
+}
+
+GPU_CASE("the stand-ins for the host's headers compute what the host does") {
+  const Memory in = Upload(std::vector{40, 0x00000001, -0x7fffffff - 1});
+  const Memory out = Upload(std::vector(6, 0));
+  Must(KernelOf(R"(#include <algorithm>
+#include <cmath>
+#include <cstddef>
+using namespace std;
+extern "C" __global__ void k(const int* in, int* out) {
+  out[0] = __builtin_clz(in[0]);
+  out[1] = __builtin_ctz(in[0]) + 10 * __builtin_popcount(in[0]) + 100 * __builtin_ffs(in[2]);
+  out[2] = fpclassify(__int_as_float(in[1])) == FP_SUBNORMAL;
+  out[3] = fpclassify(__int_as_float(in[2])) == FP_ZERO;
+  out[4] = abs(-0.5f * in[0]);
+  out[5] = to_integer<int>(byte(in[0]) << 3);
+})")
+           .Launch({.block = 1}, in.data(), out.data()));
+  CHECK(Download<int>(out) == std::vector{26, 3223, 1, 1, 20, 64});
+}
+
 GPU_CASE("a module's variables and constants, and a kernel with no arguments") {
   const Module module = Load(Source::Cuda(R"(__constant__ int factor; __device__ int value = 6;
 extern "C" __global__ void k() { value *= factor; })"));
