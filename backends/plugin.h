@@ -57,8 +57,9 @@ enum kiln_report {
   KILN_REPORT_KERNEL = 9,       /* A kernel that must reach the final image. */
   KILN_REPORT_ARCH = 10,        /* From `open`: a supported arch, as "90". None means any. */
   KILN_REPORT_RENAMED = 11,     /* "NEW OLD": the input's name OLD finds the symbol NEW. */
-  /* From a step that fails: why the input may be right all the same. Unless this backend was named,
-   * Kiln's others get it, and this failure is the error only if none of them takes it. */
+  /* From a step that fails: why the input may be right all the same. Unless this backend was named
+   * or has options set for it alone, Kiln's others get it, and this failure is the error only if
+   * none of them takes it. */
   KILN_REPORT_DOUBT = 12,
   /* A file in `work_dir` that the step is about to trust. If the worker then crashes, the job runs
    * once more with no `work_dir`. */

@@ -54,10 +54,10 @@ Meaning MeaningOf(std::string_view flag) {
   return {};
 }
 
-// nvcc's -gencode and -code come to an arch if they ask for one image. With more they stay flags,
-// which the backend refuses.
+// nvcc's -gencode and -code come to an arch if they ask for one image, made of that arch's own PTX.
+// Otherwise they stay flags.
 void LiftSingleCode(ParsedFlags& parsed) {
-  Strings rest, codes;
+  Strings rest, codes, archs;
   for (size_t i = 0; i < parsed.rest.size(); ++i) {
     const Flag flag = ReadFlag(parsed.rest[i]);
     const bool has_value = flag.value || i + 1 < parsed.rest.size();
@@ -65,15 +65,22 @@ void LiftSingleCode(ParsedFlags& parsed) {
       rest.push_back(parsed.rest[i]);
       continue;
     }
-    std::string_view value = flag.value ? *flag.value : parsed.rest[++i];
-    if (const size_t at = value.find("code="); at != std::string_view::npos) {
-      value.remove_prefix(at + sizeof("code=") - 1);
-    }
-    for (const std::string& code : Split(value, "[],\"")) {
-      if (!code.starts_with("arch=") && !Contains(codes, code)) codes.push_back(code);
+    const std::string value(flag.value ? *flag.value : parsed.rest[++i]);
+    for (const std::string& part : Split(ReplaceAll(value, "code=", ""), "[],\"")) {
+      const bool is_code = !part.starts_with("arch=");
+      archs.push_back(is_code ? part : part.substr(sizeof("arch=") - 1));
+      if (is_code && !Contains(codes, part)) codes.push_back(part);
     }
   }
-  if (codes.size() != 1 || !Arch::Parse(codes[0])) return;
+  for (const Option& option : parsed.options) {
+    if (option.name == "arch") Append(archs, option.values);
+  }
+  const Result<Arch> code = Arch::Parse(codes.size() == 1 ? codes[0] : "");
+  const auto is_same = [&](const std::string& text) {
+    const Result<Arch> arch = Arch::Parse(text);
+    return arch && arch->Real() == code->Real();
+  };
+  if (!code || !std::ranges::all_of(archs, is_same)) return;
   parsed.options.emplace_back("arch", codes[0]);
   parsed.rest = std::move(rest);
 }

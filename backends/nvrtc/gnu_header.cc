@@ -18,13 +18,15 @@ template <class T> struct __kiln_referent<T&> { typedef T type; };
 )";
 
 // Each line is a name and its value.
-constexpr std::string_view kPredefined = R"(
+constexpr std::string_view kFloatLimits = R"(
 __FLT_MAX__ 3.40282346638528860e+38F
 __FLT_MIN__ 1.17549435082228751e-38F
 __FLT_EPSILON__ 1.1920928955078125e-7F
 __DBL_MAX__ 1.7976931348623157e+308
 __DBL_MIN__ 2.2250738585072014e-308
 __DBL_EPSILON__ 2.2204460492503131e-16
+)";
+constexpr std::string_view kPredefined = R"(
 __CHAR_BIT__ 8
 __INT_MAX__ 2147483647
 __LONG_MAX__ 9223372036854775807L
@@ -50,7 +52,8 @@ __UINT32_TYPE__ unsigned int
 __UINT64_TYPE__ unsigned long
 )";
 
-// The bit counts are used in constant expressions, where the intrinsics cannot be.
+// Each macro takes arguments, so that libcu++'s __has_builtin still sees a plain name. The bit
+// counts are used in constant expressions, where the intrinsics cannot be.
 constexpr std::string_view kBuiltins = R"(
 #define __builtin_inff() __builtin_bit_cast(float, 0x7f800000u)
 #define __builtin_inf() __builtin_bit_cast(double, 0x7ff0000000000000ul)
@@ -59,9 +62,9 @@ constexpr std::string_view kBuiltins = R"(
 #define __builtin_nanf(payload) __builtin_bit_cast(float, 0x7fc00000u)
 #define __builtin_nan(payload) __builtin_bit_cast(double, 0x7ff8000000000000ul)
 #define __builtin_offsetof(type, member) ((unsigned long)__INTADDR__(&((type*)0)->member))
-#define __builtin_memcpy ::memcpy
-#define __builtin_memset ::memset
-#define __builtin_fabsf ::fabsf
+#define __builtin_memcpy(...) ::memcpy(__VA_ARGS__)
+#define __builtin_memset(...) ::memset(__VA_ARGS__)
+#define __builtin_fabsf(...) ::fabsf(__VA_ARGS__)
 #define __builtin_fabs(x) ::fabs((double)(x))
 __device__ constexpr int __kiln_width(unsigned long x) { return x ? 1 + __kiln_width(x >> 1) : 0; }
 __device__ constexpr int __kiln_ones(unsigned long x) { return x ? 1 + __kiln_ones(x & (x - 1)) : 0; }
@@ -72,27 +75,33 @@ __KILN_BIT_COUNT(__kiln_clzl, unsigned long, 64 - __kiln_width(x), __clzll(x))
 __KILN_BIT_COUNT(__kiln_popcount, unsigned, __kiln_ones(x), __popc(x))
 __KILN_BIT_COUNT(__kiln_popcountl, unsigned long, __kiln_ones(x), __popcll(x))
 __KILN_BIT_COUNT(__kiln_ffs, unsigned long, __kiln_width(x & -x), __ffsll(x))
-#define __builtin_clz ::__kiln_clz
-#define __builtin_clzl ::__kiln_clzl
-#define __builtin_clzll ::__kiln_clzl
-#define __builtin_popcount ::__kiln_popcount
-#define __builtin_popcountl ::__kiln_popcountl
-#define __builtin_popcountll ::__kiln_popcountl
+#define __builtin_clz(...) ::__kiln_clz(__VA_ARGS__)
+#define __builtin_clzl(...) ::__kiln_clzl(__VA_ARGS__)
+#define __builtin_clzll(...) ::__kiln_clzl(__VA_ARGS__)
+#define __builtin_popcount(...) ::__kiln_popcount(__VA_ARGS__)
+#define __builtin_popcountl(...) ::__kiln_popcountl(__VA_ARGS__)
+#define __builtin_popcountll(...) ::__kiln_popcountl(__VA_ARGS__)
 #define __builtin_ffs(x) ::__kiln_ffs((unsigned)(x))
-#define __builtin_ffsll ::__kiln_ffs
+#define __builtin_ffsll(...) ::__kiln_ffs(__VA_ARGS__)
 #define __builtin_ctz(x) (__builtin_ffs(x) - 1)
 #define __builtin_ctzl(x) (__builtin_ffsll(x) - 1)
 #define __builtin_ctzll(x) (__builtin_ffsll(x) - 1)
 )";
 
-}  // namespace
-
-std::string GnuHeader() {
-  std::string text(kSpellings);
-  for (const std::string& line : Split(kPredefined, "\n")) {
+std::string DefineEach(std::string_view lines) {
+  std::string text;
+  for (const std::string& line : Split(lines, "\n")) {
     text += Fmt("#ifndef {}\n#define {}\n#endif\n", line.substr(0, line.find(' ')), line);
   }
-  return text.append(kBuiltins);
+  return text;
+}
+
+}  // namespace
+
+std::string GnuFloatLimits() { return DefineEach(kFloatLimits); }
+
+std::string GnuHeader() {
+  return Fmt("{}{}{}{}", kSpellings, GnuFloatLimits(), DefineEach(kPredefined), kBuiltins);
 }
 
 }  // namespace kiln::nvrtc

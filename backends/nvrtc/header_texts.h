@@ -20,5 +20,6 @@ std::string LibcudacxxMath();
 
 // gnu_header.cc: the keywords, macros and built-in functions that nvcc has from GCC.
 std::string GnuHeader();
+std::string GnuFloatLimits();  // Of those, __FLT_MAX__ and its kin.
 
 }  // namespace kiln::nvrtc

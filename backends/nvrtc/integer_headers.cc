@@ -75,8 +75,9 @@ std::string IntegerHeader() {
 std::string FormatMacros() {
   std::string text = "#include <stdint.h>\n";
   for (const char letter : std::string_view("diouxX")) {
-    for (const std::string& size : Split("8 16 32 64 PTR MAX", " ")) {
-      const bool is_long = !IsOneOf(size, "8 16 32");
+    for (const std::string& size : Split(
+             "8 16 32 64 PTR MAX LEAST8 LEAST16 LEAST32 LEAST64 FAST8 FAST16 FAST32 FAST64", " ")) {
+      const bool is_long = !IsOneOf(size, "8 16 32 LEAST8 LEAST16 LEAST32 FAST8");
       text += Fmt("#define PRI{0}{1} \"{2}{0}\"\n", letter, size, is_long ? "l" : "");
     }
   }
@@ -91,7 +92,8 @@ std::string LimitsHeader() {
   return text;
 }
 
-// Under NVRTC it defines the same names, with LONG_MAX as a long long.
+// Under NVRTC it defines the same names, with LONG_MAX as a long long. Some versions also
+// define GCC's float limits.
 std::string LibcudacxxLimits() {
   std::string forget;
   for (const auto& [name, value] : kLimits) forget += Fmt("#undef {}\n", name);
@@ -100,7 +102,7 @@ std::string LibcudacxxLimits() {
        Split("FLT_MAX FLT_MIN FLT_EPSILON DBL_MAX DBL_MIN DBL_EPSILON", " ")) {
     text += Fmt("#undef __{}__\n", name);
   }
-  return text + "#include <./cuda/std/climits>\n" + forget + LimitsHeader();
+  return text + "#include <./cuda/std/climits>\n" + forget + LimitsHeader() + GnuFloatLimits();
 }
 
 }  // namespace kiln::nvrtc

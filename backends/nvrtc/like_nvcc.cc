@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "kiln/backends/nvrtc/ambiguous_math.h"
 #include "kiln/backends/nvrtc/host_headers.h"
-#include "kiln/backends/nvrtc/lexer.h"
 #include "kiln/support/file.h"
 
 namespace kiln::nvrtc {
 namespace {
-
-constexpr std::string_view kAmbiguous = "more than one instance of overloaded function \"";
 
 // What stands between each `before` in the log and the next double quote.
 Strings QuotedAfter(std::string_view log, std::string_view before) {
@@ -48,7 +46,7 @@ Strings HeadersToPreInclude(const std::string& log) {
     if (headers.back().empty()) Append(headers, {"type_traits", "utility", "limits", "algorithm"});
   }
   // NVRTC has the functions, but not their overloads for integers and mixed types.
-  for (const std::string& name : QuotedAfter(log, kAmbiguous)) {
+  for (const std::string& name : QuotedAfter(log, kAmbiguousCall)) {
     if (HostHeaderFor(name) == "math.h") headers.emplace_back("math.h");
   }
   for (const std::string& name : QuotedAfter(log, "__host__ function(\"")) {
@@ -63,47 +61,6 @@ Strings HeadersToPreInclude(const std::string& log) {
   }
   std::erase(headers, "");
   return headers;
-}
-
-// `name(` as `::name(`, where it is a call with no scope and no object.
-std::string CallGlobally(std::string_view line, const std::string& name) {
-  std::string changed;
-  size_t copied = 0;
-  Lexer lexer(line);
-  for (Token before, token = lexer.Next(); token.kind != Token::kEnd && token.kind != Token::kDoubt;
-       before = std::exchange(token, lexer.Next())) {
-    const size_t start = lexer.offset() - token.text.size();
-    if (token.text != name || !Trim(line.substr(lexer.offset())).starts_with('(')) continue;
-    const std::string_view left = Trim(line.substr(0, start));
-    const bool is_declared = before.kind == Token::kWord && !IsOneOf(before.text, "return else");
-    if (is_declared || left.ends_with("::") || left.ends_with('.') || left.ends_with("->"))
-      continue;
-    changed.append(line.substr(copied, start - copied)).append(" ::");
-    copied = start;
-  }
-  return changed.append(line.substr(copied));
-}
-
-// After `using namespace std`, a call of abs finds both NVRTC's and libcu++'s. With nvcc the two
-// are one function, so the lines that the log complains of get NVRTC's.
-std::string WithoutAmbiguousMath(const Program& program, const std::string& log) {
-  if (!Contains(log, "function \"cuda::std::") || Contains(program.source, "#line")) {
-    return program.source;
-  }
-  const std::vector<std::string_view> views = Lines(program.source);
-  Strings lines(views.begin(), views.end());
-  for (std::string_view message : Lines(log)) {
-    const Strings names = QuotedAfter(message, kAmbiguous);
-    if (names.empty() || HostHeaderFor(names[0], /*in_std=*/true) != "math.h" ||
-        !message.starts_with(program.name + "(")) {
-      continue;
-    }
-    message.remove_prefix(program.name.size() + 1);
-    const int64_t number = ParseInteger(message.substr(0, message.find(')'))).value_or(0);
-    if (number < 1 || std::cmp_greater(number, lines.size())) continue;
-    lines[number - 1] = CallGlobally(lines[number - 1], names[0]);
-  }
-  return Join(lines, "");
 }
 
 }  // namespace

@@ -149,6 +149,10 @@ Result<Unit> Router::PrepareAndRun(StepPlan plan, const Unit& unit, Trace& trace
 
 std::optional<Unit> Router::AskOthers(const StepPlan& failed, const Unit& unit,
                                       const Formats& goals, Trace& trace) {
+  // The others would not see its own options, which may be what it failed on.
+  if (std::ranges::count(job_.settings, failed.backend->name(), &Setting::backend) > 0) {
+    return std::nullopt;
+  }
   for (Backend* backend : Able(unit, goals)) {
     if (backend == failed.backend || !IsKilnBackend(backend->name())) continue;
     Trace tentative = trace;

@@ -107,8 +107,30 @@ TEST_CASE("nvcc decides whether what NVRTC fails on is wrong" *
   CHECK_HOLDS(Explained(SharedCompiler(), gnu), "it takes what nvrtc failed on");
   CHECK_HOLDS(Failure(Compile(gnu, {{"backend", "nvrtc"}})), "nvrtc failed");
   CHECK_HOLDS(Failure(Compile(Storing("({ missing; })"))), "nvrtc failed");
+  const Scratch home;
+  const Compiler own = CompilerIn(home, {}, {{"KILN_NVRTC_EXTRA_OPTIONS", "-DBAD"}});
+  CHECK_HOLDS(Failure(own.Compile(Storing("1", "#ifdef BAD\n#error bad\n#endif"), Sm90())), "bad");
   CHECK_HOLDS(Failure(Compile(Storing("sizeof(__int128)"), {{"device_int128", false}})),
               "nvrtc failed");
+}
+
+TEST_CASE("settling an ambiguous abs leaves the user's own abs alone") {
+  const std::string start = R"(#include <algorithm>
+#include <cmath>
+using namespace std;
+namespace my {
+struct V { __device__ operator float() const { return -1; } };
+__device__ int abs(V) { return 4711; }
+}
+)";
+  const Options nvrtc = {{"backend", "nvrtc"}};
+  CHECK_HOLDS(PtxOf(Storing("(out[1] = abs(1.0f * out[2]),\tabs(my::V()))", start), nvrtc),
+              "4711;");
+  const Source in_template =
+      Storing("(out[1] = F(1.0f), F(my::V()))",
+              start + "template <class T> __device__ int F(T x) { return abs(x); }");
+  const Result<Artifact> result = Compile(in_template, nvrtc, Emit::kPtx);
+  CHECK((result ? Contains(result->image(), "4711;") : Contains(Failure(result), "\"abs\"")));
 }
 
 TEST_CASE("assert follows NDEBUG at each include") {

@@ -175,4 +175,17 @@ TEST_CASE("past a limit, the refusal names the option") {
               "timeout=0.5");
 }
 
+TEST_CASE("a limit holds whatever the cache has seen") {
+  const Scratch home;
+  const Compiler compiler = CompilerIn(home);
+  const Source source = Storing("(((1)))", "#warning " + std::string(900, 'x'));
+  const auto compile = [&](Options options) {
+    return compiler.Compile(source, Sm90(), {std::move(options)});
+  };
+  CHECK(Must(compile({{"max_log_size", 500}})).log().size() < 600);
+  CHECK(Must(compile({})).log().size() > 900);
+  CHECK_HOLDS(Failure(compile({{"max_nesting", 2}})), "max_nesting=2");
+  CHECK_HOLDS(Failure(compile({{"max_source_size", 10}})), "max_source_size");
+}
+
 }  // namespace kiln::test

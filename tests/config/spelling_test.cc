@@ -79,7 +79,9 @@ TEST_CASE("nvcc's flags for one image are an arch") {
   };
   CHECK(arch("-gencode arch=compute_90a,code=sm_90a") == "sm_90a");
   CHECK(arch("--generate-code=arch=compute_80,code=[compute_80]") == "compute_80");
-  CHECK(arch("-code=sm_86 -arch=compute_80") == "sm_86");
+  CHECK(arch("-code=sm_86 -arch=compute_86") == "sm_86");
+  CHECK(arch("-gencode arch=compute_80,code=sm_90").empty());
+  CHECK(arch("-arch=sm_90 -gencode arch=compute_80,code=sm_80") == "sm_90");
   CHECK(arch("-gencode=arch=compute_90,code=[sm_90,compute_90]").empty());
 }
 

@@ -1,3 +1,4 @@
+#include <type_traits>
 __global__ void k(unsigned* __restrict x) {
   __asm__ __volatile__("mov.u32 %0, %%laneid;" : "=r"(x[0]));
   __typeof__(x[3]) copy = x[3];
