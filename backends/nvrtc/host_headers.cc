@@ -15,8 +15,12 @@ struct alignas(16) max_align_t { char __bytes[32]; };
 #endif
 #undef offsetof
 #define offsetof(type, member) ((::size_t)__INTADDR__(&((type*)0)->member))
+namespace std { using ::size_t; using ::ptrdiff_t; using ::nullptr_t; using ::max_align_t; }
+#ifdef __KILN_LIBCUDACXX_BYTE
+#include <cuda/std/cstddef>
+namespace std { using ::cuda::std::byte; using ::cuda::std::to_integer; }
+#else
 namespace std {
-using ::size_t; using ::ptrdiff_t; using ::nullptr_t; using ::max_align_t;
 enum class byte : unsigned char {};
 #define __KILN_BYTE_OPERATOR(op, T) \
   __device__ constexpr byte operator op(byte a, T b) { return byte((unsigned)a op (unsigned)b); } \
@@ -26,6 +30,7 @@ __KILN_BYTE_OPERATOR(<<, int) __KILN_BYTE_OPERATOR(>>, int)
 __device__ constexpr byte operator~(byte a) { return byte(~(unsigned)a); }
 template <class T> __device__ constexpr T to_integer(byte a) { return T(a); }
 }
+#endif
 )";
 
 constexpr std::string_view kTypes = R"(

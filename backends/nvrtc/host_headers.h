@@ -16,6 +16,8 @@ const std::vector<Program::Header>& HostHeaders();
 inline constexpr const char* kNoHostHeader = "__kiln_no_host.h";
 // With it, std::numeric_limits can be specialised.
 inline constexpr const char* kNumericLimitsHeader = "__kiln_numeric_limits.h";
+// With it, std::byte is libcu++'s, which takes longer to read than the stand-in's own.
+inline constexpr const char* kLibcudacxxByteFlag = "-D__KILN_LIBCUDACXX_BYTE";
 
 // The header that gives a name which nvcc supplies unasked, such as INFINITY; "" if there is none.
 std::string HostHeaderFor(std::string_view name, bool in_std = false);

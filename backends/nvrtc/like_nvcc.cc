@@ -97,6 +97,7 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
     const std::string flag = LongLongFlag(name);
     if (!flag.empty() && HasHeader(program.headers, "stdint.h")) add_flag(flag);
   }
+  if (Contains(log, "\"byte\" is ambiguous")) add_flag(kLibcudacxxByteFlag);
 
   const auto is_lacking = [&](const std::string& name) {
     return HasHeader(HostHeaders(), name) && !HasHeader(program.headers, name);
