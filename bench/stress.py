@@ -59,7 +59,13 @@ def do_harm(folder: Path, ranks: list[BaseProcess]) -> str:
             signal.SIGKILL,
         )
     else:
-        with random.choice(list(folder.glob("cache/v1/*/*"))).open("r+b") as file:
+        # The kind comes first, or the few precompiled files would be lost among the entries.
+        kinds = collections.defaultdict(list)
+        for path in folder.glob("cache/v1/*/*"):
+            kinds[path.parent.name + (".pch" if path.suffix == ".pch" else "")].append(path)
+        kind = random.choice(list(kinds))
+        harm = f"damage to {kind}"
+        with random.choice(kinds[kind]).open("r+b") as file:
             file.seek(random.randrange(file.seek(0, os.SEEK_END) + 1))
             file.truncate() if random.random() < 0.5 else file.write(random.randbytes(8))
     return harm
