@@ -1,8 +1,10 @@
 """The install archive and the wheel, from outside the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +14,17 @@ def run(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def prefix(root, tmp_path_factory):
+def wheel(root, tmp_path_factory):
+    """Built here, unless WHEEL_DIR names the folder of one that was just built."""
+    if not (folder := os.environ.get("WHEEL_DIR")):
+        folder = tmp_path_factory.mktemp("wheel")
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, root)
+    (path,) = Path(folder).resolve().glob("kiln_cuda-*.whl")
+    return path
+
+
+@pytest.fixture(scope="module")
+def prefix(root, wheel, tmp_path_factory):
     """Unpacked in one place and moved to another. Building the wheel builds the archive too."""
     folder = tmp_path_factory.mktemp("archive")
     run("tar", "-xf", root / "bazel-bin/tools/install/kiln.tar.gz", "-C", folder)
@@ -65,9 +77,7 @@ def test_a_c_program(root, prefix, tmp_path):
     assert "compiled a cubin" in run(tmp_path / "a.out")
 
 
-def test_the_wheel_in_a_fresh_virtualenv(root, tmp_path):
-    version = f"cp{sys.version_info.major}{sys.version_info.minor}"
-    (wheel,) = root.glob(f"out/wheel/kiln_cuda-*-{version}-*.whl")
+def test_the_wheel_in_a_fresh_virtualenv(root, wheel, tmp_path):
     run(sys.executable, "-m", "venv", tmp_path)
     run(tmp_path / "bin/pip", "install", "-q", wheel)
     script = "import kiln; print(kiln.compile('__global__ void k() {}', 'sm_90').arch)"
