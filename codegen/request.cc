@@ -25,12 +25,7 @@ Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings setting
   CallPolicy call;
   KILN_TRY(call.policy, Policy::Merge(table, settings.list));
   const Policy& policy = call.policy;
-  // Workers apply these two limits, and a hit has no worker.
-  call.digest = Hasher()
-                    .Add(DigestOfSettings(table, settings.list, policy))
-                    .Add(policy.Text("max_log_size"))
-                    .Add(policy.Text("max_nesting"))
-                    .digest();
+  call.digest = DigestOfSettings(table, settings.list, policy);
   call.arch = policy.Text("arch");
   call.uses_cache = policy.Bool("cache");
   call.strict = policy.Bool("strict");

@@ -169,9 +169,9 @@ constexpr Row kRows[] = {
   {"memory_limit", kBytes, "8 GiB", kLimit, "",
    "The most memory that one compile may use; 0 for no limit."},
   {"max_source_size", kBytes, "256 MiB", kLimit, "", "The largest input, with its named headers."},
-  {"max_nesting", kInteger, "4096", kLimit, "", "The deepest nesting of brackets in an input.",
-   "1 100000000"},
-  {"max_log_size", kBytes, "1 MiB", kLimit, "", "A longer log is cut in the middle."},
+  {"max_nesting", kInteger, "4096", kLimit | kInKey, "",
+   "The deepest nesting of brackets in an input.", "1 100000000"},
+  {"max_log_size", kBytes, "1 MiB", kLimit | kInKey, "", "A longer log is cut in the middle."},
 };
 // clang-format on
 

@@ -37,6 +37,7 @@ enum OptionTrait : uint8_t {
   kOfRoute = 8,      // Holds for a whole route, so no single backend's table can set it.
   kSideEffect = 16,  // Reads or writes files of the user's choice, so it bypasses the cache.
   kSecret = 32,      // Its value may hold a password.
+  kInKey = 64,       // Of the core, yet in the cache key: workers apply it, and a hit has none.
 };
 
 struct OptionSpec {

@@ -120,7 +120,7 @@ Digest DigestOfSettings(const OptionTable& table, const std::vector<Setting>& se
                         const Policy& merged) {
   Hasher hasher;
   for (const OptionSpec* spec : table.All()) {
-    if (ChangesOutput(*spec) && merged.IsSet(spec->name)) {
+    if (spec->Is(kInKey) || (ChangesOutput(*spec) && merged.IsSet(spec->name))) {
       hasher.Add(Encode(spec->name, merged.List(spec->name)));
     }
   }
