@@ -13,6 +13,8 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kWatchInterval(20);
 constexpr milliseconds kLongestStall(30'000);
+// What earlier jobs left in a worker may take up one part in so many of a job's memory limit.
+constexpr uint64_t kLeftOverParts = 8;
 constexpr size_t kMostLastWords = 4096;
 
 Error Cancelled() { return {ErrorCode::kCancelled, "the compile was cancelled"}; }
@@ -26,7 +28,10 @@ struct WorkerPool::Worker {
   Clock::time_point idle_since;
   StepNotice step;
   bool killed_from_outside = false;
-  bool has_begun = false;  // With the current job.
+  bool has_begun = false;    // With the current job.
+  bool lacked_room = false;  // It passed the memory limit, much of it with earlier jobs' memory.
+
+  bool is_used() const { return idle_since != Clock::time_point(); }
 
   // After an error the worker is of no more use.
   Result<JobResult> Run(const Job& job, const JobLimits& limits) {
@@ -34,7 +39,9 @@ struct WorkerPool::Worker {
     has_begun = false;
     const std::string name = job.sources.empty() ? "the list of backends" : job.sources[0].name;
     const auto start = Clock::now();
-    for (bool alive = channel.Send(Encode(job)).ok(); alive;) {
+    bool alive = channel.Send(Encode(job)).ok();
+    const uint64_t left_over = is_used() ? process.ResidentBytes() : 0;
+    while (alive) {
       if (channel.WaitReadable(kWatchInterval)) {
         const Result<std::string> message = channel.Receive();
         Reply reply;
@@ -48,6 +55,7 @@ struct WorkerPool::Worker {
         return Fail(ErrorCode::kLimit, "{} took longer than timeout={} seconds on {}", step.backend,
                     static_cast<double>(limits.time.count()) / 1000, name);
       } else if (limits.memory > 0 && process.ResidentBytes() > limits.memory) {
+        lacked_room = left_over > limits.memory / kLeftOverParts;
         return Fail(ErrorCode::kLimit, "{} used more than memory_limit={} on {}", step.backend,
                     ByteCount(limits.memory), name);
       }
@@ -91,12 +99,13 @@ JobResult WorkerPool::Run(Job& job, const JobLimits& limits) {
     if (try_another) job.crashed.push_back(worker->step.backend);
     // One that was killed while idle may have looked alive still.
     const bool was_dead = !result && result.error().code == ErrorCode::kCrashed &&
-                          !worker->has_begun && worker->idle_since != Clock::time_point();
+                          !worker->has_begun && worker->is_used();
+    const bool lacked_room = worker->lacked_room;
     // A library may be unsound after a failure: nvJitLink 13.0 crashes in the next LTO link.
     if (!result || (result->error && !result->busy)) worker.reset();
     Release(std::move(worker));
     if (result) return std::move(*result);
-    if (!blames_file && !try_another && !was_dead) return {.error = result.error()};
+    if (!blames_file && !try_another && !was_dead && !lacked_room) return {.error = result.error()};
   }
 }
 

@@ -52,6 +52,14 @@ TEST_CASE("a backend's fault is one error that names the step, and the next comp
   check("lose", {}, ErrorCode::kCompileFailed, "lost the kernel lost");
 }
 
+TEST_CASE("what an earlier compile left in a worker does not count against the memory limit") {
+  const Faulty faulty;
+  const Compiler compiler = faulty.Make({{"workers", 1}});
+  CHECK(compiler.Compile(Source::Cuda("leak")));
+  CHECK(compiler.Compile(Source::Cuda("slow"), {}, {{{"memory_limit", "400 MiB"}}}));
+  CHECK(faulty.Runs().back() != faulty.Runs().front());
+}
+
 TEST_CASE("after a crash over a work file, the job runs once without any") {
   const Faulty faulty;
   const Compiler compiler = faulty.Make();
