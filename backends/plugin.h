@@ -63,7 +63,10 @@ enum kiln_report {
   KILN_REPORT_DOUBT = 12,
   /* A file in `work_dir` that the step is about to trust. If the worker then crashes, the job runs
    * once more with no `work_dir`. */
-  KILN_REPORT_WORK_FILE = 13
+  KILN_REPORT_WORK_FILE = 13,
+  /* "NAME\nTEXT": a file that the step made for its tool, which is written at once into the
+   * reproducer. Ignored unless the option dump_dir is set. */
+  KILN_REPORT_DUMP = 14
 };
 
 /* NOLINTEND(performance-enum-size) */

@@ -1,5 +1,7 @@
 #include "kiln/backends/step_call.h"
 
+#include <cstring>
+
 namespace kiln {
 namespace {
 
@@ -91,6 +93,9 @@ void Report(kiln_step* step, uint32_t kind, const char* text) {
     call.reply.doubt = *text != '\0' ? text : "the backend is in doubt";
   } else if (kind == KILN_REPORT_WORK_FILE) {
     if (call.request.on_work_file) call.request.on_work_file();
+  } else if (kind == KILN_REPORT_DUMP) {
+    const char* end = std::strchr(text, '\n');
+    if (call.request.on_dump && end != nullptr) call.request.on_dump({text, end}, end + 1);
   } else if (kind == KILN_REPORT_READ || kind == KILN_REPORT_ABSENT) {
     if (call.request.on_file) call.request.on_file(text, kind == KILN_REPORT_READ);
   } else if (Strings* list = ListFor(call.reply, kind)) {

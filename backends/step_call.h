@@ -53,6 +53,7 @@ struct StepRequest {
   std::function<void(const std::string& path, bool found)> on_file;
   std::function<void(const Strings& flags_so_far)> on_flag;  // Called at once: the step may crash.
   std::function<void()> on_work_file;
+  std::function<void(std::string_view name, std::string_view text)> on_dump;
 };
 
 struct StepReply {

@@ -11,6 +11,7 @@ constexpr std::string_view kSpellings = R"(
 #define __const__ const
 #define __signed__ signed
 #define __extension__ /**/
+#define __alignof(x) alignof(x)  // To the letter as libcu++ has it.
 template <class T> struct __kiln_referent { typedef T type; };
 template <class T> struct __kiln_referent<T&> { typedef T type; };
 #define __typeof__(value) typename ::__kiln_referent<decltype(value)>::type
@@ -64,8 +65,6 @@ constexpr std::string_view kBuiltins = R"(
 #define __builtin_offsetof(type, member) ((unsigned long)__INTADDR__(&((type*)0)->member))
 #define __builtin_memcpy(...) ::memcpy(__VA_ARGS__)
 #define __builtin_memset(...) ::memset(__VA_ARGS__)
-#define __builtin_fabsf(...) ::fabsf(__VA_ARGS__)
-#define __builtin_fabs(x) ::fabs((double)(x))
 __device__ constexpr int __kiln_width(unsigned long x) { return x ? 1 + __kiln_width(x >> 1) : 0; }
 __device__ constexpr int __kiln_ones(unsigned long x) { return x ? 1 + __kiln_ones(x & (x - 1)) : 0; }
 #define __KILN_BIT_COUNT(name, T, constant, intrinsic) \

@@ -13,10 +13,16 @@ std::string LimitsHeader();   // <limits.h>
 std::string LibcudacxxLimits();
 
 // math_headers.cc
-std::string MathHeader();   // <math.h>
-std::string FloatHeader();  // <float.h>
+std::string MathHeader();     // <math.h>
+std::string FloatHeader();    // <float.h>
+std::string NumbersHeader();  // <numbers>, which CUDA 12.9's libcu++ lacks
 // The toolkit's <cuda/std/cmath>, with the constants of `MathHeader`.
 std::string LibcudacxxMath();
+// GCC's __builtin_sqrtf and its kin, as calls of the math library.
+std::string MathBuiltins();
+
+// compare_header.cc
+std::string CompareHeader();  // <compare>
 
 // gnu_header.cc: the keywords, macros and built-in functions that nvcc has from GCC.
 std::string GnuHeader();

@@ -117,8 +117,7 @@ constexpr std::string_view kIdleCHeaders =
     "ctype errno fenv iso646 locale signal stdalign stdarg uchar wchar wctype";
 constexpr std::string_view kIdleHeaders =
     "alloca.h malloc.h memory.h strings.h sys/time.h unistd.h "
-    "any charconv compare condition_variable deque exception filesystem forward_list fstream "
-    "future "
+    "any charconv condition_variable deque exception filesystem forward_list fstream future "
     "initializer_list iomanip ios iosfwd iostream istream list locale map mutex new ostream queue "
     "random regex set sstream stack stdexcept string system_error thread typeindex typeinfo "
     "unordered_map unordered_set valarray vector version";
@@ -185,7 +184,7 @@ std::vector<Program::Header> MakeHeaders() {
   for (const std::string& stem : Split(kIdleCHeaders, " ")) add_c(stem, "#include <stddef.h>");
   for (const std::string& name :
        Split("algorithm array atomic bit bitset chrono complex concepts functional iterator limits "
-             "memory numbers numeric optional ranges ratio span string_view tuple type_traits "
+             "memory numeric optional ranges ratio span string_view tuple type_traits "
              "utility variant",
              " ")) {
     add(name, FromLibcudacxx(name));
@@ -193,6 +192,8 @@ std::vector<Program::Header> MakeHeaders() {
   for (const std::string& name : Split(kIdleHeaders, " ")) {
     add(name, "#include <stddef.h>\n#include <stdint.h>");
   }
+  add("compare", CompareHeader());
+  add("numbers", NumbersHeader());
   add("cuda/std/cstdint", kLibcudacxxIntegers);
   add("cuda/std/climits", LibcudacxxLimits());
   add("cuda/std/cmath", LibcudacxxMath());
@@ -207,6 +208,7 @@ std::vector<Program::Header> MakeHeaders() {
   add(kNoHostHeader, "#undef __host__\n#define __host__");
   add(kNumericLimitsHeader, kOwnNumericLimits);
   add("__kiln_gnu.h", GnuHeader());
+  add("__kiln_math_builtins.h", MathBuiltins());
   add(kRuntimeHeader, kDeviceRuntime);
   return headers;
 }
@@ -225,6 +227,7 @@ const std::vector<Program::Header>& HostHeaders() {
 }
 
 std::string HostHeaderFor(std::string_view name, bool in_std) {
+  if (in_std && name.ends_with("_ordering")) return "compare";
   for (const auto& [header, text] : HostHeaders()) {
     if (in_std ? Contains(text, Fmt("::{};", name)) : Gives(text, name)) return header;
   }

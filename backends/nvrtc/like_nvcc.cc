@@ -52,6 +52,7 @@ Strings HeadersToPreInclude(const std::string& log) {
   for (const std::string& name : QuotedAfter(log, "__host__ function(\"")) {
     if (HostHeaderFor(name.substr(0, name.find('('))) == "math.h") headers.emplace_back("math.h");
   }
+  if (Contains(log, "<compare> must be included")) headers.emplace_back("compare");
   if (Contains(log, "explicitly marked as a __host__ function"))
     headers.emplace_back(kNoHostHeader);
   for (const std::string& name : QuotedAfter(log, "class \"cuda::std::")) {
@@ -98,6 +99,7 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
     if (!flag.empty() && HasHeader(program.headers, "stdint.h")) add_flag(flag);
   }
   if (Contains(log, "\"byte\" is ambiguous")) add_flag(kLibcudacxxByteFlag);
+  if (Contains(log, "\"register\" storage class specifier is not allowed")) add_flag("-Dregister=");
 
   const auto is_lacking = [&](const std::string& name) {
     return HasHeader(HostHeaders(), name) && !HasHeader(program.headers, name);

@@ -1,3 +1,6 @@
+#include <numbers>
+#include <utility>
+
 #include <limits>
 
 #include "kiln/backends/nvrtc/header_texts.h"
@@ -141,6 +144,56 @@ std::string MathHeader() {
     text += Fmt("using ::{0}; using ::{0}f;\n", name);
   }
   return text + "}\n";
+}
+
+std::string NumbersHeader() {
+  namespace host = std::numbers;
+  std::string text = "#include <stddef.h>\n#if __cplusplus >= 202002L\nnamespace std::numbers {\n";
+  for (const auto& [name, value] : {std::pair("e", host::e),
+                                    {"log2e", host::log2e},
+                                    {"log10e", host::log10e},
+                                    {"pi", host::pi},
+                                    {"inv_pi", host::inv_pi},
+                                    {"inv_sqrtpi", host::inv_sqrtpi},
+                                    {"ln2", host::ln2},
+                                    {"ln10", host::ln10},
+                                    {"sqrt2", host::sqrt2},
+                                    {"sqrt3", host::sqrt3},
+                                    {"inv_sqrt3", host::inv_sqrt3},
+                                    {"egamma", host::egamma},
+                                    {"phi", host::phi}}) {
+    text +=
+        Fmt("template <class T> inline constexpr T {0}_v = T({1});\n"
+            "inline constexpr double {0} = {1};\n",
+            name, value);
+  }
+  return text + "}\n#endif\n";
+}
+
+std::string MathBuiltins() {
+  std::string text;
+  // One that NVRTC has may be in use in libcu++'s constant expressions.
+  const auto define = [&](std::string_view name, std::string_view parameters,
+                          std::string_view arguments) {
+    text +=
+        Fmt("#if !__has_builtin(__builtin_{0})\n#define __builtin_{0}({1}) ::{0}({2})\n#endif\n",
+            name, parameters, arguments);
+  };
+  // GCC's have no overloads, so the casts keep a float argument from picking the float function.
+  const auto define_each = [&](std::string_view names, std::string_view parameters,
+                               std::string_view as_doubles) {
+    for (const std::string& name : Split(names, " ")) {
+      define(name, parameters, as_doubles);
+      define(name + "f", "...", "__VA_ARGS__");
+    }
+  };
+  define_each(kUnaryMath, "...", "(double)(__VA_ARGS__)");
+  define_each(kBinaryMath, "x, y", "(double)(x), (double)(y)");
+  define_each("fma", "x, y, z", "(double)(x), (double)(y), (double)(z)");
+  define_each("frexp ldexp modf scalbln scalbn", "x, y", "(double)(x), y");
+  define("abs", "...", "(int)(__VA_ARGS__)");
+  for (const char* name : {"labs", "llabs", "signbit"}) define(name, "...", "__VA_ARGS__");
+  return text;
 }
 
 // Under NVRTC it defines these two, whether or not they are there.

@@ -13,6 +13,18 @@
 namespace kiln::nvrtc {
 namespace {
 
+// Before the call, which may not return. A later call has all of an earlier one's files.
+void Dump(const Step& step, const Program& program) {
+  if (!step.IsSet("dump_dir")) return;
+  const auto dump = [&](std::string_view name, std::string_view text) {
+    step.Report(KILN_REPORT_DUMP, Fmt("{}\n{}", name, text));
+  };
+  dump("source.cu", program.source);
+  dump("flags", Join(program.flags, "\n"));
+  dump("name_expressions", Join(program.name_expressions, "\n"));
+  for (const auto& [name, text] : program.headers) dump("headers/" + name, text);
+}
+
 class Nvrtc {
  public:
   Status Open(const Step& step) { return library_.Load(step); }
@@ -22,6 +34,10 @@ class Nvrtc {
                        .source = std::string(BytesOf(step.input())),
                        .name_expressions = step.name_expressions(),
                        .output_format = step.raw().output_format};
+    // NVRTC reads a template kernel whose first parameter has an unknown type as a variable, skips
+    // to the next `;`, and crashes if that takes it past the name expressions (12.9 to 13.x). A `;`
+    // alone would also complete a source that lacks its last one.
+    if (!program.name_expressions.empty()) program.source += "\n\nextern \"C\" {};";
     for (const kiln_file* header : step.headers()) {
       program.headers.push_back({header->name, std::string(BytesOf(*header))});
     }
@@ -86,6 +102,7 @@ class Nvrtc {
   Result<Compiled> CompileAsNvccWould(const Step& step, Program& program) {
     const bool minimal = library_.has_minimal() && CanBeMinimal(step, program);
     if (minimal) program.flags.emplace_back("--minimal");
+    Dump(step, program);
     const auto compile = [&](const Program& part) { return CompileQuickly(step, part); };
     KILN_TRY(std::optional<Compiled> spread, CompileSpread(step, program, compile));
     if (spread) return std::move(*spread);
@@ -99,10 +116,12 @@ class Nvrtc {
     while (!compiled.ok) {
       if (std::optional<Program> more = MoreLikeNvcc(step, program, compiled.log)) {
         program = std::move(*more);
+        Dump(step, program);
         KILN_TRY(compiled, CompileQuickly(step, program));
       } else if (compiled.is_plain) {
         break;
       } else {
+        Dump(step, program);
         compiled = CompilePlainly(step, program);
       }
     }

@@ -31,6 +31,13 @@ Status DumpFiles(const std::string& start, const std::vector<NamedBytes>& files)
   return {};
 }
 
+// The name may have folders, but stays inside `folder`.
+Status DumpNamed(const std::string& folder, std::string_view name, std::string_view bytes) {
+  const std::string path = Fmt("{}/{}", folder, ReplaceAll(name, "..", "__"));
+  KILN_TRY(MakeFolders(std::string(FolderOf(path))));
+  return WriteFile(path, bytes);
+}
+
 void Absorb(StepReply& reply, const Unit& unit, Trace& trace) {
   trace.log += reply.log;
   if (!trace.log.empty() && !trace.log.ends_with('\n')) trace.log += '\n';
@@ -106,9 +113,7 @@ Result<std::string> StepRunner::Dump(const StepRequest& request, const std::stri
   KILN_TRY(MakeFolders(job_.dump_folder));
   KILN_TRY(DumpFiles(start + "-input", request.inputs));
   for (const NamedBytes& header : request.headers) {
-    const std::string path = Fmt("{}-headers/{}", start, ReplaceAll(header.name, "..", "__"));
-    KILN_TRY(MakeFolders(std::string(FolderOf(path))));
-    KILN_TRY(WriteFile(path, header.bytes));
+    KILN_TRY(DumpNamed(start + "-headers", header.name, header.bytes));
   }
   const std::string policy = request.policy->ToText(context_.registry.options());
   KILN_TRY(WriteFile(start + ".policy", Fmt("arch = {}\n{}", request.arch, policy)));
@@ -144,6 +149,9 @@ Result<Unit> StepRunner::Run(const StepPlan& plan, const Unit& unit, Trace& trac
   if (!dump.empty()) {
     request.on_flag = [&](const Strings& flags) {
       std::ignore = WriteFile(dump + ".flags", ShellJoin(flags) + "\n");
+    };
+    request.on_dump = [&](std::string_view file, std::string_view text) {
+      std::ignore = DumpNamed(dump + "-call", file, text);
     };
   }
 
