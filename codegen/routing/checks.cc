@@ -35,12 +35,33 @@ Status CleanText(std::string& text, const std::string& name, const Policy& polic
   if (const std::string_view clean = PtxText(text); clean.size() != text.size()) {
     text = std::string(clean);
   }
+  // ptxas takes a file whose lines end in CR alone for one line.
+  if (!Contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
   // The vendors' libraries would stop reading there, and compile half a file.
   if (const size_t nul = text.find('\0'); nul != std::string::npos) {
     return Fail(ErrorCode::kCompileFailed, "{}:{}: the text holds a NUL byte", name,
                 LineAt(text, nul));
   }
   return CheckNesting(text, name, policy.Integer("max_nesting").value_or(INT64_MAX));
+}
+
+// NVRTC and nvcc write paths into the PTX unescaped, and ptxas then reports a syntax error.
+Status CheckPathsFitPtx(const Source& source, const Policy& policy) {
+  const char* option = policy.Bool("debug") ? "debug" : "lineinfo";
+  if (source.format != Format::kCuda || !policy.Bool(option)) return {};
+  Strings paths = {source.name};
+  Append(paths, policy.List("include_path"));
+  Append(paths, policy.List("pre_include"));
+  for (const Source::Header& header : source.headers) paths.push_back(header.name);
+  for (const std::string& path : paths) {
+    const std::string whole = JoinPath(CurrentFolder(), path);
+    if (whole.find_first_of("\"\n") == std::string::npos) continue;
+    return Invalid(
+        "{} (from {}) puts the path {} into PTX, which cannot hold a double quote or a line "
+        "break; rename or move it",
+        option, policy.Origin(option), whole);
+  }
+  return {};
 }
 
 Status CheckFinalCubin(const Artifact::Contents& contents, const std::string& name,
@@ -79,6 +100,7 @@ Status CheckAndClean(Source& source, const Policy& policy) {
     if (!cubin)
       return Fail(ErrorCode::kCompileFailed, "{}: {}", source.name, cubin.error().message);
   }
+  KILN_TRY(CheckPathsFitPtx(source, policy));
   for (Source::Header& header : source.headers)
     KILN_TRY(CleanText(header.text, header.name, policy));
   const bool is_bitcode = source.format == Format::kIr && SniffFormat(source.bytes) == Format::kIr;

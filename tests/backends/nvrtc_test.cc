@@ -34,6 +34,29 @@ TEST_CASE("an error carries the log, with the user's own line numbers") {
   }
 }
 
+TEST_CASE("lines may end in LF, CRLF or CR") {
+  const std::string cuda =
+      "// One.\n#define TWO 2\n__global__ void k(int* p) { *p = __LINE__ * TWO; }\n";
+  const Source ptx = Source::Ptx(PtxOf(Source::Cuda(cuda)));
+  for (const Source& clean : {Source::Cuda(cuda), ptx}) {
+    for (const char* end : {"\r\n", "\r"}) {
+      const Source saved = Source::Detect(ReplaceAll(clean.bytes, "\n", end), clean.name);
+      CHECK(CodeOf(Must(Compile(saved))) == CodeOf(Must(Compile(clean))));
+    }
+  }
+}
+
+TEST_CASE("line information refuses a path that PTX cannot hold, and names it") {
+  Source source = Storing("1");
+  CHECK_HOLDS(Failure(Compile(source, {{"debug", true}, {"include_path", "/a\"b"}})), "debug",
+              "/a\"b");
+  for (const char* name : {"say \"hi\".cu", "two\nlines.cu"}) {
+    source.name = name;
+    CHECK(Compile(source));
+    CHECK_HOLDS(Failure(Compile(source, {{"lineinfo", true}})), "lineinfo", name, "double quote");
+  }
+}
+
 TEST_CASE("named headers and template kernels") {
   Source source = Source::Cuda("#include \"ops/fill.h\"");
   source.headers = {{"ops/fill.h", "template <int N> __global__ void fill(int* p) { *p = N; }"}};
@@ -42,6 +65,21 @@ TEST_CASE("named headers and template kernels") {
   const Artifact artifact = Must(Compile(source));
   CHECK(artifact.kernels().size() == 2);
   CHECK(artifact.FindKernel("fill<4>")->name == "_Z4fillILi4EEvPi");
+}
+
+TEST_CASE("a template kernel may start with a type that NVRTC does not know") {
+  const auto compile = [](const std::string& type, const char* end = "") {
+    Source source =
+        Source::Cuda("template <int N> __global__ void fill(" + type + "* p) { *p = N; }" + end);
+    source.name_expressions = {"fill<3>"};
+    return Compile(source, {{"backend", "nvrtc"}});
+  };
+  CHECK(Must(compile("uint")).FindKernel("fill<3>")->name == "_Z4fillILi3EEvPj");
+  CHECK(Must(compile("int", " // \\")).kernels().size() == 1);
+  const Result<Artifact> misspelt = compile("flaot");
+  CHECK_HOLDS(Failure(misspelt), "flaot");
+  CHECK(misspelt.error().code == ErrorCode::kCompileFailed);
+  CHECK_HOLDS(Failure(compile("int", "\nstruct Open {}")), "error");
 }
 
 TEST_CASE("a register cap holds under launch bounds and in PTX, and never raises a count") {
