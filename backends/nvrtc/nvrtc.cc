@@ -19,6 +19,7 @@ void Dump(const Step& step, const Program& program) {
   const auto dump = [&](std::string_view name, std::string_view text) {
     step.Report(KILN_REPORT_DUMP, Fmt("{}\n{}", name, text));
   };
+  dump("name", program.name);
   dump("source.cu", program.source);
   dump("flags", Join(program.flags, "\n"));
   dump("name_expressions", Join(program.name_expressions, "\n"));
@@ -37,7 +38,9 @@ class Nvrtc {
     // NVRTC reads a template kernel whose first parameter has an unknown type as a variable, skips
     // to the next `;`, and crashes if that takes it past the name expressions (12.9 to 13.x). A `;`
     // alone would also complete a source that lacks its last one.
-    if (!program.name_expressions.empty()) program.source += "\n\nextern \"C\" {};";
+    if (!program.name_expressions.empty()) {
+      program.source += "\n\n#undef extern\nextern \"C\" {};  // The source ends before this.\n";
+    }
     for (const kiln_file* header : step.headers()) {
       program.headers.push_back({header->name, std::string(BytesOf(*header))});
     }

@@ -28,6 +28,15 @@ Status CheckNesting(std::string_view text, const std::string& name, int64_t limi
   return {};
 }
 
+// NVRTC and ptxas do not end a line at a CR alone. A stray one may be part of a string, and stays.
+bool EndsLinesInCr(std::string_view text) {
+  ptrdiff_t alone = 0;
+  for (size_t i = text.find('\r'); i != std::string_view::npos; i = text.find('\r', i + 1)) {
+    if (!text.substr(i).starts_with("\r\n")) ++alone;
+  }
+  return alone > 1 && alone > std::ranges::count(text, '\n');
+}
+
 Status CleanText(std::string& text, const std::string& name, const Policy& policy) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     return Fail(ErrorCode::kCompileFailed, "{} is UTF-16; save it as UTF-8", name);
@@ -35,33 +44,13 @@ Status CleanText(std::string& text, const std::string& name, const Policy& polic
   if (const std::string_view clean = PtxText(text); clean.size() != text.size()) {
     text = std::string(clean);
   }
-  // ptxas takes a file whose lines end in CR alone for one line.
-  if (!Contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
+  if (EndsLinesInCr(text)) text = ReplaceAll(ReplaceAll(text, "\r\n", "\n"), "\r", "\n");
   // The vendors' libraries would stop reading there, and compile half a file.
   if (const size_t nul = text.find('\0'); nul != std::string::npos) {
     return Fail(ErrorCode::kCompileFailed, "{}:{}: the text holds a NUL byte", name,
                 LineAt(text, nul));
   }
   return CheckNesting(text, name, policy.Integer("max_nesting").value_or(INT64_MAX));
-}
-
-// NVRTC and nvcc write paths into the PTX unescaped, and ptxas then reports a syntax error.
-Status CheckPathsFitPtx(const Source& source, const Policy& policy) {
-  const char* option = policy.Bool("debug") ? "debug" : "lineinfo";
-  if (source.format != Format::kCuda || !policy.Bool(option)) return {};
-  Strings paths = {source.name};
-  Append(paths, policy.List("include_path"));
-  Append(paths, policy.List("pre_include"));
-  for (const Source::Header& header : source.headers) paths.push_back(header.name);
-  for (const std::string& path : paths) {
-    const std::string whole = JoinPath(CurrentFolder(), path);
-    if (whole.find_first_of("\"\n") == std::string::npos) continue;
-    return Invalid(
-        "{} (from {}) puts the path {} into PTX, which cannot hold a double quote or a line "
-        "break; rename or move it",
-        option, policy.Origin(option), whole);
-  }
-  return {};
 }
 
 Status CheckFinalCubin(const Artifact::Contents& contents, const std::string& name,
@@ -100,7 +89,6 @@ Status CheckAndClean(Source& source, const Policy& policy) {
     if (!cubin)
       return Fail(ErrorCode::kCompileFailed, "{}: {}", source.name, cubin.error().message);
   }
-  KILN_TRY(CheckPathsFitPtx(source, policy));
   for (Source::Header& header : source.headers)
     KILN_TRY(CleanText(header.text, header.name, policy));
   const bool is_bitcode = source.format == Format::kIr && SniffFormat(source.bytes) == Format::kIr;
@@ -139,6 +127,27 @@ Result<Artifact::Contents> CheckOutput(NamedBytes image, const Job& job, const P
   }
   if (image.format == Format::kCubin) KILN_TRY(CheckFinalCubin(*contents, image.name, policy));
   return contents;
+}
+
+std::string BlamePaths(std::string_view log, const Job& job, const Policy& policy) {
+  const char* option = policy.Bool("debug") ? "debug" : "lineinfo";
+  if (!policy.Bool(option) || !Contains(log, "Parsing error")) return "";
+  Strings paths;
+  for (const Source& source : job.sources) {
+    if (source.format != Format::kCuda) continue;
+    paths.push_back(source.name);
+    for (const Source::Header& header : source.headers) paths.push_back(header.name);
+    Append(paths, policy.List("pre_include"));
+    Append(paths, policy.List("include_path"));
+  }
+  for (const std::string& path : paths) {
+    const std::string whole = JoinPath(CurrentFolder(), path);
+    if (!Contains(whole, "\"")) continue;
+    return Fmt(
+        "\n{} (from {}) puts paths into PTX, which cannot hold a double quote; rename or move {}",
+        option, policy.Origin(option), whole);
+  }
+  return "";
 }
 
 bool HoldsError(std::string_view log) {

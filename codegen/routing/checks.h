@@ -17,6 +17,10 @@ Status CheckAndClean(Source& source, const Policy& policy);
 Result<Artifact::Contents> CheckOutput(NamedBytes image, const Job& job, const Policy& policy,
                                        const Trace& trace);
 
+// NVRTC and nvcc write paths into PTX unescaped. If one may be why the log has a syntax error, a
+// line that names it.
+std::string BlamePaths(std::string_view log, const Job& job, const Policy& policy);
+
 // Some tools report an error only in their log.
 bool HoldsError(std::string_view log);
 

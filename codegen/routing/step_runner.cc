@@ -185,8 +185,9 @@ Result<Unit> StepRunner::Run(const StepPlan& plan, const Unit& unit, Trace& trac
   if (reply.status != KILN_STEP_DONE || reply.outputs.empty() || HoldsError(reply.log)) {
     trace.failure_is_in_doubt = !reply.doubt.empty();
     record.reason = reply.doubt.empty() ? "it failed" : "it failed; " + reply.doubt;
-    return Fail(ErrorCode::kCompileFailed, "{} failed on {}:\n{}", name, unit.Describe(),
-                reply.log.empty() ? "it gave no output and no reason" : Trim(reply.log));
+    return Fail(ErrorCode::kCompileFailed, "{} failed on {}:\n{}{}", name, unit.Describe(),
+                reply.log.empty() ? "it gave no output and no reason" : Trim(reply.log),
+                BlamePaths(reply.log, job_, policy));
   }
 
   record.output = FormatName(plan.output);

@@ -43,8 +43,9 @@ std::string Replay(const std::string& folder) {
   ReadTree(folder + "/headers", "", names, texts);
   const Strings flags = lines("flags");
   void* program = nullptr;
-  call("nvrtcCreateProgram", &program, Must(ReadFile(folder + "/source.cu")).c_str(), "kernel.cu",
-       static_cast<int>(names.size()), Pointers(texts).data(), Pointers(names).data());
+  call("nvrtcCreateProgram", &program, Must(ReadFile(folder + "/source.cu")).c_str(),
+       Must(ReadFile(folder + "/name")).c_str(), static_cast<int>(names.size()),
+       Pointers(texts).data(), Pointers(names).data());
   for (const std::string& expression : lines("name_expressions")) {
     call("nvrtcAddNameExpression", program, expression.c_str());
   }
@@ -79,6 +80,11 @@ TEST_CASE("a dumped call gives the same cubin without Kiln") {
   generic.headers = {{"ops/fill.h", "template <int N> __global__ void fill(uint* p) { *p = N; }"}};
   generic.name_expressions = {"fill<3>", "fill<4>"};
   check(generic, {});
+  const Scratch sources;
+  Must(WriteFile(sources / "beside.h", "#define VALUE sizeof(__FILE__)"));
+  Source on_disk = Storing("VALUE", "#include \"beside.h\"");
+  on_disk.name = sources / "main.cu";
+  check(on_disk, {});
 }
 
 TEST_CASE("a call that never returns is in the dump") {

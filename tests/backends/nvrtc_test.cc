@@ -43,18 +43,27 @@ TEST_CASE("lines may end in LF, CRLF or CR") {
       const Source saved = Source::Detect(ReplaceAll(clean.bytes, "\n", end), clean.name);
       CHECK(CodeOf(Must(Compile(saved))) == CodeOf(Must(Compile(clean))));
     }
+    const std::string mixed = ReplaceAll(clean.bytes, "\n", "\r") + "\n";
+    CHECK(CodeOf(Must(Compile(Source::Detect(mixed, clean.name)))) == CodeOf(Must(Compile(clean))));
   }
+  CHECK(Compile(Source::Cuda("__global__ void k() { printf(\"\r\"); }"), {{"backend", "nvrtc"}}));
 }
 
-TEST_CASE("line information refuses a path that PTX cannot hold, and names it") {
+TEST_CASE("a path that breaks the line information in PTX is named") {
   Source source = Storing("1");
-  CHECK_HOLDS(Failure(Compile(source, {{"debug", true}, {"include_path", "/a\"b"}})), "debug",
-              "/a\"b");
-  for (const char* name : {"say \"hi\".cu", "two\nlines.cu"}) {
-    source.name = name;
-    CHECK(Compile(source));
-    CHECK_HOLDS(Failure(Compile(source, {{"lineinfo", true}})), "lineinfo", name, "double quote");
-  }
+  const Scratch scratch;
+  const std::string folder = scratch / "a\"b";
+  Must(MakeFolders(folder));
+  Must(WriteFile(folder + "/one.h", "__device__ int One() { return 1; }"));
+  const Options options = {{"debug", true}, {"include_path", folder}};
+  CHECK(Compile(source, options));
+  CHECK_HOLDS(Failure(Compile(Storing("One()", "#include <one.h>"), options)), "debug", folder,
+              "double quote");
+  source.name = "two\nlines.cu";
+  CHECK(Compile(source, {{"lineinfo", true}}));
+  source.name = "say \"hi\".cu";
+  CHECK(Compile(source));
+  CHECK_HOLDS(Failure(Compile(source, {{"lineinfo", true}})), "lineinfo", source.name);
 }
 
 TEST_CASE("named headers and template kernels") {
@@ -76,6 +85,7 @@ TEST_CASE("a template kernel may start with a type that NVRTC does not know") {
   };
   CHECK(Must(compile("uint")).FindKernel("fill<3>")->name == "_Z4fillILi3EEvPj");
   CHECK(Must(compile("int", " // \\")).kernels().size() == 1);
+  CHECK(compile("int", "\n#define extern static"));
   const Result<Artifact> misspelt = compile("flaot");
   CHECK_HOLDS(Failure(misspelt), "flaot");
   CHECK(misspelt.error().code == ErrorCode::kCompileFailed);
