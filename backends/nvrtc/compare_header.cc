@@ -11,30 +11,31 @@ std::string CompareHeader() {
 namespace std {
 // Of the integers, only a literal 0 converts to it.
 typedef decltype(nullptr) __kiln_zero;
-#define __KILN_ORDERING_IS(T, op, test) \
-  __device__ friend constexpr bool operator op(T a, __kiln_zero) noexcept { return test; }
+#define __KILN_ORDERING_IS(T, op, mirrored, test) \
+  __device__ friend constexpr bool operator op(T a, __kiln_zero) noexcept { return test; } \
+  __device__ friend constexpr bool operator mirrored(__kiln_zero, T a) noexcept { return test; }
 #define __KILN_ORDERING(T) \
   signed char __sign; \
   __device__ constexpr explicit T(int sign) noexcept : __sign(sign) {} \
   static const T less, equivalent, greater; \
   __device__ friend constexpr bool operator==(T a, T b) noexcept { return a.__sign == b.__sign; } \
-  __KILN_ORDERING_IS(T, ==, a.__sign == 0) \
-  __KILN_ORDERING_IS(T, <=, a.__sign <= 0) \
+  __device__ friend constexpr bool operator==(T a, __kiln_zero) noexcept { return a.__sign == 0; } \
+  __KILN_ORDERING_IS(T, <=, >=, a.__sign <= 0) \
   __device__ friend constexpr T operator<=>(T a, __kiln_zero) noexcept { return a; } \
   __device__ friend constexpr T operator<=>(__kiln_zero, T a) noexcept { \
     return a.__sign == 2 ? a : T(-a.__sign); \
   }
 #define __KILN_TOTAL_ORDERING(T) \
   __KILN_ORDERING(T) \
-  __KILN_ORDERING_IS(T, <, a.__sign < 0) \
-  __KILN_ORDERING_IS(T, >, a.__sign > 0) \
-  __KILN_ORDERING_IS(T, >=, a.__sign >= 0) \
+  __KILN_ORDERING_IS(T, <, >, a.__sign < 0) \
+  __KILN_ORDERING_IS(T, >, <, a.__sign > 0) \
+  __KILN_ORDERING_IS(T, >=, <=, a.__sign >= 0) \
   __device__ constexpr operator partial_ordering() const noexcept { return partial_ordering(__sign); }
 struct partial_ordering {
   __KILN_ORDERING(partial_ordering)
-  __KILN_ORDERING_IS(partial_ordering, <, a.__sign == -1)
-  __KILN_ORDERING_IS(partial_ordering, >, a.__sign == 1)
-  __KILN_ORDERING_IS(partial_ordering, >=, (a.__sign & 1) == a.__sign)
+  __KILN_ORDERING_IS(partial_ordering, <, >, a.__sign == -1)
+  __KILN_ORDERING_IS(partial_ordering, >, <, a.__sign == 1)
+  __KILN_ORDERING_IS(partial_ordering, >=, <=, (a.__sign & 1) == a.__sign)
   static const partial_ordering unordered;
 };
 struct weak_ordering {

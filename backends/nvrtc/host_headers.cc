@@ -193,7 +193,8 @@ std::vector<Program::Header> MakeHeaders() {
     add(name, "#include <stddef.h>\n#include <stdint.h>");
   }
   add("compare", CompareHeader());
-  add("numbers", NumbersHeader());
+  add("numbers", Fmt("#if __has_include(<cuda/std/numbers>)\n{}#else\n{}#endif",
+                     FromLibcudacxx("numbers"), NumbersHeader()));
   add("cuda/std/cstdint", kLibcudacxxIntegers);
   add("cuda/std/climits", LibcudacxxLimits());
   add("cuda/std/cmath", LibcudacxxMath());

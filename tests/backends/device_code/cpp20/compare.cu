@@ -24,6 +24,15 @@ static_assert(Key{1, 2} < Key{1, 3} && Key{2, 0} >= Key{1, 9} && Key{1, 2} == Ke
 static_assert(0 > (1 <=> 2) && 0 <= (2 <=> 2) &&
               (0 <=> (1 <=> 2)) == std::strong_ordering::greater);
 static_assert(std::weak_ordering(1 <=> 2) == (Bucket{7} <=> Bucket{8}));
+template <class T>
+struct Boxed {
+  T value;
+  constexpr auto operator<=>(T other) const { return value <=> other; }
+};
+static_assert(5 < Boxed<int>{7} && 7 <= Boxed<int>{7} && 9 > Boxed<int>{7} &&
+              !(5 >= Boxed<int>{7}));
+static_assert(5.0 < Boxed<double>{7} && 9.0 >= Boxed<double>{7} && !(5.0 > Boxed<double>{7}) &&
+              !(9.0 <= Boxed<double>{7}));
 constexpr auto kUnordered = std::partial_ordering::unordered;
 static_assert(!(kUnordered <= 0) && !(kUnordered >= 0) && !(0 <= kUnordered) && !(0 > kUnordered));
 static_assert(std::is_neq(kUnordered) && std::is_lteq(1 <=> 1) && sizeof(kUnordered) == 1);

@@ -26,3 +26,8 @@ __global__ void constants(T* out) {
 }
 template __global__ void constants(float*);
 template __global__ void constants(double*);
+#if __has_include(<cuda/std/numbers>)
+#include <cuda/std/numbers>
+using namespace std;
+static_assert(numbers::pi == cuda::std::numbers::pi);
+#endif
