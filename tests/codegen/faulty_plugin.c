@@ -37,7 +37,10 @@ static int run(kiln_step* step, void* state) {
     memset(hoard, 1, 1 << 20);
     usleep(500);
   }
-  if (says(step, "leak") && (hoard = malloc(450 << 20)) != NULL) memset(hoard, 1, 450 << 20);
+  if (says(step, "leak")) {
+    hoard = malloc(450 << 20);
+    if (hoard != NULL) memset(hoard, 1, 450 << 20);
+  }
   if (says(step, "complain")) step->report(step, KILN_REPORT_LOG, "error: but carrying on\n");
   if (says(step, "lose")) step->report(step, KILN_REPORT_KERNEL, "lost");
   const char* ptx = says(step, "empty") ? "" : ".version 8.0 .target sm_90 .entry k() { ret; }";
