@@ -16,7 +16,7 @@ seed() {
   echo "-O3 -I'a b' --ftz=false -maxrregcount 32 -Xptxas -O2,-v --time -" >"$out/extra_options/flags"
   echo 'fadd fast float f0x3F3504F3, -inf half 0.1 double +snan(0x1) ptr "s" ; c' >"$out/ir_literals/ir"
   cp $cases/plain/kernel.ptx "$out/images"
-  cp $cases/plain/kernel.ptx tests/backends/device_code/* "$out/preambles"
+  cp $cases/plain/kernel.ptx tests/backends/device_code/{,cpp20/}*.cu "$out/preambles"
   export KILN_CACHE_DIR=$out/cache
   ./bazelw run //cli:kiln -- compile $cases/plain/kernel.cu --arch sm_90 --out-dir "$out/images"
   bazel-bin/cli/kiln compile $cases/fp16_include_path/kernel.cu --emit bundle --arch sm_90 \
