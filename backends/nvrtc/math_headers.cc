@@ -1,7 +1,6 @@
+#include <limits>
 #include <numbers>
 #include <utility>
-
-#include <limits>
 
 #include "kiln/backends/nvrtc/header_texts.h"
 #include "kiln/support/text.h"

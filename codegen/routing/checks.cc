@@ -140,8 +140,9 @@ std::string BlamePaths(std::string_view log, const Job& job, const Policy& polic
     Append(paths, policy.List("pre_include"));
     Append(paths, policy.List("include_path"));
   }
+  const std::string folder = CurrentFolder();
   for (const std::string& path : paths) {
-    const std::string whole = JoinPath(CurrentFolder(), path);
+    const std::string whole = JoinPath(folder, path);
     if (!Contains(whole, "\"")) continue;
     return Fmt(
         "\n{} (from {}) puts paths into PTX, which cannot hold a double quote; rename or move {}",
