@@ -77,13 +77,6 @@ void Flags::Extra() {
   }
 }
 
-std::vector<const char*> Flags::Pointers() const {
-  std::vector<const char*> pointers;
-  pointers.reserve(list_.size());
-  for (const std::string& flag : list_) pointers.push_back(flag.c_str());
-  return pointers;
-}
-
 Strings PtxasFlags(const Step& step) {
   Flags own(step);
   own.Values("optimization_level", "--opt-level=");

@@ -88,8 +88,6 @@ class Flags {
   void Extra();
 
   const Strings& list() const { return list_; }
-  // For a C interface. They point into `list()`.
-  std::vector<const char*> Pointers() const;
 
  private:
   Step step_;

@@ -114,9 +114,7 @@ StepReply CallStep(const Installation& installation, const StepRequest& request,
                    const std::function<int(kiln_step*)>& call) {
   const Files inputs(request.inputs);
   const Files headers(request.headers);
-  std::vector<const char*> expressions;
-  expressions.reserve(request.name_expressions.size());
-  for (const std::string& text : request.name_expressions) expressions.push_back(text.c_str());
+  const std::vector<const char*> expressions = Pointers(request.name_expressions);
   const kiln_step step = {
       .struct_size = sizeof(kiln_step),
       .inputs = inputs.data(),

@@ -16,7 +16,7 @@
 namespace kiln {
 namespace {
 
-std::vector<char*> Pointers(Strings& strings) {
+std::vector<char*> NullEnded(Strings& strings) {
   std::vector<char*> pointers;
   for (std::string& text : strings) pointers.push_back(text.data());
   pointers.push_back(nullptr);
@@ -74,7 +74,7 @@ Result<Process> Process::Spawn(const SpawnOptions& options) {
   }
   pid_t id = 0;
   const int failure = posix_spawn(&id, arguments[0].c_str(), &actions, &attributes,
-                                  Pointers(arguments).data(), Pointers(variables).data());
+                                  NullEnded(arguments).data(), NullEnded(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (failure == 0) return Process(id, options.own_group, std::move(output));

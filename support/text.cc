@@ -106,6 +106,13 @@ void Append(Strings& list, const Strings& more) {
   list.insert(list.end(), more.begin(), more.end());
 }
 
+std::vector<const char*> Pointers(const Strings& list) {
+  std::vector<const char*> pointers;
+  pointers.reserve(list.size());
+  for (const std::string& text : list) pointers.push_back(text.c_str());
+  return pointers;
+}
+
 Result<Strings> ShellSplit(std::string_view text) {
   Strings words;
   bool in_word = false;

@@ -59,6 +59,8 @@ Strings Split(std::string_view text, std::string_view separators);
 std::vector<std::string_view> Lines(std::string_view text);
 std::string Join(const Strings& parts, std::string_view separator);
 void Append(Strings& list, const Strings& more);
+// For a C interface. They point into `list`.
+std::vector<const char*> Pointers(const Strings& list);
 
 // Splits by a POSIX shell's quoting rules. Expands nothing.
 Result<Strings> ShellSplit(std::string_view text);

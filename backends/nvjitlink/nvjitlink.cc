@@ -96,7 +96,7 @@ class Nvjitlink {
     const Flags flags = Spell(step, version_);
     step.ReportFlags(flags.list());
     void* link = nullptr;
-    int code = create_(&link, flags.list().size(), flags.Pointers().data());
+    int code = create_(&link, flags.list().size(), Pointers(flags.list()).data());
     const bool created = code == 0;
     for (const kiln_file* file : step.inputs()) {
       if (code != 0) break;

@@ -71,13 +71,12 @@ Status Library::Load(const Step& step) {
 }
 
 Compiled Library::Compile(const Program& program, const FileObserver& on_file) const {
-  std::vector<const char*> names, texts, flags;
+  std::vector<const char*> names, texts;
   for (const Program::Header& header : program.headers) {
     names.push_back(header.name.c_str());
     texts.push_back(header.text.c_str());
   }
-  flags.reserve(program.flags.size());
-  for (const std::string& flag : program.flags) flags.push_back(flag.c_str());
+  const std::vector<const char*> flags = Pointers(program.flags);
 
   void* handle = nullptr;
   int code = create_(&handle, program.source.c_str(), program.name.c_str(),

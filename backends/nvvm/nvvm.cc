@@ -84,9 +84,7 @@ class Nvvm {
   };
 
   Result<Compiled> Compile(const Step& step, const Strings& flags) const {
-    std::vector<const char*> pointers;
-    pointers.reserve(flags.size());
-    for (const std::string& flag : flags) pointers.push_back(flag.c_str());
+    std::vector<const char*> pointers = Pointers(flags);
     void* program = nullptr;
     int code = create_(&program);
     for (const kiln_file* file : step.inputs()) {

@@ -19,13 +19,6 @@ void ReadTree(const std::string& folder, const std::string& start, Strings& name
   }
 }
 
-std::vector<const char*> Pointers(const Strings& strings) {
-  std::vector<const char*> pointers;
-  pointers.reserve(strings.size());
-  for (const std::string& text : strings) pointers.push_back(text.c_str());
-  return pointers;
-}
-
 // The cubin that libnvrtc alone makes of a dumped call.
 std::string Replay(const std::string& folder) {
   const Toolkit toolkit = Toolkit::Find("", CurrentEnvironment(), {});
