@@ -10,13 +10,9 @@ namespace kiln {
 
 std::vector<const kiln_backend*> BuiltinBackends();
 
-// `auto` tries lower numbers first. Outside plugins come last.
-size_t PreferenceOf(std::string_view backend);
-// Whether it is one of Kiln's own, installed or not.
-bool IsKilnBackend(std::string_view backend);
-
-// The plugin that reads IR: its file name, and its folder in Bazel's runfiles.
+// The plugin that reads IR: its file name, its folder in Bazel's runfiles, and its backends.
 inline constexpr std::string_view kIrPluginName = "libkiln_llvm.so";
 inline constexpr std::string_view kIrPluginPackage = "backends/llvm";
+inline constexpr std::string_view kIrPluginBackends = "llvm llvm-prepare";
 
 }  // namespace kiln

@@ -46,27 +46,49 @@ enum kiln_option_type {
 /* What a step tells Kiln through `report`. */
 enum kiln_report {
   KILN_REPORT_LOG = 0,          /* Text for the compile's log. */
-  KILN_REPORT_HONOURED = 1,     /* The name of an option that took effect, whatever its value. */
+  KILN_REPORT_HONOURED = 1,     /* An option that took effect, with the value that it had. */
   KILN_REPORT_WARNING = 2,      /* One sentence for the user. An error under `strict`. */
   KILN_REPORT_FLAG = 3,         /* One argument of the vendor's tool, for `kiln explain`. */
   KILN_REPORT_NOTE = 4,         /* One sentence for `kiln explain`. */
   KILN_REPORT_READ = 5,         /* A file that the output depends on. Report it before reading. */
   KILN_REPORT_ABSENT = 6,       /* A path where a file was looked for in vain. */
-  KILN_REPORT_UNCACHEABLE = 7,  /* Why the output must not be stored. */
+  KILN_REPORT_UNCACHEABLE = 7,  /* Why the result must not be stored, whoever makes it. */
   KILN_REPORT_LOWERED_NAME = 8, /* The symbol of the next name expression. */
   KILN_REPORT_KERNEL = 9,       /* A kernel that must reach the final image. */
   KILN_REPORT_ARCH = 10,        /* From `open`: a supported arch, as "90". None means any. */
   KILN_REPORT_RENAMED = 11,     /* "NEW OLD": the input's name OLD finds the symbol NEW. */
   /* From a step that fails: why the input may be right all the same. Unless this backend was named
-   * or has options set for it alone, Kiln's others get it, and this failure is the error only if
-   * none of them takes it. */
+   * or has options set for it alone, those that declare KILN_BACKEND_RETRIES_FAILURES get the
+   * input, and this failure is the error only if none of them takes it. */
   KILN_REPORT_DOUBT = 12,
-  /* A file in `work_dir` that the step is about to trust. If the worker then crashes, the job runs
+  /* A file in `work_dir` that the step is about to use. If the worker then crashes, the job runs
    * once more with no `work_dir`. */
   KILN_REPORT_WORK_FILE = 13,
   /* "NAME\nTEXT": a file that the step made for its tool, which is written at once into the
    * reproducer. Ignored unless the option dump_dir is set. */
-  KILN_REPORT_DUMP = 14
+  KILN_REPORT_DUMP = 14,
+  /* "OPTION\nITEM\nREASON": why the option had no effect, even if it was reported as honoured. An
+   * ITEM that is not empty narrows this to those words of a list. Kiln words the warning. */
+  KILN_REPORT_IGNORED = 15,
+  /* Under reference_math: an approximate function or instruction that the input spells out. */
+  KILN_REPORT_APPROXIMATION = 16,
+  /* Why this worker must run no further job. */
+  KILN_REPORT_WORKER_SPOILED = 17
+};
+
+/* What a backend declares about itself. Each is one bit of `kiln_backend::traits`. */
+enum kiln_backend_trait {
+  /* A failed step leaves its worker fit for more. Without this, the worker ends. */
+  KILN_BACKEND_SURVIVES_FAILURE = 1,
+  /* It reads variables only through its step. Without this, a stored result of its serves only
+   * hosts with the same environment. */
+  KILN_BACKEND_READS_VARIABLES_BY_STEP = 2,
+  /* Its tool is a library in Kiln's process, which sees every variable with isolation = "none". */
+  KILN_BACKEND_IS_LIBRARY = 4,
+  /* It gets an input on which another backend failed with KILN_REPORT_DOUBT. */
+  KILN_BACKEND_RETRIES_FAILURES = 8,
+  /* Its tool crashes on some valid input. Unless it was named, the next backend then gets that. */
+  KILN_BACKEND_CRASHES_ON_VALID_INPUT = 16
 };
 
 /* NOLINTEND(performance-enum-size) */
@@ -110,7 +132,8 @@ struct kiln_step {
   /* Path `index` of a part of the toolkit, or NULL: "nvrtc", "nvrtc_builtins", "nvvm", "nvjitlink",
    * "libdevice", "ptxas", "nvcc", "include". "searched" lists where Kiln looked for a toolkit. */
   const char* (*tool)(kiln_step* step, const char* name, size_t index);
-  /* Entry `index`, as NAME=VALUE, of the environment for programs that the step runs; or NULL. */
+  /* Entry `index`, as NAME=VALUE, of the host's environment; or NULL. A stored result then serves
+   * only hosts with the same environment, so prefer `get_variable`. */
   const char* (*variable)(kiln_step* step, size_t index);
   /* An empty folder that is removed after the step, or NULL if none can be made. */
   const char* (*temp_dir)(kiln_step* step);
@@ -118,6 +141,14 @@ struct kiln_step {
   void (*report)(kiln_step* step, uint32_t kind, const char* text);
   /* Only prepared IR may have more than one output. */
   void (*add_output)(kiln_step* step, const char* data, size_t size);
+
+  /* The fields from here on are absent in the first release of this ABI version. */
+
+  /* The value of one of the host's variables, or NULL. A stored result then depends on it. */
+  const char* (*get_variable)(kiln_step* step, const char* name);
+  /* As KILN_REPORT_READ, for a file that is open already. It is hashed through `descriptor`. */
+  void (*report_open_file)(kiln_step* step, const char* path, int descriptor);
+  int is_isolated; /* The step runs alone in a worker process, so it may fork. */
 };
 
 typedef struct kiln_option_spec {
@@ -142,11 +173,21 @@ typedef struct kiln_backend {
   size_t option_count;
 
   /* Optional. Called once before the first `run`, with a step that has no inputs and no options.
-   * Log a version, or decline and log what is missing. `*state` goes to `run` and `close`. */
+   * Log a version, or decline and log what is not installed. Fail if the trouble may pass: what
+   * other backends make in its place is then not stored. `*state` goes to `run` and `close`. */
   int (*open)(kiln_step* step, void** state);
   /* Called from several threads at once only with `isolation = "none"`. */
   int (*run)(kiln_step* step, void* state);
   void (*close)(void* state); /* Optional. */
+
+  /* The fields from here on are optional, and count as 0 where `struct_size` does not cover them.
+   */
+
+  int priority;    /* `auto` tries higher ones first. Kiln's own backends have 10 to 100. */
+  uint32_t traits; /* A set of kiln_backend_trait. */
+  /* Variables that its tool would act on and does not get, separated by spaces; or NULL. Kiln warns
+   * of each that is set. */
+  const char* withheld_variables;
 } kiln_backend;
 
 typedef struct kiln_plugin {

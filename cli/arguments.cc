@@ -1,6 +1,7 @@
 #include "kiln/cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <sstream>
 
 #include "kiln/cli/console.h"
 
@@ -103,7 +104,10 @@ std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    std::ostringstream help;
+    const int status = app.exit(error, help);
+    Print(help.str());
+    return status == 0 ? 0 : 2;
   }
   a.command = app.get_subcommands()[0]->get_name();
   if (!file.empty()) a.files = {file};

@@ -19,7 +19,7 @@ Status CheckOutputs(const Arguments& arguments, const Strings& inputs) {
     return Invalid("-o names one file; for several inputs use --out-dir, or `kiln link`");
   }
   if (arguments.output == "-" && arguments.json) return Invalid("-o - and --json share one stream");
-  std::map<std::string_view, std::string_view> by_stem;
+  std::map<std::string, std::string_view> by_stem;
   for (const std::string& input : inputs) {
     const auto [other, is_new] = by_stem.emplace(StemOf(input), input);
     if (!is_new && other->second != input) {

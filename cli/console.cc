@@ -1,9 +1,10 @@
 #include "kiln/cli/console.h"
 
-#include <algorithm>
-#include <cstdio>
+#include <unistd.h>
 
-#include "kiln/support/text.h"
+#include <algorithm>
+
+#include "kiln/support/file.h"
 #include "kiln/support/this_process.h"
 
 namespace kiln::cli {
@@ -11,16 +12,17 @@ namespace {
 
 int StatusOf(const Error& error) { return error.code == ErrorCode::kInvalidArgument ? 2 : 1; }
 
-void Write(std::string_view text, FILE* stream) {
-  std::ignore = fwrite(text.data(), 1, text.size(), stream);
-  std::ignore = fflush(stream);
-}
+Status output_status;
 
 }  // namespace
 
-void Print(std::string_view text) { Write(text, stdout); }
+void Print(std::string_view text) {
+  if (output_status) output_status = WriteAll(STDOUT_FILENO, text, "standard output");
+}
 
-void PrintDiagnostic(std::string_view text) { Write(text, stderr); }
+const Status& OutputStatus() { return output_status; }
+
+void PrintDiagnostic(std::string_view text) { std::ignore = WriteAll(STDERR_FILENO, text, ""); }
 
 int Report(const Error& error) {
   PrintDiagnostic(Fmt("error: {}\n", error.message));

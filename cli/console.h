@@ -9,7 +9,9 @@
 
 namespace kiln::cli {
 
+// Once a write has failed it prints no more, and `OutputStatus` has the error.
 void Print(std::string_view text);
+const Status& OutputStatus();
 void PrintDiagnostic(std::string_view text);
 // Prints it, and returns its exit status: 2 for bad usage or policy, else 1.
 int Report(const Error& error);

@@ -1,5 +1,4 @@
 #include "kiln/cli/commands.h"
-#include "kiln/codegen/engine.h"
 
 namespace kiln::cli {
 
@@ -28,11 +27,7 @@ Result<Context> Context::Create(const Arguments& arguments) {
 }
 
 Result<Source> Context::Read(const std::string& path, const Strings& name_expressions) const {
-  const int64_t limit = Engine::Of(compiler).setup().fixed.Integer("max_source_size").value_or(0);
-  Result<Source> source = Source::FromFile(path, limit > 0 ? limit : UINT64_MAX);
-  if (!source && source.error().code == ErrorCode::kLimit) {
-    return Error{ErrorCode::kLimit, source.error().message + ", which is max_source_size"};
-  }
+  Result<Source> source = compiler.ReadSource(path);
   if (source) source->name_expressions = name_expressions;
   return source;
 }

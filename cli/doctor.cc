@@ -2,7 +2,6 @@
 #include "kiln/cli/commands.h"
 #include "kiln/cli/console.h"
 #include "kiln/cli/json.h"
-#include "kiln/codegen/engine.h"
 #include "kiln/runtime/device.h"
 #include "kiln/runtime/module.h"
 
@@ -15,22 +14,11 @@ constexpr const char* kProbe = R"(#include <cuda_fp16.h>
 extern "C" __global__ void __launch_bounds__(1) probe(int* out) { *out = __half2int_rn(__half(42.f)); }
 )";
 
-Finding CheckToolkit(const Toolkit& toolkit) {
-  if (toolkit.root.empty()) {
-    return Fail(ErrorCode::kNotFound,
-                "none found (looked in {}); set CUDA_HOME or the option toolkit",
-                Join(toolkit.Paths("searched"), ", "));
-  }
-  return toolkit.root;
-}
-
-Finding CheckCache(Engine& engine) {
-  DiskStore* disk = engine.disk();
-  if (disk == nullptr) return std::string("the disk cache is off");
-  KILN_TRY(disk->TryClaim(Hash("doctor")));
-  const DiskUsage usage = disk->Usage();
-  return Fmt("{}, {} of {}", disk->Name(), ByteCount(usage.entry_bytes + usage.work_bytes),
-             ByteCount(disk->capacity()));
+Finding CheckCache(const CacheInfo& cache) {
+  if (cache.capacity == 0) return std::string("the disk cache is off");
+  KILN_TRY(cache.writable);
+  return Fmt("{}, {} of {}", cache.folder, ByteCount(cache.entry_bytes + cache.preamble_bytes),
+             ByteCount(cache.capacity));
 }
 
 Finding CheckLaunch(const Artifact& artifact) {
@@ -47,8 +35,7 @@ Finding CheckLaunch(const Artifact& artifact) {
 
 Result<int> Doctor(const Arguments& arguments) {
   KILN_TRY(const Context context, Context::Create(arguments));
-  Engine& engine = Engine::Of(context.compiler);
-  const Setup& setup = engine.setup();
+  const CompilerInfo setup = context.compiler.Info();
   int status = 0;
   // Kiln works without an optional part, so its absence is only noted.
   const auto show = [&](const std::string& name, const Finding& finding, bool is_optional = false) {
@@ -59,14 +46,13 @@ Result<int> Doctor(const Arguments& arguments) {
     if (!finding && !is_optional) status = 1;
   };
   show("config", setup.config_file.empty() ? std::string("no kiln.toml") : setup.config_file);
-  show("toolkit", CheckToolkit(setup.hello.installation.toolkit));
+  show("toolkit", setup.toolkit);
   show("worker", setup.worker ? Finding(Fmt("{}, up to {} at once", *setup.worker, setup.workers))
                               : setup.worker);
-  show("cache", CheckCache(engine));
-  const Result<std::vector<BackendInfo>> backends = engine.Backends();
+  show("cache", CheckCache(context.compiler.InspectCache()));
+  const Result<std::vector<BackendInfo>> backends = context.compiler.ListBackends();
   if (!backends) show("backends", backends.error());
   for (const BackendInfo& backend : backends ? *backends : std::vector<BackendInfo>()) {
-    if (backend.writes == KILN_FORMAT_PREPARED_IR) continue;
     show(backend.name, backend.available ? Finding(backend.status) : Error{{}, backend.status},
          true);
   }

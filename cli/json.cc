@@ -106,22 +106,22 @@ std::string BackendJson(const BackendInfo& backend, const Strings& reads, const 
                {"writes", writes}});
 }
 
-std::string OptionJson(const OptionSpec& spec) {
-  return Line({{"name", spec.name},
-               {"type", spec.TypeName()},
-               {"default", spec.fallback.empty() ? Json() : Json(spec.fallback)},
-               {"aliases", Split(spec.aliases, " ")},
-               {"in_targets", !spec.Is(kTrusted)},
-               {"help", spec.help}});
+std::string OptionJson(const OptionInfo& option) {
+  return Line({{"name", option.name},
+               {"type", option.type},
+               {"default", option.default_value.empty() ? Json() : Json(option.default_value)},
+               {"aliases", option.aliases},
+               {"in_targets", option.in_targets},
+               {"help", option.help}});
 }
 
-std::string CacheJson(const std::string& folder, uint64_t capacity, const DiskUsage& usage) {
-  return Line({{"folder", folder},
-               {"capacity", capacity},
-               {"bytes", usage.entry_bytes + usage.work_bytes},
-               {"entries", usage.entries},
-               {"entry_bytes", usage.entry_bytes},
-               {"preamble_bytes", usage.work_bytes}});
+std::string CacheJson(const CacheInfo& cache) {
+  return Line({{"folder", cache.folder},
+               {"capacity", cache.capacity},
+               {"bytes", cache.entry_bytes + cache.preamble_bytes},
+               {"entries", cache.entries},
+               {"entry_bytes", cache.entry_bytes},
+               {"preamble_bytes", cache.preamble_bytes}});
 }
 
 std::string CheckJson(const std::string& name, bool ok, const std::string& detail) {

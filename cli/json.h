@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "kiln/backends/registry.h"
-#include "kiln/codegen/cache/disk_store.h"
 #include "kiln/codegen/explanation.h"
+#include "kiln/codegen/inventory.h"
+#include "kiln/support/text.h"
 
 namespace kiln::cli {
 
@@ -18,8 +18,8 @@ std::string BuildJson(const std::string& input, const std::string& output,
 std::string InspectJson(std::span<const Artifact> images);
 std::string ExplainJson(const Explanation& explanation);
 std::string BackendJson(const BackendInfo& backend, const Strings& reads, const Strings& writes);
-std::string OptionJson(const OptionSpec& spec);
-std::string CacheJson(const std::string& folder, uint64_t capacity, const DiskUsage& usage);
+std::string OptionJson(const OptionInfo& option);
+std::string CacheJson(const CacheInfo& cache);
 std::string CheckJson(const std::string& name, bool ok, const std::string& detail);
 std::string RunJson(const std::string& kernel, int launches, double microseconds);
 

@@ -2,11 +2,12 @@
 #include "kiln/cli/commands.h"
 #include "kiln/cli/console.h"
 #include "kiln/cli/json.h"
-#include "kiln/codegen/engine.h"
-#include "kiln/config/values.h"
+#include "kiln/support/file.h"
 
 namespace kiln::cli {
 namespace {
+
+std::string ToString(const Dim3& size) { return Fmt("{}x{}x{}", size.x, size.y, size.z); }
 
 std::string Describe(const Artifact& image) {
   std::string text =
@@ -33,18 +34,16 @@ std::string Describe(const Artifact& image) {
   return policy.empty() ? text : text + Fmt("  policy: {}\n", Join(policy, ", "));
 }
 
-Strings FormatNames(uint32_t formats) {
+Strings FormatNames(const std::vector<Format>& formats) {
   Strings names;
-  for (uint32_t bit = 1; bit <= KILN_FORMAT_PREPARED_IR; bit *= 2) {
-    if ((formats & bit) != 0) names.emplace_back(FormatName(static_cast<Format>(bit)));
-  }
+  for (const Format format : formats) names.emplace_back(FormatName(format));
   return names;
 }
 
-std::string Notes(const OptionSpec& spec, std::string_view quote) {
-  std::string notes = spec.help;
-  if (!spec.aliases.empty()) notes += Fmt(" Also {0}{1}{0}.", quote, spec.aliases);
-  if (spec.Is(kTrusted)) notes += " Not in targets.";
+std::string Notes(const OptionInfo& option, std::string_view quote) {
+  std::string notes = option.help;
+  for (const std::string& alias : option.aliases) notes += Fmt(" Also {0}{1}{0}.", quote, alias);
+  if (!option.in_targets) notes += " Not in targets.";
   return notes;
 }
 
@@ -53,7 +52,8 @@ std::string Notes(const OptionSpec& spec, std::string_view quote) {
 Result<int> Inspect(const Arguments& arguments) {
   KILN_TRY(const std::string bytes, ReadFile(arguments.files[0]));
   const auto read = [&]() -> Result<std::vector<Artifact>> {
-    if (SniffFormat(bytes)) {
+    // A bundle cannot hold every kind of image.
+    if (Source::Detect(bytes, "").format != Format::kCuda) {
       KILN_TRY(const Artifact image, Artifact::Parse(bytes));
       return std::vector{image};
     }
@@ -73,10 +73,9 @@ Result<int> Inspect(const Arguments& arguments) {
 
 Result<int> Backends(const Arguments& arguments) {
   KILN_TRY(const Context context, Context::Create(arguments));
-  KILN_TRY(const std::vector<BackendInfo> backends, Engine::Of(context.compiler).Backends());
+  KILN_TRY(const std::vector<BackendInfo> backends, context.compiler.ListBackends());
   for (const BackendInfo& backend : backends) {
-    if (backend.writes == KILN_FORMAT_PREPARED_IR) continue;  // Part of another's step.
-    const Strings reads = FormatNames(backend.reads & ~uint32_t{KILN_FORMAT_PREPARED_IR});
+    const Strings reads = FormatNames(backend.reads);
     const Strings writes = FormatNames(backend.writes);
     Print(arguments.json ? BackendJson(backend, reads, writes)
                          : Fmt("{:<11}{}\n{:11}{} -> {}\n{:11}{}: {}\n", backend.name,
@@ -89,15 +88,16 @@ Result<int> Backends(const Arguments& arguments) {
 Result<int> ListOptions(const Arguments& arguments) {
   KILN_TRY(const Context context, Context::Create(arguments));
   if (arguments.markdown) Print("| Option | Type | Default | Meaning |\n|---|---|---|---|\n");
-  for (const OptionSpec* spec : Engine::Of(context.compiler).setup().table.All()) {
+  for (const OptionInfo& option : context.compiler.ListOptions()) {
     if (arguments.json) {
-      Print(OptionJson(*spec));
+      Print(OptionJson(option));
     } else if (arguments.markdown) {
-      Print(Fmt("| `{}` | {} | {} | {} |\n", spec->name, spec->TypeName(), spec->fallback,
-                ReplaceAll(Notes(*spec, "`"), "__", "\\_\\_")));
+      Print(Fmt("| `{}` | {} | {} | {} |\n", option.name, option.type, option.default_value,
+                ReplaceAll(Notes(option, "`"), "__", "\\_\\_")));
     } else {
-      Print(Fmt("{} ({}{}{})\n    {}\n", spec->name, spec->TypeName(),
-                spec->fallback.empty() ? "" : "; default ", spec->fallback, Notes(*spec, "")));
+      Print(Fmt("{} ({}{}{})\n    {}\n", option.name, option.type,
+                option.default_value.empty() ? "" : "; default ", option.default_value,
+                Notes(option, "")));
     }
   }
   return 0;
@@ -105,24 +105,18 @@ Result<int> ListOptions(const Arguments& arguments) {
 
 Result<int> ManageCache(const Arguments& arguments) {
   KILN_TRY(const Context context, Context::Create(arguments));
-  Engine& engine = Engine::Of(context.compiler);
-  if (engine.setup().cache_dir.empty()) return Invalid("there is no cache: set HOME or cache_dir");
-  const int64_t capacity = engine.setup().fixed.Integer("cache_size").value_or(0);
-  DiskStore disk(engine.setup().cache_dir, capacity, /*must_be_private=*/false);
-  uint64_t keep = arguments.action == "clear" ? 0 : capacity;
-  if (!arguments.max_size.empty()) {
-    if (arguments.action != "prune") return Invalid("--max-size is for `kiln cache prune`");
-    const auto size =
-        ParseValue(*engine.setup().table.Find("cache_size"), {"", arguments.max_size});
-    if (!size) return Invalid("bad --max-size: {}", size.error().message);
-    keep = ParseInteger((*size)[0]).value_or(0);
+  if (!arguments.max_size.empty() && arguments.action != "prune") {
+    return Invalid("--max-size is for `kiln cache prune`");
   }
-  if (arguments.action != "stats") KILN_TRY(disk.Prune(keep));
-  const DiskUsage usage = disk.Usage();
-  Print(arguments.json ? CacheJson(disk.Name(), disk.capacity(), usage)
-                       : Fmt("{}\n{} entries, {}; precompiled preambles, {}; cap {}\n", disk.Name(),
-                             usage.entries, ByteCount(usage.entry_bytes),
-                             ByteCount(usage.work_bytes), ByteCount(disk.capacity())));
+  if (arguments.action != "stats") {
+    KILN_TRY(context.compiler.PruneCache(arguments.action == "clear" ? "0" : arguments.max_size));
+  }
+  const CacheInfo cache = context.compiler.InspectCache();
+  if (cache.folder.empty()) return Invalid("there is no cache: set HOME or cache_dir");
+  Print(arguments.json ? CacheJson(cache)
+                       : Fmt("{}\n{} entries, {}; precompiled preambles, {}; cap {}\n",
+                             cache.folder, cache.entries, ByteCount(cache.entry_bytes),
+                             ByteCount(cache.preamble_bytes), ByteCount(cache.capacity)));
   return 0;
 }
 

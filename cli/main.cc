@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <map>
 
 #include "kiln/cli/commands.h"
@@ -16,7 +20,14 @@ void ReturnToUsersFolder() {
   }
 }
 
-int Main(int count, char** words) {
+// Otherwise the first file that Kiln opens would take a closed stream's number, and get its text.
+void FillClosedStreams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
+int RunCommand(int count, char** words) {
   Arguments arguments;
   if (const std::optional<int> status = ParseArguments(count, words, arguments)) return *status;
   ReturnToUsersFolder();
@@ -26,6 +37,12 @@ int Main(int count, char** words) {
       {"cache", ManageCache}};
   const Result<int> status = commands.at(arguments.command)(arguments);
   return status ? *status : Report(status.error());
+}
+
+int Main(int count, char** words) {
+  FillClosedStreams();
+  const int status = RunCommand(count, words);
+  return OutputStatus() ? status : std::max(status, Report(OutputStatus().error()));
 }
 
 }  // namespace

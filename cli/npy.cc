@@ -1,10 +1,9 @@
 #include "kiln/cli/npy.h"
 
+#include <bit>
 #include <charconv>
-#include <cmath>
 #include <cstring>
 
-#include "kiln/artifact/byte_view.h"
 #include "kiln/support/text.h"
 #include "kiln/support/wire.h"
 
@@ -32,25 +31,12 @@ Result<uint64_t> SizeOf(ElementType type, const std::vector<uint64_t>& shape) {
   return size;
 }
 
-double HalfValue(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  double value =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 31) value = fraction == 0 ? INFINITY : NAN;
-  return bits >> 15 != 0 ? -value : value;
-}
-
-// Rounds to nearest, ties to even. A carry out of the fraction rightly raises the exponent.
-uint16_t HalfBits(double value) {
-  const double size = std::fabs(value);
-  int bits = std::isnan(value) ? 0x7e00 : 0x7c00;
-  if (size < 65520) {
-    const int exponent = size < 0x1p-14 ? -14 : std::ilogb(size);
-    bits =
-        ((exponent + 14) << 10) + static_cast<int>(std::nearbyint(std::ldexp(size, 10 - exponent)));
-  }
-  return static_cast<uint16_t>(bits | (std::signbit(value) ? 0x8000 : 0));
+// The number that the bytes start with. There must be enough of them.
+template <class T>
+T NumberAt(std::string_view bytes) {
+  T value{};
+  std::memcpy(&value, bytes.data(), sizeof(T));
+  return value;
 }
 
 template <class T>
@@ -80,7 +66,8 @@ Result<std::string> ElementType::Encode(std::string_view number) const {
     if (const auto value = ParseNumber<float>(number)) return kiln::Encode(*value);
   } else if (kind == 'f') {
     if (const auto value = ParseNumber<double>(number)) {
-      return size == 2 ? kiln::Encode(HalfBits(*value)) : kiln::Encode(*value);
+      return size == 2 ? kiln::Encode(std::bit_cast<uint16_t>(static_cast<_Float16>(*value)))
+                       : kiln::Encode(*value);
     }
   } else if (kind == 'b') {
     if (const auto value = ParseBoolean(number)) return kiln::Encode(*value);
@@ -100,8 +87,9 @@ std::string ElementType::Show(std::string_view bytes) const {
   const size_t spare_bits = 64 - (8 * size);
   if (kind == 'i') return std::to_string(static_cast<int64_t>(bits << spare_bits) >> spare_bits);
   if (kind != 'f') return std::to_string(bits);
-  if (size == 4) return Fmt("{}", *ReadAt<float>(bytes, 0));
-  return Fmt("{}", size == 2 ? HalfValue(bits) : *ReadAt<double>(bytes, 0));
+  if (size == 4) return Fmt("{}", NumberAt<float>(bytes));
+  return Fmt("{}",
+             size == 2 ? static_cast<double>(NumberAt<_Float16>(bytes)) : NumberAt<double>(bytes));
 }
 
 Result<Array> Array::Zeros(ElementType type, std::vector<uint64_t> shape) {
@@ -112,30 +100,32 @@ Result<Array> Array::Zeros(ElementType type, std::vector<uint64_t> shape) {
 Result<Array> Array::FromNpy(std::string_view file) {
   if (!file.starts_with(kMagic) || file.size() < 12) return Invalid("it is no .npy file");
   const size_t start = file[6] == 1 ? 10 : 12;
-  const auto header =
-      Slice(file, start, start == 10 ? *ReadAt<uint16_t>(file, 8) : *ReadAt<uint32_t>(file, 8));
-  if (!header) return Invalid("its header is cut short");
-  const std::string_view descr = Field(*header, "descr", ',');  // '<f4'
+  const size_t length =
+      start == 10 ? NumberAt<uint16_t>(file.substr(8)) : NumberAt<uint32_t>(file.substr(8));
+  const std::string_view header = file.substr(start, length);
+  if (header.size() < length) return Invalid("its header is cut short");
+  const std::string_view descr = Field(header, "descr", ',');  // '<f4'
   const bool is_known = descr.size() == 5 && Contains("<|=", descr.substr(1, 1)) &&
                         IsOneOf(descr.substr(2, 2), "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1");
   if (!is_known) return Invalid("its type {} is not a little-endian number", descr);
-  if (Field(*header, "fortran_order", ',') == "True") {
+  if (Field(header, "fortran_order", ',') == "True") {
     return Invalid("it is in Fortran order; save numpy.ascontiguousarray of it");
   }
   Array array = {.type = {descr[2], static_cast<size_t>(descr[3] - '0')}};
-  for (const std::string& extent : Split(Field(*header, "shape", ')'), "(, ")) {
+  for (const std::string& extent : Split(Field(header, "shape", ')'), "(, ")) {
     array.shape.push_back(ParseInteger(extent).value_or(-1));
   }
   KILN_TRY(const uint64_t size, SizeOf(array.type, array.shape));
-  array.bytes = file.substr(start + header->size());
+  array.bytes = file.substr(start + header.size());
   if (array.bytes.size() != size)
     return Invalid("it has {} bytes of data, not {}", array.bytes.size(), size);
   return array;
 }
 
 std::string Array::ToNpy() const {
-  std::string extents;
-  for (const uint64_t extent : shape) extents += Fmt("{},", extent);
+  Strings numbers;
+  for (const uint64_t extent : shape) numbers.push_back(std::to_string(extent));
+  const std::string extents = Join(numbers, ", ") + (shape.size() == 1 ? "," : "");
   std::string header = Fmt("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}), }}",
                            type.size == 1 ? '|' : '<', type.kind, type.size, extents);
   // The data starts at a multiple of 64 bytes.

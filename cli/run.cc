@@ -1,7 +1,6 @@
 // kiln run.
 #include <chrono>
 
-#include "kiln/artifact/image.h"
 #include "kiln/cli/commands.h"
 #include "kiln/cli/console.h"
 #include "kiln/cli/json.h"

@@ -40,6 +40,33 @@ struct Request {
   std::span<const Source> sources;
 };
 
+// The time from which a source of a batch counts its timeout. It does not wait for its own batch on
+// its own time, or no batch could be longer than the timeout. Thread-safe.
+class BatchClock {
+ public:
+  Patience PatienceOf(const Engine::Call& call) const {
+    Patience patience = call.patience;
+    patience.start = running_ > 0 ? Patience::Clock::now() : last_end_.load();
+    return patience;
+  }
+
+  std::optional<Result<Artifact>> Run(Engine& engine, const Request& request,
+                                      const Scheduler::Turn& turn) {
+    Engine::Call call = *request.call;
+    call.patience = PatienceOf(call);
+    if (call.patience.HasRunOut()) return engine.Run(call, request.sources, &turn);
+    ++running_;
+    auto result = engine.Run(call, request.sources, &turn);
+    last_end_ = Patience::Clock::now();
+    --running_;
+    return result;
+  }
+
+ private:
+  std::atomic<int> running_ = 0;
+  std::atomic<Patience::Clock::time_point> last_end_ = Patience::Clock::now();
+};
+
 std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>& requests,
                                      const Compiler::Progress& on_done,
                                      const std::function<void()>& on_wait) {
@@ -47,6 +74,7 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
   std::mutex mutex;
   std::condition_variable changed;
   std::vector<size_t> finished;
+  BatchClock clock;
 
   // The longest first, so that no core is left with one long job at the end.
   std::vector<size_t> order(requests.size());
@@ -57,15 +85,16 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
   std::vector<Scheduler::Task> tasks;
   tasks.reserve(order.size());
   for (const size_t i : order) {
-    tasks.emplace_back([&, i](bool may_wait) {
-      auto result = engine.Run(*requests[i].call, requests[i].sources, may_wait);
+    const auto run = [&, i](const Scheduler::Turn& turn) {
+      auto result = clock.Run(engine, requests[i], turn);
       if (!result) return false;
       const std::scoped_lock lock(mutex);
       results[i] = std::move(*result);
       finished.push_back(i);
       changed.notify_one();
       return true;
-    });
+    };
+    tasks.push_back({run, [&, i] { return clock.PatienceOf(*requests[i].call).HasRunOut(); }});
   }
   engine.scheduler().Submit(std::move(tasks));
 
@@ -90,8 +119,8 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
 Result<Artifact> RunOne(Engine& engine, std::span<const Source> sources, const Target& target,
                         const CompileOptions& options, bool is_link) {
   KILN_TRY(Engine::Call call, engine.Prepare(target, options, is_link));
-  call.interruption.on_wait = options.on_wait;
-  return *engine.Run(call, sources, /*may_wait=*/true);
+  call.patience.on_wait = options.on_wait;
+  return *engine.Run(call, sources);
 }
 
 }  // namespace
@@ -139,13 +168,14 @@ std::future<Result<Artifact>> Compiler::CompileAsync(Source source, Target targe
     promise->set_value(prepared.error());
     return future;
   }
-  std::vector<Scheduler::Task> task;
-  task.emplace_back([&engine, promise, prepared = std::move(*prepared),
-                     source = std::move(source)](bool may_wait) {
-    auto result = engine.Run(prepared, {&source, 1}, may_wait);
+  std::vector<Scheduler::Task> task(1);
+  task[0].is_overdue = [patience = prepared->patience] { return patience.HasRunOut(); };
+  task[0].run = [&engine, promise, prepared = std::move(*prepared),
+                 source = std::move(source)](const Scheduler::Turn& turn) {
+    auto result = engine.Run(prepared, {&source, 1}, &turn);
     if (result) promise->set_value(std::move(*result));
     return result.has_value();
-  });
+  };
   engine.scheduler().Submit(std::move(task));
   return future;
 }
@@ -175,6 +205,8 @@ Result<Bundle> Compiler::CompileBundle(std::span<const Source> sources,
   for (const std::string& arch :
        archs.empty() ? Strings{""} : Strings(archs.begin(), archs.end())) {
     KILN_TRY(Engine::Call prepared, engine.Prepare(target, call, sources.size() > 1, arch));
+    // A bundle holds finished cubins, so even one relocatable source is linked.
+    if (prepared.policy->policy.Get(option::kRelocatableDeviceCode)) prepared.goal.is_link = true;
     if (Contains(seen, prepared.goal.arch)) continue;
     seen.push_back(prepared.goal.arch);
     calls.push_back(std::move(prepared));
@@ -203,20 +235,8 @@ Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Tar
     KILN_TRY(prepared, engine.Prepare(target, call, sources.size() > 1, "sm_90"));
     arch_origin = "this explanation, as none is set and there is no device";
   }
-  prepared->interruption.on_wait = call.on_wait;
-  Explanation explanation;
-  const Result<Artifact> result = *engine.Run(*prepared, sources, true, &explanation.steps);
-  if (result) {
-    explanation.route = result->route();
-    explanation.warnings = result->warnings();
-  } else {
-    explanation.status = result.error();
-    for (const Explanation::Step& step : explanation.steps) {
-      if (!step.output.empty() || &step == &explanation.steps.back())
-        explanation.route.push_back(step.backend);
-    }
-  }
-  explanation.values = prepared->policy->Values(engine.setup().table, explanation.route);
+  prepared->patience.on_wait = call.on_wait;
+  Explanation explanation = engine.Explain(*prepared, sources);
   if (prepared->policy->arch.empty()) {
     explanation.values.insert(explanation.values.begin(),
                               {"arch", prepared->goal.arch, arch_origin, {}});

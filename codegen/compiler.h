@@ -13,6 +13,7 @@
 
 #include "kiln/artifact/bundle.h"
 #include "kiln/codegen/explanation.h"
+#include "kiln/codegen/inventory.h"
 #include "kiln/codegen/source.h"
 #include "kiln/config/target.h"
 #include "kiln/support/environment.h"
@@ -68,10 +69,12 @@ class KILN_API Compiler {
   Result<Artifact> Compile(const Source& source, const Target& target = {},
                            const CompileOptions& call = {}) const;
 
+  // Relative paths stay those of the working folder at the time of the call.
   std::future<Result<Artifact>> CompileAsync(Source source, Target target = {},
                                              CompileOptions call = {}) const;
 
   // One result a source, in their order. `on_done` runs on the calling thread as each one ends.
+  // `timeout` holds for each source, and does not count its wait behind the others of this call.
   using Progress = std::function<void(size_t index, const Result<Artifact>& result)>;
   std::vector<Result<Artifact>> CompileMany(std::span<const Source> sources,
                                             const Target& target = {},
@@ -91,6 +94,19 @@ class KILN_API Compiler {
   // Fails only on a bad policy. A failed compile is explained as far as it got.
   Result<Explanation> Explain(std::span<const Source> sources, const Target& target = {},
                               const CompileOptions& call = {}) const;
+
+  // As `Source::FromFile`, but it does not read a file that is over `max_source_size`.
+  Result<Source> ReadSource(const std::string& path) const;
+
+  CompilerInfo Info() const;
+  // Loads every backend, in a worker, to see which are installed.
+  Result<std::vector<BackendInfo>> ListBackends() const;
+  // The built-in options in the order of docs/options.md, then those of plugins.
+  std::vector<OptionInfo> ListOptions() const;
+  CacheInfo InspectCache() const;
+  // Removes the least recently used from the disk cache until at most `size` is left, such as
+  // "1 GiB" or "0". An empty one stands for `cache_size`.
+  Status PruneCache(std::string_view size = "") const;
 
  private:
   struct State;

@@ -2,30 +2,28 @@
 
 #include <algorithm>
 
-#include "kiln/codegen/routing/run_job.h"
+#include "kiln/codegen/execute/local_runner.h"
+#include "kiln/codegen/request/explain.h"
+#include "kiln/codegen/workers/pooled_runner.h"
 #include "kiln/support/arch.h"
 #include "kiln/support/driver.h"
 #include "kiln/support/this_process.h"
-#include "kiln/support/wire.h"
 
 namespace kiln {
 namespace {
 
-using std::chrono::milliseconds;
-
 constexpr size_t kMostPolicies = 256;
-// After this, whoever is compiling the same request is taken to be stuck.
-constexpr milliseconds kLongestWaitForOthers(120'000);
 
-milliseconds Duration(const Policy& policy, const char* option) {
-  return milliseconds(policy.Integer(option).value_or(0));
+std::chrono::milliseconds Duration(const Policy& policy, NumberKey key) {
+  return std::chrono::milliseconds(policy.Get(key).value_or(0));
 }
 
-WorkerPool::Config PoolConfig(const Setup& setup) {
-  Environment environment = setup.environment;
-  std::erase_if(environment, [](const auto& entry) { return entry.first.starts_with("KILN_"); });
-  return {setup.worker, setup.hello, std::move(environment), setup.workers,
-          Duration(setup.fixed, "idle_timeout")};
+std::unique_ptr<JobRunner> MakeExecutor(const Setup& setup) {
+  if (!setup.hello.installation.is_isolated) {
+    return std::make_unique<LocalRunner>(setup.hello.installation);
+  }
+  return std::make_unique<PooledRunner>(PooledRunner::Config{
+      setup.worker, setup.hello, setup.workers, Duration(setup.fixed, option::kIdleTimeout)});
 }
 
 Result<std::string> DeviceArch() {
@@ -58,86 +56,17 @@ Status CheckSizes(std::span<const Source> sources, const CallPolicy& policy) {
   return {};
 }
 
-Result<Artifact> Deliver(const std::shared_ptr<const Outcome>& outcome, const CallPolicy& policy,
-                         CacheStatus status, Strings warnings) {
-  const Strings unhonoured = policy.Unhonoured(*outcome);
-  if (policy.strict && !unhonoured.empty()) {
-    return Invalid("{}\nThat is an error under strict=true (from {})", Join(unhonoured, "\n"),
-                   policy.policy.Origin("strict"));
-  }
-  Append(warnings, policy.settings.warnings);
-  Append(warnings, unhonoured);
-  for (const Outcome::Excuse& excuse : outcome->excuses) {
-    if (excuse.option.empty()) warnings.push_back(excuse.text);
-  }
-  return Artifact({outcome, &outcome->contents}, status, std::move(warnings));
+// Without isolation, the vendors' libraries resolve paths in the thread's working folder.
+Status EnterFolder(const std::string& folder, const Scheduler::Turn& turn) {
+  if (turn.owns_folder) return ChangeFolder(folder.empty() ? "/" : folder);
+  if (CurrentFolder() == folder) return {};
+  return Fail(ErrorCode::kUnsupported,
+              "the working folder has changed since the call in {}, and this sandbox cannot give a "
+              "thread its own; use isolation=process",
+              folder);
 }
 
-}  // namespace
-
-Engine::Engine(Setup setup)
-    : setup_(std::move(setup)),
-      cache_(setup_.fixed.Integer("memory_cache_size").value_or(0), OpenStores()),
-      pool_(PoolConfig(setup_)),
-      scheduler_(setup_.workers) {}
-
-Result<std::unique_ptr<Engine>> Engine::Create(Setup setup) {
-  auto engine = std::make_unique<Engine>(std::move(setup));
-  if (!engine->setup_.hello.installation.plugins.empty()) KILN_TRY(engine->AddPluginOptions());
-  KILN_TRY(engine->setup_.Resolve());
-  return engine;
-}
-
-std::vector<Store*> Engine::OpenStores() {
-  const Policy& fixed = setup_.fixed;
-  std::vector<Store*> stores;
-  const int64_t capacity = fixed.Integer("cache_size").value_or(0);
-  if (capacity > 0 && !setup_.cache_dir.empty()) {
-    disk_ = std::make_unique<DiskStore>(setup_.cache_dir, capacity, !fixed.IsSet("cache_dir"));
-    stores.push_back(disk_.get());
-  }
-  if (!fixed.IsSet("cache_url")) return stores;
-  Result<std::unique_ptr<Store>> remote =
-      &OpenRemoteStore != nullptr
-          ? OpenRemoteStore(fixed.Text("cache_url"), Duration(fixed, "cache_timeout"))
-          : Error{ErrorCode::kUnsupported, "this program is linked without @kiln//:redis"};
-  if (remote) {
-    remote_ = std::move(*remote);
-    stores.push_back(remote_.get());
-  } else {
-    standing_warnings_.push_back(Fmt("cache_url (from {}) has no effect: {}",
-                                     fixed.Origin("cache_url"), remote.error().message));
-  }
-  return stores;
-}
-
-// The answer is cached, so that a hit starts no worker and loads no plugin.
-Status Engine::AddPluginOptions() {
-  const Digest key = Hasher().Add("options").Add(kProtocolVersion).Add(setup_.fingerprint).digest();
-  const bool uses_disk = disk_ != nullptr && setup_.fixed.Bool("cache");
-  const auto stored = uses_disk ? disk_->Get(key) : std::optional<std::string>();
-  const auto sealed = stored && *stored ? Unseal(**stored) : std::nullopt;
-  std::vector<OptionSpec> specs;
-  if (!sealed || !Decode(*sealed, specs)) {
-    specs.clear();
-    KILN_TRY(const std::vector<BackendInfo> backends, Backends());
-    for (const BackendInfo& backend : backends) {
-      specs.insert(specs.end(), backend.options.begin(), backend.options.end());
-    }
-    if (uses_disk) std::ignore = disk_->Put(key, Seal(Encode(specs)));
-  }
-  for (OptionSpec& spec : specs) KILN_TRY(setup_.table.Add(std::move(spec)));
-  return {};
-}
-
-Result<std::vector<BackendInfo>> Engine::Backends() {
-  JobResult result = Execute({}, setup_.fixed, {});
-  if (result.error) return *result.error;
-  return std::move(result.backends);
-}
-
-Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
-                                                        const CompileOptions& options) {
+Digest DigestOfLayers(const Target& target, const CompileOptions& options) {
   Hasher hasher;
   for (const Options* layer : {&options.defaults, &target.attributes(), &options.options}) {
     hasher.Add(layer->size());
@@ -148,16 +77,80 @@ Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
       for (const std::string& value : option.values) hasher.Add(value);
     }
   }
-  if (const std::scoped_lock lock(mutex_); policies_.contains(hasher.digest())) {
-    return policies_[hasher.digest()];
-  }
+  return hasher.digest();
+}
 
-  Settings settings = setup_.settings;
-  Append(settings.warnings, standing_warnings_);
-  const std::string home = Variable(setup_.environment, "HOME");
-  KILN_TRY(settings.Add(AtLayer(options.defaults, Layer::kHost), setup_.table, home));
-  KILN_TRY(settings.Add(AtLayer(target.attributes(), Layer::kTarget), setup_.table, home));
-  KILN_TRY(settings.Add(AtLayer(options.options, Layer::kCall), setup_.table, home));
+}  // namespace
+
+Engine::Engine(Setup setup)
+    : setup_(std::move(setup)),
+      surroundings_{setup_.environment, setup_.hello.installation.toolkit.root,
+                    setup_.hello.installation.toolkit.empty_homes},
+      executor_(MakeExecutor(setup_)),
+      runner_(OpenStores(), *executor_),
+      scheduler_(setup_.workers) {}
+
+Result<std::unique_ptr<Engine>> Engine::Create(Setup setup) {
+  auto engine = std::make_unique<Engine>(std::move(setup));
+  if (!engine->setup_.hello.installation.plugins.empty()) {
+    // From the cache, so that a hit starts no worker and loads no plugin.
+    KILN_TRY(const std::vector<BackendFacts> backends,
+             engine->Backends(/*from_cache=*/engine->setup_.fixed.Get(option::kCache)));
+    for (const BackendFacts& backend : backends) {
+      for (const OptionSpec& spec : backend.declaration.options)
+        KILN_TRY(engine->setup_.table.Add(spec));
+    }
+  }
+  KILN_TRY(engine->Merge({}, {}, CurrentFolder()));
+  return engine;
+}
+
+CachingRunner::Config Engine::OpenStores() {
+  const Policy& fixed = setup_.fixed;
+  const int64_t capacity = fixed.Get(option::kCacheSize).value_or(0);
+  if (capacity > 0 && !setup_.cache_dir.empty()) {
+    disk_ =
+        std::make_unique<DiskStore>(setup_.cache_dir, capacity, !fixed.IsSet(option::kCacheDir));
+  }
+  if (fixed.IsSet(option::kCacheUrl)) {
+    Result<std::unique_ptr<Store>> remote =
+        &OpenRemoteStore != nullptr
+            ? OpenRemoteStore(fixed.Get(option::kCacheUrl), Duration(fixed, option::kCacheTimeout))
+            : Error{ErrorCode::kUnsupported, "this program is linked without @kiln//:redis"};
+    if (remote) {
+      remote_ = std::move(*remote);
+    } else {
+      surroundings_.remote_cache = remote.error();
+    }
+  }
+  return {static_cast<uint64_t>(fixed.Get(option::kMemoryCacheSize).value_or(0)), disk_.get(),
+          remote_.get(), setup_.hello.installation.variables};
+}
+
+Result<std::vector<BackendFacts>> Engine::Backends(bool from_cache) {
+  Job job = {.patience = {Duration(setup_.fixed, option::kTimeout), Patience::Clock::now()}};
+  if (from_cache)
+    job.key = Hasher().Add("backends").Add(kEncodingVersion).Add(setup_.fingerprint).digest();
+  const Facts facts = runner_.Run(std::move(job));
+  if (facts.ending != Ending::kDone) return facts.error;
+  return facts.record->backends;
+}
+
+Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
+                                                        const CompileOptions& options,
+                                                        const std::string& folder) {
+  const Digest layers = DigestOfLayers(target, options);
+  std::shared_ptr<const CallPolicy> known;
+  if (const std::scoped_lock lock(mutex_); policies_.contains(layers)) known = policies_[layers];
+  if (known != nullptr && known->settings.OptionsFilesAreCurrent(folder)) return known;
+
+  Settings settings;
+  const Places places = {Variable(setup_.environment, "HOME"), folder};
+  for (const RawSettings& raw :
+       {setup_.raw, AtLayer(options.defaults, Layer::kHost),
+        AtLayer(target.attributes(), Layer::kTarget), AtLayer(options.options, Layer::kCall)}) {
+    KILN_TRY(settings.Add(raw, setup_.table, places));
+  }
   KILN_TRY(CallPolicy merged, CallPolicy::Create(setup_.table, std::move(settings)));
   for (const OptionSpec& spec : BuiltinOptions()) {
     if (spec.Is(kOfCompiler) && merged.policy.List(spec.name) != setup_.fixed.List(spec.name)) {
@@ -167,14 +160,16 @@ Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
   }
   const std::scoped_lock lock(mutex_);
   if (policies_.size() >= kMostPolicies) policies_.clear();
-  return policies_[hasher.digest()] = std::make_shared<const CallPolicy>(std::move(merged));
+  return policies_[layers] = std::make_shared<const CallPolicy>(std::move(merged));
 }
 
 Result<Engine::Call> Engine::Prepare(const Target& target, const CompileOptions& options,
                                      bool is_link, const std::string& arch) {
   Call call = {.goal = {.output = OutputOf(options.emit), .is_link = is_link},
-               .interruption = {options.stop}};
-  KILN_TRY(call.policy, Merge(target, options));
+               .folder = CurrentFolder(),
+               .patience = {.start = Patience::Clock::now(), .stop = options.stop}};
+  KILN_TRY(call.policy, Merge(target, options, call.folder));
+  call.patience.timeout = call.policy->timeout;
   if (!arch.empty()) {
     KILN_TRY(const Arch parsed, Arch::Parse(arch));
     call.goal.arch = parsed.Name();
@@ -187,91 +182,45 @@ Result<Engine::Call> Engine::Prepare(const Target& target, const CompileOptions&
   return call;
 }
 
-Job Engine::MakeJob(const Call& call, std::span<const Source> sources, bool may_wait) {
-  const Policy& policy = call.policy->policy;
-  Job job = {.sources = {sources.begin(), sources.end()},
-             .settings = call.policy->settings.list,
-             .arch = call.goal.arch,
-             .arch_is_of_device = call.goal.arch_is_of_device,
-             .output = call.goal.output,
-             .is_link = call.goal.is_link,
-             .folder = CurrentFolder(),
-             .may_wait = may_wait};
-  std::erase_if(job.settings,
-                [&](const Setting& s) { return setup_.table.Find(s.name)->Is(kSecret); });
-  if (policy.IsSet("dump_dir")) {
-    const Digest key = CacheKey(setup_.fingerprint, *call.policy, call.goal, sources);
-    job.dump_folder =
-        Fmt("{}/{}-{}", policy.Text("dump_dir"), StemOf(sources[0].name), key.Hex().substr(0, 8));
+Job Engine::MakeJob(const Call& call, std::span<const Source> sources) const {
+  const CallPolicy& policy = *call.policy;
+  Job job = {.sources = sources,
+             .settings = policy.for_job,
+             .goal = call.goal,
+             .folder = call.folder,
+             .memory_limit = policy.memory_limit,
+             .patience = call.patience};
+  const Digest key = policy.KeyOf(setup_.fingerprint, job);
+  if (policy.uses_cache) job.key = key;
+  if (!policy.dump_dir.empty()) {
+    job.dump_folder = Fmt("{}/{}-{}", policy.dump_dir, StemOf(job.Name()), key.Hex().substr(0, 8));
   }
-  if (policy.Text("isolation") == "none") return job;
-  if (call.policy->uses_cache && disk_ != nullptr) job.work_dir = disk_->WorkDir();
-  job.work_dir_lasts = !job.work_dir.empty();
-  if (job.work_dir.empty()) job.work_dir = setup_.hello.installation.temp_root + "/work";
   return job;
 }
 
-JobResult Engine::Execute(Job job, const Policy& policy, const Interruption& interruption) {
-  if (policy.Text("isolation") != "none") {
-    const auto memory = static_cast<uint64_t>(policy.Integer("memory_limit").value_or(0));
-    return pool_.Run(job, {Duration(policy, "timeout"), memory, interruption});
+Facts Engine::RunJob(const CallPolicy& policy, const Job& job, const Scheduler::Turn* turn) {
+  Status status = CheckSizes(job.sources, policy);
+  if (status && turn != nullptr && !setup_.hello.installation.is_isolated) {
+    status = EnterFolder(job.folder, *turn);
   }
-  std::call_once(registry_once_,
-                 [&] { registry_status_ = registry_.emplace(setup_.hello.installation).Load(); });
-  if (!registry_status_) return {.error = registry_status_.error()};
-  return RunJob(std::move(job), {*registry_});
+  return status ? runner_.Run(job) : Facts::Failure(status.error());
 }
 
 std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const Source> sources,
-                                            bool may_wait, std::vector<Explanation::Step>* steps) {
-  const CallPolicy& policy = *call.policy;
-  KILN_TRY(CheckSizes(sources, policy));
-  const Digest key = CacheKey(setup_.fingerprint, policy, call.goal, sources);
-  Strings warnings;
-  // Equal requests compile once: whoever does not get the claim waits for the entry.
-  std::optional<std::vector<Store::Claim>> claim;
-  std::optional<std::chrono::steady_clock::time_point> deadline;
-  for (milliseconds pause(1); policy.uses_cache;) {
-    if (const std::shared_ptr<const Entry> entry = cache_.Find(key, warnings)) {
-      if (steps != nullptr) *steps = entry->outcome.steps;
-      return Deliver({entry, &entry->outcome}, policy, CacheStatus::kHit, std::move(warnings));
-    }
-    if (claim || call.interruption.stop.stop_requested()) break;
-    if (!deadline) deadline = std::chrono::steady_clock::now() + kLongestWaitForOthers;
-    if (std::chrono::steady_clock::now() > deadline) break;
-    // With the claim in hand, one more look: its last holder may just have finished.
-    claim = cache_.TryClaim(key, warnings);
-    if (claim) continue;
-    if (!may_wait && warnings.empty()) return std::nullopt;
-    if (call.interruption.Poll()) break;
-    std::this_thread::sleep_for(pause);
-    pause = std::min(pause * 2, milliseconds(16));
-  }
-  if (call.interruption.stop.stop_requested())
-    return Error{ErrorCode::kCancelled, "the compile was cancelled"};
+                                            const Scheduler::Turn* turn) {
+  Job job = MakeJob(call, sources);
+  job.may_wait = turn == nullptr || turn->may_wait;
+  const Facts facts = RunJob(*call.policy, job, turn);
+  if (facts.ending == Ending::kBusy) return std::nullopt;
+  JobReport report = ReportOn(*call.policy, surroundings_, job, facts);
+  if (report.error) return report.ErrorWithWarnings();
+  return Artifact({facts.record, &facts.record->contents}, facts.cache, std::move(report.warnings));
+}
 
-  // A warning must reach the caller, so a request that holds one does not step aside.
-  Job job = MakeJob(call, sources, may_wait || !warnings.empty());
-  const bool may_have_grown = job.work_dir_lasts;
-  const std::string dump_folder = job.dump_folder;
-  JobResult result = Execute(std::move(job), policy.policy, call.interruption);
-  if (result.busy) return std::nullopt;
-  if (steps != nullptr) *steps = result.outcome.steps;
-  if (!result.error && result.cacheable && policy.uses_cache) {
-    cache_.Add(key, result, warnings);
-  } else if (may_have_grown) {
-    disk_->CountWorkFiles();
-  }
-  if (result.error) {
-    if (!dump_folder.empty()) {
-      result.error->message += "\nThe reproducer is in " + dump_folder;
-    } else if (result.error->code == ErrorCode::kCrashed) {
-      result.error->message += "\nSet dump_dir to keep a reproducer";
-    }
-    return *result.error;
-  }
-  return Deliver(std::make_shared<const Outcome>(std::move(result.outcome)), policy,
-                 policy.uses_cache ? CacheStatus::kMiss : CacheStatus::kOff, std::move(warnings));
+Explanation Engine::Explain(const Call& call, std::span<const Source> sources) {
+  const Job job = MakeJob(call, sources);
+  const Facts facts = RunJob(*call.policy, job, nullptr);
+  return ExplanationOf(*call.policy, facts, ReportOn(*call.policy, surroundings_, job, facts));
 }
 
 }  // namespace kiln

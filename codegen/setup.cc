@@ -43,10 +43,10 @@ Status ReadLayers(const CompilerConfig& config, Setup& setup) {
   RawSettings core = setup.raw;
   std::erase_if(core, [&](const RawSetting& setting) {
     const OptionSpec* spec = setup.table.Find(setting.option.name);
-    return spec == nullptr || !spec->Is(kOfCore);
+    return spec == nullptr || !(spec->Is(kOfCore) || spec->Is(kOfCompiler));
   });
   Settings settings;
-  KILN_TRY(settings.Add(core, setup.table, Variable(setup.environment, "HOME")));
+  KILN_TRY(settings.Add(core, setup.table, {Variable(setup.environment, "HOME")}));
   KILN_TRY(setup.fixed, Policy::Merge(setup.table, settings.list));
   return {};
 }
@@ -60,24 +60,25 @@ Status FindTools(const CompilerConfig& config, Setup& setup) {
   if (const size_t at = module.rfind("-packages/"); at != std::string::npos) {
     hints.push_back(module.substr(0, module.find('/', at)));
   }
-  installation.toolkit = Toolkit::Find(fixed.Text("toolkit"), setup.environment, hints);
-  if (const std::string ptxas = Absolute(fixed.Text("ptxas_program")); !ptxas.empty()) {
+  installation.toolkit = Toolkit::Find(fixed.Get(option::kToolkit), setup.environment, hints);
+  if (const std::string ptxas = Absolute(fixed.Get(option::kPtxasProgram)); !ptxas.empty()) {
     if (!IsFile(ptxas)) {
-      return Invalid("ptxas_program={} (from {}) is no file", ptxas, fixed.Origin("ptxas_program"));
+      return Invalid("ptxas_program={} (from {}) is no file", ptxas,
+                     fixed.Origin(option::kPtxasProgram));
     }
     std::erase_if(installation.toolkit.parts,
                   [](const auto& part) { return part.name == "ptxas"; });
     installation.toolkit.parts.push_back({"ptxas", {ptxas}});
   }
-  for (const std::string& path : fixed.List("plugins")) {
+  for (const std::string& path : fixed.Get(option::kPlugins)) {
     if (!IsFile(path)) {
-      return Invalid("the plugin {} (from {}) is no file", path, fixed.Origin("plugins"));
+      return Invalid("the plugin {} (from {}) is no file", path, fixed.Origin(option::kPlugins));
     }
     if (!Contains(installation.plugins, RealPath(path)))
       installation.plugins.push_back(RealPath(path));
   }
-  setup.worker = fixed.IsSet("worker")
-                     ? Absolute(fixed.Text("worker"))
+  setup.worker = fixed.IsSet(option::kWorker)
+                     ? Absolute(fixed.Get(option::kWorker))
                      : LocateCompanion("kiln-worker", "codegen/workers", setup.environment);
   const std::string beside_worker =
       setup.worker ? JoinPath(FolderOf(*setup.worker), kIrPluginName) : "";
@@ -88,10 +89,10 @@ Status FindTools(const CompilerConfig& config, Setup& setup) {
   }
 
   // Kiln's own code shapes the output too.
-  const bool is_isolated = fixed.Text("isolation") != "none" && setup.worker;
-  setup.hello.programs = {is_isolated ? *setup.worker : ThisModulePath(), installation.ir_plugin};
-  Append(setup.hello.programs, installation.plugins);
-  setup.fingerprint = Fingerprint(installation.toolkit, setup.hello.programs);
+  installation.is_isolated = fixed.Get(option::kIsolation) != "none";
+  setup.hello.programs = {installation.is_isolated && setup.worker ? *setup.worker : module,
+                          installation.ir_plugin};
+  setup.fingerprint = setup.hello.Fingerprint();
   installation.fingerprint = setup.fingerprint.Hex();
   return {};
 }
@@ -102,25 +103,20 @@ Result<Setup> Setup::Read(CompilerConfig config) {
   Setup setup;
   setup.environment = config.environment ? std::move(*config.environment) : CurrentEnvironment();
   KILN_TRY(ReadLayers(config, setup));
-  KILN_TRY(FindTools(config, setup));
   // Workers need neither the policy's variables nor the password that one of them may hold.
   for (const auto& [name, value] : setup.environment) {
     if (!name.starts_with("KILN_"))
       setup.hello.installation.variables.push_back(Fmt("{}={}", name, value));
   }
+  KILN_TRY(FindTools(config, setup));
   setup.hello.installation.temp_root = TempRoot(setup.environment);
   setup.hello.host = ProcessId();
-  setup.cache_dir = setup.fixed.IsSet("cache_dir") ? Absolute(setup.fixed.Text("cache_dir"))
-                                                   : DefaultCacheDir(setup.environment);
-  const int64_t workers = setup.fixed.Integer("workers").value_or(0);
+  setup.cache_dir = setup.fixed.IsSet(option::kCacheDir)
+                        ? Absolute(setup.fixed.Get(option::kCacheDir))
+                        : DefaultCacheDir(setup.environment);
+  const int64_t workers = setup.fixed.Get(option::kWorkers).value_or(0);
   setup.workers = workers > 0 ? workers : UsableCores();
   return setup;
-}
-
-Status Setup::Resolve() {
-  KILN_TRY(settings.Add(raw, table, Variable(environment, "HOME")));
-  KILN_TRY(Policy::Merge(table, settings.list));
-  return {};
 }
 
 }  // namespace kiln

@@ -13,13 +13,10 @@ struct Setup {
   // Reads kiln.toml and the environment, and looks for the toolkit, the worker and the plugins.
   static Result<Setup> Read(CompilerConfig config);
 
-  // Checks all the `raw` settings. Call once `table` holds the plugins' options.
-  Status Resolve();
-
   Environment environment;
   std::string config_file;  // Empty if none was read.
   RawSettings raw;
-  Policy fixed;  // Only the options of Kiln's core; see kOfCompiler.
+  Policy fixed;  // Only the options of Kiln's core, and those that are fixed; see kOfCompiler.
   Result<std::string> worker = Error();
   Hello hello;
   Digest fingerprint;
@@ -27,7 +24,6 @@ struct Setup {
   size_t workers = 1;
 
   OptionTable table;
-  Settings settings;
 };
 
 }  // namespace kiln

@@ -26,7 +26,8 @@ struct KILN_API Source {
   static Source Ptx(std::string text, std::string name = "kernel.ptx") {
     return {Format::kPtx, std::move(name), std::move(text), {}, {}};
   }
-  // Tells the format by the content, and by the name's extension where that leaves doubt.
+  // Tells the format by the content, and by the name's extension where the content does not show
+  // it.
   static Source Detect(std::string bytes, std::string name);
   static Result<Source> FromFile(const std::string& path, uint64_t size_limit = UINT64_MAX);
 

@@ -73,7 +73,7 @@ void LiftSingleCode(ParsedFlags& parsed) {
     }
   }
   for (const Option& option : parsed.options) {
-    if (option.name == "arch") Append(archs, option.values);
+    if (option.name == option::kArch) Append(archs, option.values);
   }
   const Result<Arch> code = Arch::Parse(codes.size() == 1 ? codes[0] : "");
   const auto is_same = [&](const std::string& text) {
@@ -81,11 +81,70 @@ void LiftSingleCode(ParsedFlags& parsed) {
     return arch && arch->Real() == code->Real();
   };
   if (!code || !std::ranges::all_of(archs, is_same)) return;
-  parsed.options.emplace_back("arch", codes[0]);
+  parsed.options.emplace_back(option::kArch.name, codes[0]);
   parsed.rest = std::move(rest);
 }
 
+// As nvcc 13.0 does: double quotes group, a backslash escapes, and single quotes are plain text.
+Result<Strings> SplitOptionsFile(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    return Invalid("it is UTF-16 or binary; save it as UTF-8");
+  }
+  Strings words;
+  bool in_word = false;
+  bool in_quotes = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool escapes = text[i] == '\\' && i + 1 < text.size();
+    const char c = text[escapes ? ++i : i];
+    if (!in_quotes && (escapes ? c == '\r' || c == '\n' : IsSpace(c))) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (c == '"' && !escapes) {
+      in_quotes = !in_quotes;
+    } else {
+      words.back() += c;
+    }
+  }
+  if (in_quotes) return Invalid("a double quote is never closed");
+  return words;
+}
+
+Result<Strings> Expand(const Strings& flags, const FileReader& read, const Strings& open_files) {
+  Strings expanded;
+  for (size_t i = 0; i < flags.size(); ++i) {
+    const Flag flag = ReadFlag(flags[i]);
+    const bool value_follows = !flag.value && i + 1 < flags.size();
+    if (!IsOneOf(flag.name, "options-file optf")) {
+      expanded.push_back(flags[i]);
+      if (value_follows &&
+          (IsOneOf(flag.name, kForwardingFlags) || IsOneOf(flag.name, "Xptxas ptxas-options"))) {
+        expanded.push_back(flags[++i]);
+      }
+      continue;
+    }
+    const Strings paths = Split(value_follows ? flags[++i] : flag.value.value_or(""), ",");
+    if (paths.empty()) return Invalid("{} needs a value", flag.name);
+    for (const std::string& path : paths) {
+      if (Contains(open_files, path)) return Invalid("the options file {} names itself", path);
+      KILN_TRY(const std::string text, read(path));
+      const Result<Strings> words = SplitOptionsFile(WithoutBom(text));
+      if (!words) return Invalid("in the options file {}, {}", path, words.error().message);
+      Strings nested = open_files;
+      nested.push_back(path);
+      KILN_TRY(const Strings more, Expand(*words, read, nested));
+      Append(expanded, more);
+    }
+  }
+  return expanded;
+}
+
 }  // namespace
+
+Result<Strings> ExpandOptionsFiles(const Strings& flags, const FileReader& read) {
+  return Expand(flags, read, {});
+}
 
 Result<ParsedFlags> ParseExtraOptions(const Strings& flags) {
   ParsedFlags parsed;
@@ -115,7 +174,7 @@ Result<ParsedFlags> ParseExtraOptions(const Strings& flags) {
     } else if (!may_stand_alone) {
       return Invalid("{} needs a value", word);
     }
-    if (spec->name == "define_macro") {
+    if (spec->name == option::kDefineMacro) {
       parsed.options.push_back(Option::List(spec->name, SplitMacros(value, ',')));
       continue;
     }
@@ -127,7 +186,7 @@ Result<ParsedFlags> ParseExtraOptions(const Strings& flags) {
   return parsed;
 }
 
-ParsedFlags ParsePtxasOptions(const Strings& flags) {
+Strings SplitPtxasOptions(const Strings& flags) {
   Strings words;
   for (const std::string& flag : flags) {
     for (const std::string& part : Split(ReplaceAll(flag, ",-", "\n-"), "\n")) {
@@ -135,13 +194,17 @@ ParsedFlags ParsePtxasOptions(const Strings& flags) {
       Append(words, Contains(part, "=") ? Strings{part} : Split(part, ","));
     }
   }
+  return words;
+}
+
+ParsedFlags ParsePtxasOptions(const Strings& words) {
   ParsedFlags parsed;
   for (size_t i = 0; i < words.size(); ++i) {
     const Flag flag = ReadFlag(words[i]);
     const bool value_follows = !flag.value && i + 1 < words.size();
     const std::string value = value_follows ? words[i + 1] : std::string(flag.value.value_or(""));
     if (flag.name == "maxrregcount" && ParseInteger(value)) {
-      parsed.options.emplace_back("max_register_count", value);
+      parsed.options.emplace_back(option::kMaxRegisterCount.name, value);
       if (value_follows) ++i;
     } else {
       parsed.rest.push_back(words[i]);

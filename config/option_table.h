@@ -7,44 +7,31 @@
 #include <string_view>
 #include <vector>
 
+#include "kiln/config/option_keys.h"
 #include "kiln/support/result.h"
 #include "kiln/support/text.h"
 
 namespace kiln {
 
-// The first four have the values of the plugin interface's `kiln_option_type`.
-enum class OptionType : uint8_t {
-  kBool,
-  kInteger,  // `domain` is "LOW HIGH".
-  kText,
-  kTexts,
-  kChoice,  // `domain` lists the values.
-  kArch,
-  kThreads,  // A count; true is 0, which stands for every core, and false is 1.
-  kSeconds,  // Kept in milliseconds.
-  kBytes,
-  kPath,
-  kSwitchOrPath,
-  kPaths,
-  kNames,  // A list that commas and spaces also separate.
-  kFlags,  // A list that is split as a shell would.
-};
-
-enum OptionTrait : uint8_t {
-  kTrusted = 1,      // Loads code, picks a place or sets a limit, so a target cannot set it.
-  kOfCore = 2,       // Kiln itself acts on it: it is never reported, and changes no output.
-  kOfCompiler = 4,   // Fixed when a Compiler is created.
-  kOfRoute = 8,      // Holds for a whole route, so no single backend's table can set it.
-  kSideEffect = 16,  // Reads or writes files of the user's choice, so it bypasses the cache.
-  kSecret = 32,      // Its value may hold a password.
-  kInKey = 64,       // Of the core, yet in the cache key: workers apply it, and a hit has none.
+enum OptionTrait : uint16_t {
+  kTrusted = 1,          // Loads code, picks a place or sets a limit, so a target cannot set it.
+  kOfCore = 2,           // Kiln itself acts on it: it is never reported, and changes no output.
+  kOfCompiler = 4,       // Fixed when a Compiler is created.
+  kOfRoute = 8,          // Holds for a whole route, so no single backend's table can set it.
+  kSideEffect = 16,      // Reads or writes files of the user's choice, so it bypasses the cache.
+  kSecret = 32,          // Its value may hold a password.
+  kInKey = 64,           // Of the core, yet in the cache key: workers apply it, and a hit has none.
+  kArithmetic = 128,     // Shown in an artifact's policy even when nobody set it.
+  kFromFirstStep = 256,  // A later step cannot undo what an earlier one did with another value.
+  kEmbedsFolder = 512,   // When on, the output holds the path of the working folder.
+  kNeedsWorkers = 1024,  // A limit that only a worker process can be held to.
 };
 
 struct OptionSpec {
   std::string name;
   OptionType type = OptionType::kBool;
   std::string fallback;  // The default; empty for none.
-  uint8_t traits = 0;
+  uint16_t traits = 0;
   // Space-separated vendor flags that mean it, without dashes. "flag:value" takes no value.
   std::string flags;
   std::string help;
@@ -53,6 +40,8 @@ struct OptionSpec {
 
   bool Is(OptionTrait trait) const { return (traits & trait) != 0; }
   bool IsList() const { return type == OptionType::kTexts || type >= OptionType::kPaths; }
+  // Whether it is about the code, as opposed to how Kiln goes about making it.
+  bool ChangesOutput() const { return !Is(kOfCore); }
   std::string TypeName() const;
   void Fields(auto& archive) { archive(name, type, fallback, traits, help); }
 };

@@ -9,38 +9,44 @@ namespace kiln {
 namespace {
 
 struct Implication {
-  std::string_view cause, when, effect, value;
+  BoolKey cause;
+  bool when;
+  BoolKey effect;
+  bool value;
 };
 
 // In the order they are applied: an implied value can imply others.
 constexpr Implication kImplications[] = {
-    {"reference_math", "true", "fast_math", "false"},
-    {"reference_math", "true", "fma", "false"},
-    {"fast_math", "true", "ftz", "true"},
-    {"fast_math", "false", "ftz", "false"},
-    {"fast_math", "true", "prec_div", "false"},
-    {"fast_math", "false", "prec_div", "true"},
-    {"fast_math", "true", "prec_sqrt", "false"},
-    {"fast_math", "false", "prec_sqrt", "true"},
+    {option::kReferenceMath, true, option::kFastMath, false},
+    {option::kReferenceMath, true, option::kFma, false},
+    {option::kFastMath, true, option::kFtz, true},
+    {option::kFastMath, false, option::kFtz, false},
+    {option::kFastMath, true, option::kPrecDiv, false},
+    {option::kFastMath, false, option::kPrecDiv, true},
+    {option::kFastMath, true, option::kPrecSqrt, false},
+    {option::kFastMath, false, option::kPrecSqrt, true},
 };
 
-bool ChangesOutput(const OptionSpec& spec) { return !spec.Is(kOfCore); }
+// Leaves only definitions that come after every undefine of their macro. The two lists then say all
+// that their order did.
+void DropDefinitions(Strings& definitions, const Strings& undefined) {
+  std::erase_if(definitions, [&](std::string_view definition) {
+    return Contains(undefined, Trim(definition.substr(0, definition.find_first_of("=("))));
+  });
+}
 
 // Puts `implied` above the lower layers, and below what its own layer sets outright.
 void Imply(Policy::Value& value, Setting implied) {
   const auto place = std::find_if(value.history.begin(), value.history.end(),
                                   [&](const Setting& s) { return s.layer >= implied.layer; });
-  if (place == value.history.end()) {
-    value.values = implied.values;
-    value.is_implied = true;
-  }
+  if (place == value.history.end()) value.values = implied.values;
   value.history.insert(place, std::move(implied));
 }
 
 }  // namespace
 
 Result<Policy> Policy::Merge(const OptionTable& table, std::vector<Setting> settings,
-                             const Strings& backends) {
+                             const Scope& scope) {
   Policy policy;
   for (const OptionSpec* spec : table.All()) {
     if (spec->fallback.empty()) continue;
@@ -51,25 +57,29 @@ Result<Policy> Policy::Merge(const OptionTable& table, std::vector<Setting> sett
   std::stable_sort(settings.begin(), settings.end(),
                    [](const Setting& a, const Setting& b) { return a.layer < b.layer; });
   for (Setting& setting : settings) {
-    if (!setting.backend.empty() && !Contains(backends, setting.backend)) continue;
+    if (!scope.Covers(setting)) continue;
+    if (setting.name == option::kUndefineMacro) {
+      DropDefinitions(policy.values_[option::kDefineMacro.name].values, setting.values);
+    }
     Value& value = policy.values_[setting.name];
     if (!setting.appends || value.history.empty()) value.values.clear();
     Append(value.values, setting.values);
     value.history.push_back(std::move(setting));
   }
   for (const auto& [cause, when, effect, value] : kImplications) {
-    if (!policy.IsSet(cause) || policy.Text(cause) != when) continue;
+    if (!policy.IsSet(cause) || policy.Get(cause) != when) continue;
     const Setting& source = policy.Find(cause)->history.back();
-    Imply(policy.values_[std::string(effect)],
-          {.name = std::string(effect),
-           .values = {std::string(value)},
+    Imply(policy.values_[effect.name],
+          {.name = effect.name,
+           .values = {Fmt("{}", value)},
            .layer = source.layer,
-           .origin = Fmt("{}={}, from {}", cause, when, source.origin),
-           .is_reported = false});
+           .origin = Fmt("{}={}, from {}", cause.name, when, source.origin),
+           .backend = source.backend,
+           .is_reported = source.is_reported});
   }
-  if (policy.Bool("reference_math") && policy.Bool("fast_math")) {
+  if (policy.Get(option::kReferenceMath) && policy.Get(option::kFastMath)) {
     return Invalid("reference_math=true (from {}) rules out fast_math=true (from {}); drop one",
-                   policy.Origin("reference_math"), policy.Origin("fast_math"));
+                   policy.Origin(option::kReferenceMath), policy.Origin(option::kFastMath));
   }
   return policy;
 }
@@ -85,31 +95,32 @@ const Strings& Policy::List(std::string_view name) const {
   return value != nullptr ? value->values : kNone;
 }
 
-std::string Policy::Text(std::string_view name) const {
-  const Strings& values = List(name);
-  return values.empty() ? "" : values[0];
-}
-
 bool Policy::IsSet(std::string_view name) const {
   const Value* value = Find(name);
   return value != nullptr && !value->history.empty() && !value->values.empty();
+}
+
+bool Policy::IsDecidedBy(const Setting& setting) const {
+  if (setting.appends) return true;
+  const Value* value = Find(setting.name);
+  return value != nullptr && !value->history.empty() && value->history.back() == setting;
 }
 
 std::string Policy::Origin(std::string_view name) const {
   return IsSet(name) ? Find(name)->history.back().origin : "the default";
 }
 
-void Policy::Override(const std::string& name, Strings values) {
-  Value& value = values_[name];
-  value.history.push_back({.name = name, .values = values, .origin = "the route"});
+void Policy::Override(const OptionName& key, Strings values) {
+  Value& value = values_[key.name];
+  value.history.push_back({.name = key.name, .values = values, .origin = "the route"});
   value.values = std::move(values);
 }
 
 std::string Policy::ToText(const OptionTable& table) const {
   std::string text;
   for (const OptionSpec* spec : table.All()) {
-    const bool is_arithmetic = IsOneOf(spec->name, "fast_math ftz prec_div prec_sqrt fma");
-    if (is_arithmetic || (ChangesOutput(*spec) && IsSet(spec->name) && spec->name != "arch")) {
+    if (spec->Is(kArithmetic) ||
+        (spec->ChangesOutput() && IsSet(spec->name) && spec->name != option::kArch)) {
       text += Fmt("{} = {}\n", spec->name, ShowValue(*spec, List(spec->name)));
     }
   }
@@ -120,14 +131,14 @@ Digest DigestOfSettings(const OptionTable& table, const std::vector<Setting>& se
                         const Policy& merged) {
   Hasher hasher;
   for (const OptionSpec* spec : table.All()) {
-    if (spec->Is(kInKey) || (ChangesOutput(*spec) && merged.IsSet(spec->name))) {
+    if (spec->Is(kInKey) || (spec->ChangesOutput() && merged.IsSet(spec->name))) {
       hasher.Add(Encode(spec->name, merged.List(spec->name)));
     }
   }
   // What a backend's own settings come to depends on the route, and on their order among the rest.
   if (std::any_of(settings.begin(), settings.end(), [](auto& s) { return !s.backend.empty(); })) {
     for (const Setting& s : settings) {
-      if (ChangesOutput(*table.Find(s.name)))
+      if (table.Find(s.name)->ChangesOutput())
         hasher.Add(Encode(s.name, s.values, s.layer, s.backend));
     }
   }

@@ -19,28 +19,32 @@ class Policy {
     Strings values;
     // What was set, lowest layer first. The last wins; for a list, all are joined.
     std::vector<Setting> history;
-    bool is_implied = false;  // The winner follows from another option.
   };
 
-  // Pure. Settings that are scoped to a backend count only if it is among the `backends`.
+  // Pure. Only the settings that the `scope` covers count.
   static Result<Policy> Merge(const OptionTable& table, std::vector<Setting> settings,
-                              const Strings& backends = {});
+                              const Scope& scope = {});
 
   // Its default if nobody set it, and empty if it has none.
+  template <class T>
+  T Get(OptionKey<T> key) const {
+    return key.Read(List(key));
+  }
+  // The same as text, for options that are known only by name, such as a plugin's.
   const Strings& List(std::string_view name) const;
-  std::string Text(std::string_view name) const;
-  bool Bool(std::string_view name) const { return Text(name) == "true"; }
-  std::optional<int64_t> Integer(std::string_view name) const { return ParseInteger(Text(name)); }
   // By anyone, to any value, directly or by implication.
   bool IsSet(std::string_view name) const;
+  // Whether it is a part of a list, or else the setting that won.
+  bool IsDecidedBy(const Setting& setting) const;
   // "KILN_FTZ", "kiln.toml:7" or "the default".
   std::string Origin(std::string_view name) const;
   const Value* Find(std::string_view name) const;
 
-  // For the router, which varies options between the steps of a route.
-  void Override(const std::string& name, Strings values);
+  // For the executor, which varies options between the steps of a route.
+  void Override(const OptionName& key, Strings values);
 
-  // One "name = value" line for each option that was set and can change the output.
+  // One "name = value" line for the arithmetic, and for each option that was set and can change
+  // the output.
   std::string ToText(const OptionTable& table) const;
 
  private:

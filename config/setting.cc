@@ -4,6 +4,7 @@
 
 #include "kiln/config/extra_options.h"
 #include "kiln/config/values.h"
+#include "kiln/support/file.h"
 
 namespace kiln {
 namespace {
@@ -14,26 +15,41 @@ constexpr std::string_view kHostAttributes =
     "max_num_threads max_threads_per_block max_shared_memory_per_block thread_warp_size "
     "registers_per_block l2_cache_size_bytes features system_lib runtime";
 
+constexpr uint64_t kLargestOptionsFile = 16 << 20;
+
+bool IsMacro(std::string_view name) {
+  return name == option::kDefineMacro || name == option::kUndefineMacro;
+}
+
 class Resolver {
  public:
-  Resolver(Settings& settings, const OptionTable& table, std::string_view home)
-      : settings_(settings), table_(table), home_(home) {}
+  Resolver(Settings& settings, const OptionTable& table, const Places& places)
+      : settings_(settings), table_(table), places_(places) {}
 
-  Status Add(const RawSetting& raw) {
+  // Within a layer, an option set by name beats one set by a vendor flag. Macros keep their order.
+  Status AddAll(const RawSettings& all) {
+    for (const RawSetting& raw : all) KILN_TRY(Add(raw, /*is_flag=*/false));
+    settings_.list.insert(settings_.list.end(), later_.begin(), later_.end());
+    return {};
+  }
+
+ private:
+  Status Add(const RawSetting& raw, bool is_flag) {
     const Option& given = raw.option;
     const OptionSpec* spec = table_.Find(given.name);
     if (spec == nullptr) return Unknown(raw);
     if (raw.layer == Layer::kTarget && spec->Is(kTrusted)) return Untrusted(spec->name);
     const bool is_variable = raw.layer == Layer::kVariable || raw.layer == Layer::kHostVariable;
-    Result<Strings> values = ParseValue(*spec, given, {raw.folder, home_, is_variable});
+    Result<Strings> values = ParseValue(*spec, given, {raw.folder, places_.home, is_variable});
     if (!values) return BadValue(*spec, given, values.error());
 
-    const bool holds_for_all = spec->Is(kOfCore) || spec->Is(kOfRoute);
+    const bool holds_for_all = spec->Is(kOfCore) || spec->Is(kOfRoute) || spec->Is(kOfCompiler);
     if (holds_for_all && !raw.backend.empty() && raw.layer == Layer::kFile) {
       return Invalid("{} (from {}) cannot be set for one backend; move it to the top of the file",
                      spec->name, given.origin);
     }
-    if (spec->name == "extra_options" || spec->name == "ptxas_options") {
+    if (spec->type == OptionType::kFlags) {
+      is_flag = true;
       KILN_TRY(values, LiftFlags(*spec, raw, *values));
     }
     if (spec->IsList() && values->empty()) return {};
@@ -44,25 +60,40 @@ class Resolver {
                        holds_for_all ? "" : raw.backend,
                        spec->IsList(),
                        raw.is_reported};
-    if (spec->name == "no_cache") {
-      setting.name = "cache";
+    if (spec->name == option::kNoCache) {
+      setting.name = option::kCache.name;
       setting.values = {setting.values[0] == "true" ? "false" : "true"};
     }
-    settings_.list.push_back(std::move(setting));
+    (is_flag && !IsMacro(spec->name) ? settings_.list : later_).push_back(std::move(setting));
     return {};
   }
 
- private:
+  // A name in kiln.toml that is not beside that file is taken from the working folder, as by nvcc.
+  Result<std::string> ReadOptionsFile(const RawSetting& raw, const std::string& name) {
+    if (raw.layer == Layer::kTarget) return Untrusted("the flag --options-file");
+    const std::string beside = JoinPath(raw.folder, name);
+    const std::string path = IsFile(JoinPath(places_.folder, beside)) ? beside : name;
+    if (path != beside) settings_.options_files.emplace_back(beside, std::nullopt);
+    KILN_TRY(std::string text, ReadFile(JoinPath(places_.folder, path), kLargestOptionsFile));
+    settings_.options_files.emplace_back(path, text);
+    return text;
+  }
+
   // Adds the flags that are options, and returns the rest.
   Result<Strings> LiftFlags(const OptionSpec& spec, const RawSetting& raw, const Strings& flags) {
+    const bool is_for_ptxas = spec.name == option::kPtxasOptions;
+    const Result<Strings> words =
+        ExpandOptionsFiles(is_for_ptxas ? SplitPtxasOptions(flags) : flags,
+                           [&](const std::string& name) { return ReadOptionsFile(raw, name); });
+    if (!words) return BadValue(spec, raw.option, words.error());
     Result<ParsedFlags> parsed =
-        spec.name == "extra_options" ? ParseExtraOptions(flags) : ParsePtxasOptions(flags);
+        is_for_ptxas ? ParsePtxasOptions(SplitPtxasOptions(*words)) : ParseExtraOptions(*words);
     if (!parsed) return BadValue(spec, raw.option, parsed.error());
     for (const Option& option : parsed->options) {
       RawSetting lifted = raw;
       lifted.option = option;
       lifted.option.origin = raw.option.origin;
-      KILN_TRY(Add(lifted));
+      KILN_TRY(Add(lifted, /*is_flag=*/true));
     }
     const std::string flag = raw.layer == Layer::kTarget ? FirstUntrustedFlag(parsed->rest) : "";
     if (!flag.empty()) return Untrusted("the flag " + flag);
@@ -110,10 +141,11 @@ class Resolver {
 
   Settings& settings_;
   const OptionTable& table_;
-  std::string_view home_;
+  const Places& places_;
+  std::vector<Setting> later_;  // These follow the settings that flags made.
 };
 
-const char* NameOf(Layer layer) {
+const char* LayerName(Layer layer) {
   if (layer == Layer::kHost) return "the host's defaults";
   return layer == Layer::kTarget ? "the target" : "the call";
 }
@@ -124,27 +156,34 @@ RawSettings AtLayer(const Options& options, Layer layer) {
   RawSettings raw;
   for (const Option& option : options) {
     raw.push_back({.option = option, .layer = layer, .is_reported = layer != Layer::kHost});
-    if (option.origin.empty()) raw.back().option.origin = NameOf(layer);
+    if (option.origin.empty()) raw.back().option.origin = LayerName(layer);
     // TVM's other name for the arch, which an `arch` beside it overrides.
     if (layer == Layer::kTarget && NormalName(option.name) == "mcpu") {
-      raw.back().option.name = "arch";
+      raw.back().option.name = option::kArch.name;
       std::rotate(raw.begin(), raw.end() - 1, raw.end());
     }
   }
   return raw;
 }
 
-Status Settings::Add(const RawSettings& raw, const OptionTable& table, std::string_view home) {
-  Resolver resolver(*this, table, home);
-  // Within a layer, an option set by name beats one set by a vendor flag.
-  for (const bool flags : {true, false}) {
-    for (const RawSetting& setting : raw) {
-      const bool holds_flags =
-          IsOneOf(NormalName(setting.option.name), "extra_options ptxas_options");
-      if (holds_flags == flags) KILN_TRY(resolver.Add(setting));
-    }
+Status Settings::Add(const RawSettings& raw, const OptionTable& table, const Places& places) {
+  return Resolver(*this, table, places).AddAll(raw);
+}
+
+bool Settings::OptionsFilesAreCurrent(const std::string& folder) const {
+  return std::ranges::all_of(options_files, [&](const auto& file) {
+    const Result<std::string> text = ReadFile(JoinPath(folder, file.first), kLargestOptionsFile);
+    return text ? *text == file.second : !file.second;
+  });
+}
+
+bool Scope::Covers(const Setting& setting) const {
+  if (setting.name != option::kExtraOptions) {
+    return setting.backend.empty() || Contains(backends, setting.backend);
   }
-  return {};
+  // Flags that the table does not know are meant for one tool.
+  if (setting.backend.empty()) return is_first_step;
+  return !backends.empty() && setting.backend == backends.back();
 }
 
 }  // namespace kiln

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "kiln/config/option.h"
@@ -22,6 +24,7 @@ struct Setting {
   bool appends = false;     // The option is a list.
   bool is_reported = true;  // A host's default, or a backend's table, holds only where it applies.
 
+  bool operator==(const Setting&) const = default;
   void Fields(auto& archive) {
     archive(name, values, layer, origin, backend, appends, is_reported);
   }
@@ -40,12 +43,32 @@ using RawSettings = std::vector<RawSetting>;
 // Gives each option the layer, and the layer's name as its origin where it has none.
 RawSettings AtLayer(const Options& options, Layer layer);
 
+// What paths in values are resolved against.
+struct Places {
+  std::string home;    // What "~" means.
+  std::string folder;  // The caller's working folder, for options files.
+};
+
 struct Settings {
   std::vector<Setting> list;
   Strings warnings;
+  // The path and text of each options file that was read; no text where one was sought in vain.
+  std::vector<std::pair<std::string, std::optional<std::string>>> options_files;
 
-  // Checks each name and value, and turns extra options into options. `home` is what "~" means.
-  Status Add(const RawSettings& raw, const OptionTable& table, std::string_view home = "");
+  // Checks each name and value, reads options files, and turns vendor flags into options.
+  Status Add(const RawSettings& raw, const OptionTable& table, const Places& places = {});
+  // Whether a caller in `folder` would read the same options files again.
+  bool OptionsFilesAreCurrent(const std::string& folder) const;
+};
+
+// A step's place on its route, which decides the settings that it sees. A backend's own settings
+// also hold for the steps after it, so that a route has one arithmetic.
+struct Scope {
+  Strings backends;  // Those that the code has been through, and last the step's own.
+  bool is_first_step = true;
+
+  bool Covers(const Setting& setting) const;
+  void Fields(auto& archive) { archive(backends, is_first_step); }
 };
 
 }  // namespace kiln

@@ -123,7 +123,8 @@ Result<Strings> SplitItem(const OptionSpec& spec, const std::string& item, bool 
     if (!quoted) return Split(text, ":");
     return ShellSplit(ReplaceAll(ReplaceAll(text, "\":\"", "\" \""), "':'", "' '"));
   }
-  if (spec.name == "define_macro" && !context.is_variable) return SplitMacros(Unquote(text), ' ');
+  if (spec.name == option::kDefineMacro && !context.is_variable)
+    return SplitMacros(Unquote(text), ' ');
   return context.is_variable ? ShellSplit(text) : Strings{std::string(Unquote(text))};
 }
 
@@ -150,7 +151,7 @@ Result<Strings> ParseValue(const OptionSpec& spec, const Option& given,
       if (part.empty()) continue;
       // A header that is not beside the config file is looked for on the include path.
       const bool is_path = spec.type == OptionType::kPaths ||
-                           (spec.name == "pre_include" && IsFile(ResolvePath(part, context)));
+                           (spec.name == option::kPreInclude && IsFile(ResolvePath(part, context)));
       values.push_back(is_path ? ResolvePath(part, context) : part);
     }
   }

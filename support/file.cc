@@ -1,6 +1,5 @@
 #include "kiln/support/file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -8,21 +7,32 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
 #include <ctime>
+#include <filesystem>
 #include <system_error>
 
 namespace kiln {
 namespace {
 
+namespace fs = std::filesystem;
+
 int64_t Nanoseconds(const timespec& time) { return (time.tv_sec * 1'000'000'000) + time.tv_nsec; }
 
-Descriptor OpenForReading(const std::string& path) {
-  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+FileStatus StatusOf(const struct stat& s) {
+  return {
+      .stamp = {s.st_dev, s.st_ino, static_cast<uint64_t>(s.st_size), Nanoseconds(s.st_mtim),
+                Nanoseconds(s.st_ctim)},
+      .is_file = S_ISREG(s.st_mode),
+      .is_folder = S_ISDIR(s.st_mode),
+      .is_mine = s.st_uid == geteuid(),
+      .permissions = s.st_mode & 07777,
+  };
+}
+
+Status Check(const std::error_code& code, std::string_view action, std::string_view path) {
+  errno = code.value();
+  return code ? SystemError(action, path) : Status();
 }
 
 // Fills `buffer`, or as much of it as the file has left. Negative on failure.
@@ -71,27 +81,33 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
+Descriptor OpenForReading(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
 std::optional<FileStatus> Stat(const std::string& path) {
   struct stat s = {};
-  if (stat(path.c_str(), &s) != 0) return std::nullopt;
-  return FileStatus{
-      .stamp = {s.st_dev, s.st_ino, static_cast<uint64_t>(s.st_size), Nanoseconds(s.st_mtim),
-                Nanoseconds(s.st_ctim)},
-      .is_file = S_ISREG(s.st_mode),
-      .is_folder = S_ISDIR(s.st_mode),
-      .is_mine = s.st_uid == geteuid(),
-      .permissions = s.st_mode & 07777,
-  };
+  return stat(path.c_str(), &s) == 0 ? std::optional(StatusOf(s)) : std::nullopt;
+}
+
+std::optional<FileStatus> Stat(int descriptor) {
+  struct stat s = {};
+  return fstat(descriptor, &s) == 0 ? std::optional(StatusOf(s)) : std::nullopt;
+}
+
+std::optional<FileStatus> StatLink(const std::string& path) {
+  struct stat s = {};
+  return lstat(path.c_str(), &s) == 0 ? std::optional(StatusOf(s)) : std::nullopt;
 }
 
 bool IsFile(const std::string& path) {
-  const auto status = Stat(path);
-  return status && status->is_file;
+  std::error_code code;
+  return fs::is_regular_file(path, code);
 }
 
 bool IsFolder(const std::string& path) {
-  const auto status = Stat(path);
-  return status && status->is_folder;
+  std::error_code code;
+  return fs::is_directory(path, code);
 }
 
 int64_t WallClockNs() {
@@ -120,15 +136,19 @@ Result<std::string> ReadPart(const std::string& path, uint64_t offset, size_t si
 
 Result<Digest> HashFile(const std::string& path) {
   const Descriptor file = OpenForReading(path);
-  if (!file) return SystemError("read", path);
+  return file ? HashFile(file.get(), path) : SystemError("read", path);
+}
+
+Result<Digest> HashFile(int descriptor, std::string_view name) {
   // A block that stays in the processor's cache. Mapping the file would raise SIGBUS if it shrank.
   std::string block(size_t{64} << 10, '\0');
   Hasher hasher;
-  while (true) {
-    const ssize_t count = Fill(file, block.data(), block.size());
-    if (count < 0) return SystemError("read", path);
+  for (off_t offset = 0;;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor, block.data(), block.size(), offset));
+    if (count < 0) return SystemError("read", name);
+    if (count == 0) return hasher.digest();
     hasher.Add(std::string_view(block.data(), count));
-    if (static_cast<size_t>(count) < block.size()) return hasher.digest();
+    offset += count;
   }
 }
 
@@ -142,9 +162,11 @@ Status WriteFile(const std::string& path, std::string_view bytes, uint32_t permi
     errno = EFBIG;
     return SystemError("write", path);
   }
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, permissions));
-  if (!file) return SystemError("write", path);
-  return WriteAll(file.get(), bytes, path);
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, permissions);
+  if (file < 0) return SystemError("write", path);
+  Status status = WriteAll(file, bytes, path);
+  // A network file system may report a failed write only now.
+  return close(file) != 0 && status ? SystemError("write", path) : status;
 }
 
 Status WriteAll(int descriptor, std::string_view bytes, std::string_view name) {
@@ -172,27 +194,23 @@ std::string TemporaryName(const std::string& path) {
 }
 
 Status RenameFile(const std::string& from, const std::string& to) {
-  if (rename(from.c_str(), to.c_str()) != 0) return SystemError("write", to);
-  return {};
-}
-
-Status LinkFile(const std::string& target, const std::string& link) {
-  if (symlink(target.c_str(), link.c_str()) != 0) return SystemError("write", link);
-  return {};
+  std::error_code code;
+  fs::rename(from, to, code);
+  return Check(code, "write", to);
 }
 
 void SetPermissions(const std::string& path, uint32_t permissions) {
-  chmod(path.c_str(), permissions);
+  std::error_code code;
+  fs::permissions(path, static_cast<fs::perms>(permissions), code);
 }
-
-void Touch(const std::string& path) { utimensat(AT_FDCWD, path.c_str(), nullptr, 0); }
 
 bool RemoveFile(const std::string& path) { return unlink(path.c_str()) == 0; }
 
+// std::filesystem cannot create a folder with given permissions, only change them afterwards.
 Status MakeFolders(const std::string& path, uint32_t permissions) {
   const auto make = [&] { return mkdir(path.c_str(), permissions) == 0 || errno == EEXIST; };
   if (make()) return {};
-  const std::string parent(FolderOf(path));
+  const std::string parent = FolderOf(path);
   if (errno == ENOENT && !parent.empty() && parent != path) {
     KILN_TRY(MakeFolders(parent, permissions));
     if (make()) return {};
@@ -202,57 +220,44 @@ Status MakeFolders(const std::string& path, uint32_t permissions) {
 
 Strings ListFolder(const std::string& path) {
   Strings names;
-  DIR* folder = opendir(path.c_str());
-  if (folder == nullptr) return names;
-  while (const dirent* entry = readdir(folder)) {
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
+  std::error_code code;
+  for (fs::directory_iterator at(path, code); at != fs::directory_iterator(); at.increment(code)) {
+    names.push_back(at->path().filename());
   }
-  closedir(folder);
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   return names;
 }
 
 void RemoveTree(const std::string& path) {
-  struct stat status = {};
-  if (lstat(path.c_str(), &status) != 0) return;
-  if (S_ISDIR(status.st_mode)) {
-    for (const std::string& name : ListFolder(path)) RemoveTree(JoinPath(path, name));
-  }
-  std::ignore = remove(path.c_str());
+  std::error_code code;
+  fs::remove_all(path, code);
 }
 
 std::string CurrentFolder() {
-  std::array<char, PATH_MAX> buffer{};
-  return getcwd(buffer.data(), buffer.size()) != nullptr ? buffer.data() : "";
+  std::error_code code;
+  return fs::current_path(code);
 }
 
 Status ChangeFolder(const std::string& path) {
-  if (chdir(path.c_str()) != 0) return SystemError("enter the folder", path);
-  return {};
+  std::error_code code;
+  fs::current_path(path, code);
+  return Check(code, "enter the folder", path);
 }
 
 std::string RealPath(const std::string& path) {
-  std::array<char, PATH_MAX> buffer{};
-  return realpath(path.c_str(), buffer.data()) != nullptr ? buffer.data() : path;
+  std::error_code code;
+  const fs::path real = fs::canonical(path, code);
+  return code ? path : real.string();
 }
 
 std::string JoinPath(std::string_view folder, std::string_view name) {
-  if (folder.empty() || name.starts_with('/')) return std::string(name);
-  return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(name);
+  return fs::path(folder) / name;
 }
 
-std::string_view FolderOf(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string_view::npos ? "" : path.substr(0, std::max<size_t>(slash, 1));
-}
+std::string FolderOf(std::string_view path) { return fs::path(path).parent_path(); }
 
-std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string NameOf(std::string_view path) { return fs::path(path).filename(); }
 
-std::string_view StemOf(std::string_view path) {
-  const std::string_view name = NameOf(path);
-  const size_t dot = name.rfind('.');
-  return dot == 0 ? name : name.substr(0, dot);
-}
+std::string StemOf(std::string_view path) { return fs::path(path).stem(); }
 
 }  // namespace kiln

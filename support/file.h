@@ -55,8 +55,14 @@ struct FileStatus {
   uint32_t permissions = 0;
 };
 
+// Not valid on failure, and `errno` says why.
+Descriptor OpenForReading(const std::string& path);
+
 // Follows symbolic links.
 std::optional<FileStatus> Stat(const std::string& path);
+std::optional<FileStatus> Stat(int descriptor);
+// Of a symbolic link itself, which is neither a file nor a folder.
+std::optional<FileStatus> StatLink(const std::string& path);
 bool IsFile(const std::string& path);
 bool IsFolder(const std::string& path);
 // On the clock that stamps files.
@@ -69,6 +75,8 @@ Result<std::string> ReadAndTouch(const std::string& path);
 // Up to `size` bytes from `offset`.
 Result<std::string> ReadPart(const std::string& path, uint64_t offset, size_t size);
 Result<Digest> HashFile(const std::string& path);
+// Leaves the descriptor's position alone. `name` is for the error.
+Result<Digest> HashFile(int descriptor, std::string_view name);
 
 // The largest file that the process may write. Passing it would raise SIGXFSZ.
 uint64_t FileSizeLimit();
@@ -81,9 +89,7 @@ Status PublishFile(const std::string& path, std::string_view bytes, uint32_t per
 // `path` + ".tmp" + a random suffix.
 std::string TemporaryName(const std::string& path);
 Status RenameFile(const std::string& from, const std::string& to);
-Status LinkFile(const std::string& target, const std::string& link);
 void SetPermissions(const std::string& path, uint32_t permissions);
-void Touch(const std::string& path);
 bool RemoveFile(const std::string& path);
 
 // Makes `path` and its missing parents.
@@ -100,8 +106,8 @@ std::string RealPath(const std::string& path);
 
 // These work on the text alone.
 std::string JoinPath(std::string_view folder, std::string_view name);  // An absolute name wins.
-std::string_view FolderOf(std::string_view path);                      // Empty for a bare name.
-std::string_view NameOf(std::string_view path);
-std::string_view StemOf(std::string_view path);
+std::string FolderOf(std::string_view path);                           // Empty for a bare name.
+std::string NameOf(std::string_view path);
+std::string StemOf(std::string_view path);
 
 }  // namespace kiln

@@ -8,6 +8,7 @@ namespace {
 
 // Longer than the tick of the coarsest file system's clock.
 constexpr int64_t kSettledNs = 2'000'000'000;
+constexpr size_t kMostKnownFiles = 16384;
 
 template <class T, class Test>
 std::vector<T> MoveOut(std::vector<T>& items, Test test) {
@@ -17,18 +18,26 @@ std::vector<T> MoveOut(std::vector<T>& items, Test test) {
   return moved;
 }
 
+// Nearly all paths are absolute, and a hit checks hundreds.
+std::string Within(const std::string& folder, const std::string& path) {
+  return path.starts_with('/') ? path : JoinPath(folder, path);
+}
+
 }  // namespace
 
-bool FileSet::IsCurrent() const {
-  const auto is_same = [](const File& file) {
-    const auto now = Stat(file.path);
+bool FileSet::IsCurrent(const std::string& folder, FileHashes& hashes) const {
+  const auto is_same = [&](const File& file) {
+    const std::string path = Within(folder, file.path);
+    const auto now = Stat(path);
     if (!now || !now->is_file || now->stamp.size != file.stamp.size) return false;
     if (file.stamp_is_proof && now->stamp == file.stamp) return true;
-    const Result<Digest> content = HashFile(file.path);
-    return content && *content == file.content;
+    const std::optional<File> hashed = hashes.Of(path);
+    return hashed && hashed->content == file.content;
   };
-  return std::none_of(absent.begin(), absent.end(), [](auto& p) { return Stat(p).has_value(); }) &&
-         std::all_of(files.begin(), files.end(), is_same);
+  const auto exists = [&](const std::string& path) {
+    return Stat(Within(folder, path)).has_value();
+  };
+  return std::ranges::none_of(absent, exists) && std::ranges::all_of(files, is_same);
 }
 
 FileSet FileSet::Extract(const Strings& folders) {
@@ -41,46 +50,74 @@ FileSet FileSet::Extract(const Strings& folders) {
           MoveOut(absent, is_inside)};
 }
 
-void FileSetBuilder::AddRead(const std::string& path, const FileSet* earlier) {
-  if (!seen_.insert("+" + path).second) return;
-  const auto status = Stat(path);
-  if (status && status->is_folder) return;
-  if (!status || !status->is_file) {
-    complete_ = false;
-    return;
+std::optional<FileSet::File> FileHashes::Of(const std::string& path, int descriptor) {
+  const auto status = descriptor < 0 ? Stat(path) : Stat(descriptor);
+  if (!status || !status->is_file) return std::nullopt;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto known = known_.find(path);
+    if (known != known_.end() && known->second.stamp == status->stamp) return known->second;
   }
-  if (earlier != nullptr) {
-    for (const FileSet::File& file : earlier->files) {
-      if (file.stamp_is_proof && file.stamp == status->stamp && file.path == path) {
-        set_.files.push_back(file);
-        return;
-      }
-    }
+  if (descriptor < 0) {
+    const Descriptor opened = OpenForReading(path);
+    return opened ? Of(path, opened.get()) : std::nullopt;
   }
   const bool settled = status->stamp.changed_ns + kSettledNs < WallClockNs();
-  const Result<Digest> content = HashFile(path);
-  complete_ = complete_ && content.ok();
-  if (content) set_.files.push_back({path, *content, status->stamp, settled});
+  const Result<Digest> content = HashFile(descriptor, path);
+  if (!content) return std::nullopt;
+  FileSet::File file = {path, *content, status->stamp, settled};
+  const std::scoped_lock lock(mutex_);
+  if (known_.size() >= kMostKnownFiles) known_.clear();
+  if (settled) known_[path] = file;
+  return file;
+}
+
+void FileSetBuilder::AddRead(const std::string& path, int descriptor) {
+  const std::string whole = Within(folder_, path);
+  const auto status = descriptor < 0 ? Stat(whole) : Stat(descriptor);
+  if (status && status->is_folder) return;
+  if (const auto seen = read_.find(path); seen != read_.end()) {
+    complete_ = complete_ && status && status->stamp == set_.files[seen->second].stamp;
+  } else if (std::optional<FileSet::File> file = hashes_.Of(whole, descriptor)) {
+    file->path = path;
+    Add(std::move(*file));
+  } else {
+    complete_ = false;
+  }
 }
 
 void FileSetBuilder::AddAbsent(const std::string& path) {
-  if (!seen_.insert("-" + path).second) return;
+  if (!absent_.insert(path).second) return;
   // One absent folder stands for every header that was looked for under it.
-  const std::string folder(FolderOf(path));
-  if (folder.empty() || Stat(folder)) {
+  const std::string folder = FolderOf(path);
+  if (folder.empty() || Stat(Within(folder_, folder))) {
     set_.absent.push_back(path);
   } else {
     AddAbsent(folder);
   }
 }
 
+void FileSetBuilder::Add(FileSet::File file) {
+  const auto [seen, is_new] = read_.emplace(file.path, set_.files.size());
+  if (is_new) {
+    set_.files.push_back(std::move(file));
+  } else {
+    complete_ = complete_ && set_.files[seen->second].content == file.content;
+  }
+}
+
+void FileSetBuilder::Add(const FileSet& earlier) {
+  for (const FileSet::File& file : earlier.files) Add(file);
+  for (const std::string& path : earlier.absent) AddAbsent(path);
+}
+
 bool FileSetBuilder::IsSteady() const {
-  const auto kept_stamp = [](const FileSet::File& file) {
-    const auto now = Stat(file.path);
+  const auto kept_stamp = [&](const FileSet::File& file) {
+    const auto now = Stat(Within(folder_, file.path));
     return now && now->stamp == file.stamp;
   };
-  return complete_ && std::all_of(set_.files.begin(), set_.files.end(), kept_stamp) &&
-         set_.IsCurrent();
+  return complete_ && std::ranges::all_of(set_.files, kept_stamp) &&
+         set_.IsCurrent(folder_, hashes_);
 }
 
 }  // namespace kiln

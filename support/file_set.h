@@ -1,8 +1,9 @@
 // The files that a compile read and those it looked for in vain: what a stored result depends on.
 #pragma once
 
+#include <mutex>
 #include <string>
-#include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -11,7 +12,9 @@
 
 namespace kiln {
 
-// Relative paths stay relative, so a set is checked against the working folder of the moment.
+class FileHashes;
+
+// Relative paths stay relative, so that a set can be checked from any working folder.
 struct FileSet {
   struct File {
     std::string path;
@@ -26,26 +29,51 @@ struct FileSet {
   std::vector<File> files;
   Strings absent;
 
-  // Whether a compile would find the same again. Reads only files whose stamp leaves doubt.
-  bool IsCurrent() const;
+  // Whether a compile in `folder` would find the same again; an empty one is the working folder.
+  // Reads only files whose stamps do not prove that they are unchanged.
+  bool IsCurrent(const std::string& folder, FileHashes& hashes) const;
   // Moves what lies under one of the `folders` into a set of its own.
   FileSet Extract(const Strings& folders);
   void Fields(auto& archive) { archive(files, absent); }
 };
 
+// Remembers the digests of files by their stamps, so that each is read once. Thread-safe.
+class FileHashes {
+ public:
+  // Of the open file `descriptor`, or else of the one at `path`. Nothing unless it is a readable
+  // regular file.
+  std::optional<FileSet::File> Of(const std::string& path, int descriptor = -1);
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::string, FileSet::File> known_;
+};
+
 // Builds a `FileSet` while a compile runs. Not thread-safe.
 class FileSetBuilder {
  public:
-  // Call before the compiler reads the file. What an `earlier` set proves is not hashed again.
-  void AddRead(const std::string& path, const FileSet* earlier = nullptr);
+  // Relative paths are those of `folder`; an empty one is the working folder.
+  explicit FileSetBuilder(FileHashes& hashes, std::string folder = "")
+      : hashes_(hashes), folder_(std::move(folder)) {}
+
+  // Call before the compiler reads the file. With the `descriptor` that it will read, the digest is
+  // of that very file, whatever the path names by now.
+  void AddRead(const std::string& path, int descriptor = -1);
   void AddAbsent(const std::string& path);
+  // Adds files that were read earlier, as they were then.
+  void Add(const FileSet& earlier);
   // Whether each file is as it was when added, so that the set describes what the compiler saw.
   bool IsSteady() const;
   const FileSet& set() const { return set_; }
 
  private:
+  void Add(FileSet::File file);
+
+  FileHashes& hashes_;
+  std::string folder_;
   FileSet set_;
-  std::unordered_set<std::string> seen_;
+  std::unordered_map<std::string, size_t> read_;  // Indexes of `set_.files`.
+  std::unordered_set<std::string> absent_;
   bool complete_ = true;
 };
 

@@ -92,15 +92,20 @@ Process::~Process() { Kill(); }
 Process::Exit Process::Wait() {
   int status = 0;
   const pid_t id = std::exchange(id_, 0);
-  // A host that ignores SIGCHLD, or reaps every child itself, leaves no status to collect.
-  if (id == 0 || TEMP_FAILURE_RETRY(waitpid(id, &status, 0)) < 0) return {.description = "ended"};
+  if (id == 0) return {.description = "ended"};
+  if (TEMP_FAILURE_RETRY(waitpid(id, &status, 0)) < 0) {
+    return {.description =
+                "ended with an exit status that is lost, because this process ignores "
+                "SIGCHLD or reaps every child itself"};
+  }
   if (WIFSIGNALED(status)) {
     const char* name = sigabbrev_np(WTERMSIG(status));
-    return {.signalled = true,
+    return {.signal = WTERMSIG(status),
             .description =
                 Fmt("was killed by signal {} (SIG{})", WTERMSIG(status), name ? name : "RT")};
   }
   return {.succeeded = WEXITSTATUS(status) == 0,
+          .has_status = true,
           .description = Fmt("exited with status {}", WEXITSTATUS(status))};
 }
 

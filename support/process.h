@@ -32,7 +32,8 @@ class Process {
 
   struct Exit {
     bool succeeded = false;
-    bool signalled = false;
+    bool has_status = false;  // It exited by itself, and its status was collected.
+    int signal = 0;           // The one that killed it, if any.
     std::string description;  // "exited with status 1", "was killed by signal 11 (SIGSEGV)".
   };
   Exit Wait();

@@ -15,6 +15,16 @@ Result<SharedLibrary> SharedLibrary::Open(const std::string& path) {
 
 void* SharedLibrary::Find(const char* symbol) const { return dlsym(handle_, symbol); }
 
+Strings LoadedLibraries() {
+  Strings paths;
+  const auto add = [](dl_phdr_info* info, size_t, void* list) {
+    static_cast<Strings*>(list)->emplace_back(info->dlpi_name);
+    return 0;
+  };
+  dl_iterate_phdr(add, &paths);
+  return paths;
+}
+
 std::string ThisModulePath() {
   Dl_info info = {};
   void* map = nullptr;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "kiln/support/result.h"
 
@@ -35,6 +36,9 @@ class SharedLibrary {
   void* handle_;
   std::string path_;
 };
+
+// The paths of the libraries that this process has loaded.
+std::vector<std::string> LoadedLibraries();
 
 // The program or library that holds Kiln's code, with links resolved.
 std::string ThisModulePath();

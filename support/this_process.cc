@@ -104,6 +104,8 @@ Result<std::thread> StartThread(std::function<void()> body) {
   return thread;
 }
 
+bool DetachWorkingFolder() { return unshare(CLONE_FS) == 0; }
+
 void RestartWithFixedAddresses(char** arguments) {
   // The second run has an argument more, because a sandbox may accept the call and then drop it.
   if (arguments[1] != nullptr) return;
@@ -131,6 +133,10 @@ void PrepareForCompiling() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
   mallopt(M_TOP_PAD, 4 << 20);
+}
+
+void UnsetVariables(const Strings& names) {
+  for (const std::string& name : names) unsetenv(name.c_str());
 }
 
 std::string TakeOwnOutput(size_t limit) {

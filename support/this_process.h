@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "kiln/support/environment.h"
 
@@ -25,6 +26,10 @@ bool AddressesAreFixed();
 // A thread with every signal blocked, so that the host's handlers run on the host's threads.
 Result<std::thread> StartThread(std::function<void()> body);
 
+// Lets the calling thread change its working folder without changing that of the others. False
+// where a sandbox forbids that.
+bool DetachWorkingFolder();
+
 // For workers only.
 
 // Runs the program again with address randomisation off. Returns if it is off already, or if the
@@ -32,6 +37,7 @@ Result<std::thread> StartThread(std::function<void()> body);
 void RestartWithFixedAddresses(char** arguments);
 // Closes what the host leaked, turns core dumps off, and tunes malloc for compilers.
 void PrepareForCompiling();
+void UnsetVariables(const std::vector<std::string>& names);
 // What was printed since the last call, when standard error is a capture file.
 std::string TakeOwnOutput(size_t limit);
 // Kills the process and all that it started.

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -45,6 +46,10 @@ class WireWriter {
   void Put(const std::string& text) { Put(std::string_view(text)); }
   template <class T>
   void Put(const std::vector<T>& items) {
+    Put(std::span<const T>(items));
+  }
+  template <class T>
+  void Put(const std::span<const T>& items) {
     Put(uint64_t{items.size()});
     for (const T& item : items) Put(item);
   }

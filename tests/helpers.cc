@@ -27,8 +27,14 @@ Scratch::~Scratch() { RemoveTree(path_); }
 
 std::string Scratch::Write(std::string_view name, std::string_view text) const {
   std::string path = *this / name;
-  Must(MakeFolders(std::string(FolderOf(path))));
+  Must(MakeFolders(FolderOf(path)));
   Must(WriteFile(path, text));
+  return path;
+}
+
+std::string Scratch::WriteScript(std::string_view name, std::string_view commands) const {
+  std::string path = Write(name, Fmt("#!/bin/sh\n{}\n", commands));
+  SetPermissions(path, 0700);
   return path;
 }
 
@@ -54,8 +60,12 @@ const Compiler& SharedCompiler() {
 }
 
 bool IsInstalled(const std::string& backend) {
-  static const std::vector<BackendInfo> all = *Engine::Of(SharedCompiler()).Backends();
+  static const std::vector<BackendInfo> all = *SharedCompiler().ListBackends();
   return std::ranges::any_of(all, [&](auto& b) { return b.name == backend && b.available; });
+}
+
+std::string ToolPath(const char* part) {
+  return Engine::Of(SharedCompiler()).setup().hello.installation.toolkit.Paths(part).at(0);
 }
 
 Target Sm90() { return Target({{"arch", "sm_90"}}); }

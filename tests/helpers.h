@@ -45,6 +45,8 @@ class Scratch {
   std::string operator/(std::string_view name) const { return JoinPath(path_, name); }
   // Makes the file's folders, and returns its path.
   std::string Write(std::string_view name, std::string_view text) const;
+  // The same for a shell script that can be run.
+  std::string WriteScript(std::string_view name, std::string_view commands) const;
 
  private:
   std::string path_;
@@ -56,6 +58,8 @@ Compiler CompilerIn(const Scratch& home, Options options = {}, const Environment
 // One for the whole program.
 const Compiler& SharedCompiler();
 bool IsInstalled(const std::string& backend);
+// Of a part of the toolkit, such as "ptxas".
+std::string ToolPath(const char* part);
 
 // With the shared compiler. The arch is sm_90 unless the options name another.
 Result<Artifact> Compile(const Source& source, Options options = {}, Emit emit = Emit::kAuto);

@@ -1,7 +1,7 @@
 // Links PTX and relocatable cubins with the driver's own compiler. It needs a GPU.
 #include <algorithm>
 
-#include "kiln/backends/step.h"
+#include "kiln/backends/common/step.h"
 #include "kiln/support/driver.h"
 
 namespace kiln {
@@ -45,30 +45,31 @@ JitOptions Spell(const Step& step) {
   const Arch arch = step.arch();
   const int suffix_base = (arch.suffix == 'a' ? 0x10000 : 0) + (arch.suffix == 'f' ? 0x20000 : 0);
   options.Add(kTarget, arch.number + suffix_base, "TARGET");
-  if (step.Use("verbose")) options.Add(kVerbose, 1, "LOG_VERBOSE");
+  if (step.Use(option::kVerbose)) options.Add(kVerbose, 1, "LOG_VERBOSE");
   const auto is_ptx = [](const kiln_file* file) { return file->format == KILN_FORMAT_PTX; };
   if (std::none_of(step.inputs().begin(), step.inputs().end(), is_ptx)) return options;
 
-  if (step.Use("debug")) options.Add(kDebugInfo, 1, "GENERATE_DEBUG_INFO");
-  if (step.Use("lineinfo")) options.Add(kLineInfo, 1, "GENERATE_LINE_INFO");
-  const auto add_number = [&](const char* option, JitOption key, const char* name) {
-    step.Honour(option);
-    if (const auto number = ParseInteger(step.Text(option))) options.Add(key, *number, name);
+  if (step.Use(option::kDebug)) options.Add(kDebugInfo, 1, "GENERATE_DEBUG_INFO");
+  if (step.Use(option::kLineinfo)) options.Add(kLineInfo, 1, "GENERATE_LINE_INFO");
+  const auto add_number = [&](NumberKey key, JitOption flag, const char* name) {
+    if (const auto number = step.Use(key)) options.Add(flag, *number, name);
   };
-  add_number("max_register_count", kMaxRegisters, "MAX_REGISTERS");
-  add_number("optimization_level", kOptimizationLevel, "OPTIMIZATION_LEVEL");
+  add_number(option::kMaxRegisterCount, kMaxRegisters, "MAX_REGISTERS");
+  add_number(option::kOptimizationLevel, kOptimizationLevel, "OPTIMIZATION_LEVEL");
   return options;
 }
 
 class DriverLinker {
  public:
-  Status Open(const Step& step) {
-    KILN_TRY(driver_, cu::Driver::Get());
+  StepStatus Open(const Step& step) {
+    const Result<const cu::Driver*> driver = cu::Driver::Get();
+    if (!driver) return Decline("{}", driver.error().message);
+    driver_ = *driver;
     step.Log(Fmt("driver for CUDA {}.{}", driver_->version / 1000, driver_->version % 1000 / 10));
     return {};
   }
 
-  Status Run(const Step& step) const {
+  StepStatus Run(const Step& step) const {
     KILN_TRY(driver_->EnsureContext());
     // The fingerprint cannot cover the driver, since a cache hit must not load it.
     step.Report(KILN_REPORT_UNCACHEABLE, "the output depends on the driver's version");
@@ -97,7 +98,8 @@ class DriverLinker {
     for (const char* log : {info.c_str(), errors.c_str()}) {
       if (*log != '\0') step.Log(Fmt("{}\n", log));
     }
-    return driver_->Check(code, "link");
+    KILN_TRY(driver_->Check(code, "link"));
+    return {};
   }
 
  private:
@@ -113,6 +115,8 @@ const kiln_backend* DriverBackend() {
       .reads = KILN_FORMAT_PTX | KILN_FORMAT_OBJECT,
       .writes = KILN_FORMAT_CUBIN,
       .links = 1,
+      .priority = 10,
+      .traits = KILN_BACKEND_IS_LIBRARY,
   });
   return &kBackend;
 }

@@ -79,11 +79,11 @@ llvm::Value* LaneWise(llvm::Instruction& instruction, llvm::Intrinsic::ID scalar
 }  // namespace
 
 Arithmetic::Arithmetic(const Step& step)
-    : fast_math(step.Use("fast_math")),
-      ftz(step.Use("ftz")),
-      prec_div(step.Use("prec_div")),
-      prec_sqrt(step.Use("prec_sqrt")),
-      fma(step.Use("fma")) {}
+    : fast_math(step.Use(option::kFastMath)),
+      ftz(step.Use(option::kFtz)),
+      prec_div(step.Use(option::kPrecDiv)),
+      prec_sqrt(step.Use(option::kPrecSqrt)),
+      fma(step.Use(option::kFma)) {}
 
 bool Arithmetic::Allows(std::string_view flag) const {
   if (flag == "contract") return fma;

@@ -3,7 +3,7 @@
 
 #include <llvm/IR/Module.h>
 
-#include "kiln/backends/step.h"
+#include "kiln/backends/common/step.h"
 
 namespace kiln::ir {
 

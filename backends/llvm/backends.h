@@ -3,14 +3,14 @@
 
 #include <string>
 
-#include "kiln/backends/step.h"
+#include "kiln/backends/common/step.h"
 
 namespace kiln::ir {
 
 // Holds the toolkit's libdevice, which is empty if there is none.
 class WithLibdevice {
  public:
-  Status Open(const Step& step);
+  StepStatus Open(const Step& step);
 
  protected:
   std::string libdevice_;
@@ -19,13 +19,13 @@ class WithLibdevice {
 // IR to PTX with LLVM's own NVPTX target.
 class Nvptx : public WithLibdevice {
  public:
-  Status Run(const Step& step) const;
+  StepStatus Run(const Step& step) const;
 };
 
 // IR to the modules that libNVVM takes.
 class Preparer : public WithLibdevice {
  public:
-  Status Run(const Step& step) const;
+  StepStatus Run(const Step& step) const;
 };
 
 }  // namespace kiln::ir

@@ -1,13 +1,15 @@
 #include "kiln/backends/llvm/math_calls.h"
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/Linker/Linker.h>
 
 #include <algorithm>
 
-#include "kiln/backends/math_functions.h"
+#include "kiln/backends/common/approximations.h"
+#include "kiln/backends/common/math_functions.h"
 
 namespace kiln::ir {
 namespace {
@@ -167,16 +169,21 @@ std::string Define(const MathFunction& function, const std::string& callee, bool
       returns ? "%r = " : "", call, after);
 }
 
-void WarnOfApproximations(const llvm::Module& module, const Step& step) {
+void ReportApproximations(const llvm::Module& module, const Step& step) {
+  std::string named;
   for (const llvm::Function& function : module) {
-    const Strings parts = Split(function.getName(), ".");
-    if (!function.use_empty() && parts.size() > 3 && parts[3] == "approx" &&
-        IsOneOf(parts[2], "ex2 lg2 sin cos tanh rsqrt")) {
-      step.Report(KILN_REPORT_WARNING,
-                  Fmt("reference_math does not reach {}, which {} spells out; its generator may "
-                      "have inlined libdevice",
-                      function.getName().str(), step.input().name));
+    // Kiln replaces the module's own copy of a libdevice function.
+    if (function.getName().starts_with("__nv_")) continue;
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      if (call == nullptr) continue;
+      const auto* assembly = llvm::dyn_cast<llvm::InlineAsm>(call->getCalledOperand());
+      named += assembly != nullptr ? assembly->getAsmString() : call->getCalledOperand()->getName();
+      named += ' ';
     }
+  }
+  for (const std::string& name : FindApproximations(named)) {
+    step.Report(KILN_REPORT_APPROXIMATION, name);
   }
 }
 
@@ -207,10 +214,10 @@ std::string MapToLibdevice(llvm::Module& module, bool is_part) {
 
 Result<MathOverrides> OverrideMath(const llvm::Module& module, const Step& step,
                                    const std::string& libdevice, Context& context) {
-  const bool reference = step.Use("reference_math");
-  if (reference) WarnOfApproximations(module, step);
+  const bool reference = step.Use(option::kReferenceMath);
+  if (reference) ReportApproximations(module, step);
   MathOverrides overrides;
-  const bool fast = step.Use("fast_math") && step.Bool("use_libdevice");
+  const bool fast = step.Use(option::kFastMath) && step.Get(option::kUseLibdevice);
   for (const MathFunction& function : kMathFunctions) {
     const std::string name = Fmt("__nv_{}f", function.name);
     if (module.getFunction(name) == nullptr) continue;

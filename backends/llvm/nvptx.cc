@@ -39,8 +39,8 @@ std::string PtxFeature(const Step& step, const llvm::MCSubtargetInfo& known) {
   return Fmt("+ptx{}", best);
 }
 
-Result<std::unique_ptr<llvm::TargetMachine>> MakeMachine(const Step& step, bool short_pointers,
-                                                         bool optimize) {
+StepResult<std::unique_ptr<llvm::TargetMachine>> MakeMachine(const Step& step, bool short_pointers,
+                                                             bool optimize) {
   // The size of pointers is a global of LLVM's, read as the machine is made.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
@@ -58,7 +58,7 @@ Result<std::unique_ptr<llvm::TargetMachine>> MakeMachine(const Step& step, bool 
   const std::string cpu = step.arch().Real();
   if (!known->isCPUStringValid(cpu)) return Decline("LLVM 22 does not know {}", cpu);
   const std::string features = PtxFeature(step, *known);
-  const bool fuses = step.Bool("fma");
+  const bool fuses = step.Get(option::kFma);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = fuses ? llvm::FPOpFusion::Fast : llvm::FPOpFusion::Strict;
   step.ReportFlags({"-mcpu=" + cpu, "-mattr=" + features, optimize ? "-O3" : "-O0",
@@ -111,12 +111,12 @@ Result<std::string> WritePtx(llvm::Module& module, llvm::TargetMachine& machine)
 
 }  // namespace
 
-Status Nvptx::Run(const Step& step) const {
+StepStatus Nvptx::Run(const Step& step) const {
   Context context;
   KILN_TRY(const auto module, Read(BytesOf(step.input()), step.input().name, context));
   KILN_TRY(CheckIntrinsics(*module));
-  const bool debug = step.Use("debug");
-  const bool lines = step.Use("lineinfo") || debug;
+  const bool debug = step.Use(option::kDebug);
+  const bool lines = step.Use(option::kLineinfo) || debug;
   const bool optimize = step.Optimizes();
   KILN_TRY(const auto machine,
            MakeMachine(step, HasShortPointers(module->getDataLayout()), optimize));
@@ -129,7 +129,7 @@ Status Nvptx::Run(const Step& step) const {
   MapToLibdevice(*module, step.raw().is_part != 0);
   KILN_TRY(const MathOverrides overrides, OverrideMath(*module, step, libdevice_, context));
   KILN_TRY(LinkOverrides(*module, overrides, context));
-  if (step.Use("use_libdevice") && CallsLibdevice(*module)) {
+  if (step.Use(option::kUseLibdevice) && CallsLibdevice(*module)) {
     KILN_TRY(step.Tool("libdevice"));
     KILN_TRY(auto library, OpenLibdevice(libdevice_, context));
     KILN_TRY(LinkNeeded(*module, std::move(library)));

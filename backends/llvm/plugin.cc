@@ -7,7 +7,7 @@
 
 namespace kiln::ir {
 
-Status WithLibdevice::Open(const Step& step) {
+StepStatus WithLibdevice::Open(const Step& step) {
   for (const std::string& path : step.Tools("libdevice")) {
     KILN_TRY(libdevice_, ReadFile(path));
   }
@@ -22,6 +22,8 @@ constexpr kiln_backend kNvptx = Implement<Nvptx>({
     .description = "LLVM's NVPTX target with libdevice; takes what libNVVM cannot",
     .reads = KILN_FORMAT_IR,
     .writes = KILN_FORMAT_PTX,
+    .priority = 70,
+    .traits = KILN_BACKEND_IS_LIBRARY | KILN_BACKEND_SURVIVES_FAILURE,
 });
 
 constexpr kiln_backend kPreparer = Implement<Preparer>({
@@ -29,6 +31,8 @@ constexpr kiln_backend kPreparer = Implement<Preparer>({
     .description = "verifies IR and applies the policy to it, for libNVVM",
     .reads = KILN_FORMAT_IR,
     .writes = KILN_FORMAT_PREPARED_IR,
+    .priority = 70,
+    .traits = KILN_BACKEND_IS_LIBRARY | KILN_BACKEND_SURVIVES_FAILURE,
 });
 
 constexpr std::array kBackends = {&kNvptx, &kPreparer};

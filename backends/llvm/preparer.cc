@@ -69,8 +69,8 @@ std::string FindNeedForRewriting(llvm::Module& module, const Arithmetic& arithme
 
 // libNVVM writes ".target debug" for any other kind, and ptxas then does not optimise.
 std::string WithDebugKind(std::string text, const Step& step) {
-  const bool lines = step.Use("lineinfo") || step.Bool("debug");
-  if (!step.Optimizes() && step.Bool("debug")) return text;
+  const bool lines = step.Use(option::kLineinfo) || step.Get(option::kDebug);
+  if (!step.Optimizes() && step.Get(option::kDebug)) return text;
   for (const char* kind : {"FullDebug", "LineTablesOnly", "DebugDirectivesOnly"}) {
     text = ReplaceAll(text, Fmt("emissionKind: {}", kind),
                       lines ? "emissionKind: DebugDirectivesOnly" : "emissionKind: NoDebug");
@@ -80,7 +80,7 @@ std::string WithDebugKind(std::string text, const Step& step) {
 
 // libNVVM makes llvm.sqrt an IEEE one under any flags. libdevice's follows them.
 bool NeedsLibdeviceSqrt(const Step& step, const std::string& libdevice) {
-  return !step.Bool("prec_sqrt") && step.Bool("use_libdevice") && !libdevice.empty();
+  return !step.Get(option::kPrecSqrt) && step.Get(option::kUseLibdevice) && !libdevice.empty();
 }
 
 std::string WithLibdeviceSqrt(std::string_view text, bool is_declared) {
@@ -94,8 +94,8 @@ std::string WithLibdeviceSqrt(std::string_view text, bool is_declared) {
 }
 
 // LLVM 22 cannot write typed pointers, so the input itself goes on, beside a side module.
-Status PatchForOldNvvm(const Step& step, llvm::Module& module, const std::string& libdevice,
-                       Context& context) {
+StepStatus PatchForOldNvvm(const Step& step, llvm::Module& module, const std::string& libdevice,
+                           Context& context) {
   const Arithmetic arithmetic(step);
   KILN_TRY(const MathOverrides overrides, OverrideMath(module, step, libdevice, context));
   if (HasIllegalNames(module, /*with_local=*/step.raw().is_part != 0)) {
@@ -190,8 +190,8 @@ void Downgrade(llvm::Module& module) {
   }
 }
 
-Status RewriteForModernNvvm(const Step& step, llvm::Module& module, const std::string& libdevice,
-                            Context& context) {
+StepStatus RewriteForModernNvvm(const Step& step, llvm::Module& module,
+                                const std::string& libdevice, Context& context) {
   const Arithmetic arithmetic(step);
   PublishSymbols(module, step);
   MapToLibdevice(module, step.raw().is_part != 0);
@@ -211,7 +211,7 @@ Status RewriteForModernNvvm(const Step& step, llvm::Module& module, const std::s
 
 }  // namespace
 
-Status Preparer::Run(const Step& step) const {
+StepStatus Preparer::Run(const Step& step) const {
   const std::string_view input = BytesOf(step.input());
   const bool is_modern = step.arch().number >= kFirstModernArch;
   if (!is_modern && !IsBitcode(input) && UsesOpaquePointers(input)) {
@@ -221,7 +221,8 @@ Status Preparer::Run(const Step& step) const {
   KILN_TRY(const auto module, Read(input, step.input().name, context));
   KILN_TRY(is_modern ? RewriteForModernNvvm(step, *module, libdevice_, context)
                      : PatchForOldNvvm(step, *module, libdevice_, context));
-  return context.Flush(step);
+  KILN_TRY(context.Flush(step));
+  return {};
 }
 
 }  // namespace kiln::ir

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "kiln/backends/step.h"
+#include "kiln/backends/common/step.h"
 
 namespace kiln::ir {
 

@@ -61,7 +61,7 @@ std::vector<llvm::GlobalValue*> Roots(llvm::Module& module) {
   return roots;
 }
 
-Status CheckIntrinsics(const llvm::Module& module) {
+StepStatus CheckIntrinsics(const llvm::Module& module) {
   for (const llvm::Function& function : module) {
     if (function.getName().starts_with("llvm.") && !function.use_empty() &&
         function.getIntrinsicID() == llvm::Intrinsic::not_intrinsic) {

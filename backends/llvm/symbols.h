@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "kiln/backends/step.h"
+#include "kiln/backends/common/step.h"
 
 namespace kiln::ir {
 
@@ -19,6 +19,6 @@ void PublishSymbols(llvm::Module& module, const Step& step);
 std::vector<llvm::GlobalValue*> Roots(llvm::Module& module);
 
 // Fails on a call of an intrinsic that LLVM 22 does not have.
-Status CheckIntrinsics(const llvm::Module& module);
+StepStatus CheckIntrinsics(const llvm::Module& module);
 
 }  // namespace kiln::ir

@@ -1,22 +1,59 @@
 #include "kiln/backends/nvcc/dependencies.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <unordered_set>
 
 #include "kiln/support/file.h"
 
 namespace kiln::nvcc {
 namespace {
 
-// nvcc writes "target : first \", then one file a line.
+constexpr int64_t kClockTickNs = 20'000'000;
+constexpr int kMostLinks = 40;
+
+// The rule is "output: FILE FILE \" on any number of lines, in make's quoting.
 Strings FilesOf(std::string_view rule) {
-  Strings files;
-  for (std::string_view line : Lines(rule.substr(rule.find(" : ") + 3))) {
-    line = Trim(line);
-    if (line.ends_with('\\')) line.remove_suffix(1);
-    if (!Trim(line).empty()) files.push_back(ReplaceAll(Trim(line), "\\ ", " "));
+  Strings files = {""};
+  for (size_t i = rule.find(':') + 1; i < rule.size(); ++i) {
+    const std::string_view pair = rule.substr(i, 2);
+    if (pair == "\\ " || pair == "\\\t" || pair == "\\#" || pair == "$$") {
+      files.back() += rule[++i];
+    } else if (IsSpace(rule[i]) || pair == "\\\n") {
+      files.emplace_back();
+    } else {
+      files.back() += rule[i];
+    }
   }
+  std::erase(files, "");
   return files;
 }
+
+// The headers are hashed only after the preprocessor has read them. This tells whether a path may
+// have named other content by then: its file changed, or a link or folder on the way was swapped.
+class ChangeFinder {
+ public:
+  explicit ChangeFinder(int64_t started_ns) : started_ns_(started_ns) {}
+
+  bool HasChanged(const std::string& path, int links = 0) {
+    if (path.empty() || path == "/" || steady_.contains(path)) return false;
+    const auto status = StatLink(path);
+    if (!status || links > kMostLinks || HasChanged(FolderOf(path), links)) return true;
+    // A new entry sets both of a folder's times, and moving the folder sets only one.
+    const bool only_grew =
+        status->is_folder && status->stamp.changed_ns == status->stamp.modified_ns;
+    if (!only_grew && status->stamp.changed_ns + kClockTickNs > started_ns_) return true;
+    std::error_code is_no_link;
+    const std::string target = std::filesystem::read_symlink(path, is_no_link);
+    if (!is_no_link && HasChanged(JoinPath(FolderOf(path), target), links + 1)) return true;
+    steady_.insert(path);
+    return false;
+  }
+
+ private:
+  int64_t started_ns_;
+  std::unordered_set<std::string> steady_;
+};
 
 // Adds the headers that __has_include asks about. False if one of them is named by a macro.
 bool AddProbed(std::string_view text, Strings& names) {
@@ -35,15 +72,14 @@ bool AddProbed(std::string_view text, Strings& names) {
 }
 
 // A header's quoted includes are looked for beside it first. False if a macro names one.
-bool ReportBeside(const Step& step, const std::string& header, std::string_view text) {
+bool ProbeBeside(const std::string& header, std::string_view text, const auto& probe) {
   for (std::string_view line : Lines(text)) {
     line = Trim(line);
     if (!line.starts_with('#') || !Trim(line.substr(1)).starts_with("include")) continue;
     line = Trim(Trim(line.substr(1)).substr(sizeof("include") - 1));
     if (line.starts_with('<')) continue;
     if (!line.starts_with('"')) return false;
-    const std::string path = JoinPath(FolderOf(header), line.substr(1, line.find('"', 1) - 1));
-    if (!Stat(path)) step.Report(KILN_REPORT_ABSENT, path);
+    probe(FolderOf(header), line.substr(1, line.find('"', 1) - 1));
   }
   return true;
 }
@@ -52,15 +88,22 @@ bool ReportBeside(const Step& step, const std::string& header, std::string_view 
 
 void ReportDependencies(const Step& step, std::string_view rule, Strings folders,
                         const std::string& temp, int64_t started_ns) {
-  constexpr int64_t kClockTickNs = 20'000'000;
   const auto refuse = [&](const std::string& why) { step.Report(KILN_REPORT_UNCACHEABLE, why); };
   Strings probed;
   const auto check_text = [&](std::string_view text) {
     if (!AddProbed(text, probed)) refuse("nvcc does not tell what __has_include looked for");
   };
-  const auto probe = [&](std::string_view folder, const std::string& name) {
+  ChangeFinder changes(started_ns);
+  // A file that is there now may have been absent when the preprocessor looked.
+  const auto look_for = [&](std::string_view folder, std::string_view name) {
     const std::string path = JoinPath(folder, name);
-    step.Report(Stat(path) ? KILN_REPORT_READ : KILN_REPORT_ABSENT, path);
+    const bool exists = Stat(path).has_value();
+    if (!exists) step.Report(KILN_REPORT_ABSENT, path);
+    if (exists && changes.HasChanged(path)) refuse(path + " changed during the compile");
+    return exists;
+  };
+  const auto probe = [&](std::string_view folder, const std::string& name) {
+    if (look_for(folder, name)) step.Report(KILN_REPORT_READ, JoinPath(folder, name));
   };
   check_text(BytesOf(step.input()));
   for (const kiln_file* header : step.headers()) check_text(BytesOf(*header));
@@ -73,10 +116,7 @@ void ReportDependencies(const Step& step, std::string_view rule, Strings folders
   for (const std::string& folder : step.Tools("include")) system.push_back(RealPath(folder) + "/");
   for (const std::string& path : files) {
     step.Report(KILN_REPORT_READ, path);
-    const auto status = Stat(path);
-    if (!status || status->stamp.changed_ns + kClockTickNs > started_ns) {
-      refuse(path + " changed during the compile");
-    }
+    if (changes.HasChanged(path)) refuse(path + " changed during the compile");
     const std::string real = RealPath(path);
     if (std::any_of(system.begin(), system.end(), [&](auto& s) { return real.starts_with(s); })) {
       continue;
@@ -84,7 +124,7 @@ void ReportDependencies(const Step& step, std::string_view rule, Strings folders
     const Result<std::string> text = ReadFile(path);
     const size_t probes = probed.size();
     if (text) check_text(*text);
-    const bool is_settled = text && ReportBeside(step, path, *text);
+    const bool is_settled = text && ProbeBeside(path, *text, look_for);
     if (!is_settled && !Contains(folders, FolderOf(path))) folders.emplace_back(FolderOf(path));
     for (const std::string& name : std::span(probed).subspan(probes)) probe(FolderOf(path), name);
   }
@@ -100,9 +140,18 @@ void ReportDependencies(const Step& step, std::string_view rule, Strings folders
     const Strings parts = Split(path, "/");
     for (auto part = parts.rbegin(); part != parts.rend() && *part != ".."; ++part) {
       tail = tail.empty() ? *part : JoinPath(*part, tail);
-      for (const std::string& folder : folders) {
-        if (!Stat(JoinPath(folder, tail))) step.Report(KILN_REPORT_ABSENT, JoinPath(folder, tail));
-      }
+      for (const std::string& folder : folders) look_for(folder, tail);
+    }
+  }
+}
+
+void ReportResponseFiles(const Step& step, const Strings& flags) {
+  for (const std::string& word : Split(Join(flags, " "), " ,=")) {
+    if (!word.starts_with('@')) continue;
+    step.Report(KILN_REPORT_READ, word.substr(1));
+    const Result<std::string> text = ReadFile(word.substr(1));
+    if (text && Contains(*text, "@")) {
+      step.Report(KILN_REPORT_UNCACHEABLE, word + " may name further response files");
     }
   }
 }

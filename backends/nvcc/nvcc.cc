@@ -1,7 +1,9 @@
 // CUDA source through the nvcc program: the reference for what source must compile.
+#include "kiln/backends/common/programs.h"
+#include "kiln/backends/common/source_flags.h"
+#include "kiln/backends/common/step.h"
+#include "kiln/backends/nvcc/commands.h"
 #include "kiln/backends/nvcc/dependencies.h"
-#include "kiln/backends/source_flags.h"
-#include "kiln/backends/step.h"
 #include "kiln/support/file.h"
 
 namespace kiln {
@@ -18,12 +20,12 @@ std::string Quoted(std::string_view text) {
 
 Flags SpellPreprocessor(const Step& step, Strings& folders) {
   Flags flags(step);
-  flags.Values("define_macro", "-D");
-  flags.Values("undefine_macro", "-U");
-  flags.Values("include_path", "-I");
-  flags.Values("pre_include", "--include=");
-  folders = step.List("include_path");
-  if (!step.Use("no_source_include")) {
+  flags.Values(option::kUndefineMacro, "-U");
+  flags.Values(option::kDefineMacro, "-D");
+  flags.Values(option::kIncludePath, "-I");
+  flags.Values(option::kPreInclude, "--include=");
+  folders = step.Get(option::kIncludePath);
+  if (!step.Use(option::kNoSourceInclude)) {
     folders.emplace_back(FolderOf(step.input().name).empty() ? "." : FolderOf(step.input().name));
     flags.Add("-iquote" + folders.back());
   }
@@ -42,18 +44,20 @@ Flags Spell(const Step& step) {
   flags.Add("--gpu-architecture=" +
             (step.Writes(KILN_FORMAT_PTX) ? step.arch().Virtual() : step.arch().Real()));
   SpellCommonSourceFlags(step, flags);
-  flags.Switch("restrict", "--restrict");
+  flags.Switch(option::kRestrict, "--restrict");
   flags.Add("--Wno-deprecated-gpu-targets");
-  const std::string time = step.Text("time");
-  if (!IsOneOf(time, "true false")) flags.Values("time", "--time=");
-  if (time == "false") step.Honour("time");
+  const std::string time = step.Get(option::kTime);
+  if (!IsOneOf(time, "true false")) flags.Values(option::kTime, "--time=");
+  if (time == "false") step.Honour(option::kTime);
   // nvcc always has these.
-  for (const char* option : {"device_int128", "builtin_move_forward", "builtin_initializer_list"}) {
-    if (step.Bool(option)) step.Honour(option);
+  for (const BoolKey key :
+       {option::kDeviceInt128, option::kBuiltinMoveForward, option::kBuiltinInitializerList}) {
+    if (step.Get(key)) step.Honour(key);
   }
   // And never these.
-  for (const char* option : {"reference_math", "minimal", "device_as_default_execution_space"}) {
-    if (!step.Bool(option)) step.Honour(option);
+  for (const BoolKey key :
+       {option::kReferenceMath, option::kMinimal, option::kDeviceAsDefaultExecutionSpace}) {
+    if (!step.Get(key)) step.Honour(key);
   }
   flags.Extra();
   return flags;
@@ -61,20 +65,21 @@ Flags Spell(const Step& step) {
 
 class Nvcc {
  public:
-  Status Open(const Step& step) {
+  StepStatus Open(const Step& step) {
     KILN_TRY(program_, step.Tool("nvcc"));
     step.Log(program_);
     return {};
   }
 
-  Status Run(const Step& step) const {
-    if (step.Bool("reference_math")) return Decline("it cannot honour reference_math");
+  StepStatus Run(const Step& step) const {
+    if (step.Get(option::kReferenceMath)) return Decline("it cannot honour reference_math");
     if (step.raw().name_expression_count > 0) return Decline("it takes no name expressions");
-    if (step.Bool("fdevice_syntax_only")) return Decline("it has no fdevice_syntax_only for PTX");
+    if (step.Get(option::kFdeviceSyntaxOnly))
+      return Decline("it has no fdevice_syntax_only for PTX");
     const Flags flags = Spell(step);
     for (const std::string& flag : flags.list()) {
       if (flag.find_first_of(kShellCharacters) != std::string::npos) {
-        return Invalid("nvcc would hand {} to a shell; remove its special characters", flag);
+        return BadOption("nvcc would hand {} to a shell; remove its special characters", flag);
       }
     }
     Strings folders;
@@ -84,19 +89,24 @@ class Nvcc {
 
     KILN_TRY(const std::string temp, step.TempDir());
     KILN_TRY(WriteInputs(step, preprocessor.list(), temp));
-    Strings arguments = {program_,
-                         temp + "/source/input.cu",
-                         "--output-file=" + temp + "/output",
-                         "--generate-dependencies-with-compile",
-                         "--dependency-output=" + temp + "/dependencies",
+    Strings arguments = {program_, temp + "/source/input.cu", "--output-file=" + temp + "/output",
                          "--compiler-options=@" + temp + "/preprocessor"};
     Append(arguments, flags.list());
     const int64_t started_ns = WallClockNs();
-    const Result<std::string> log = RunTool(arguments, ToolEnvironment(step, temp), "");
+    const Environment environment = ToolEnvironment(step, temp);
+    // If nvcc refuses its flags, the compile says so too.
+    const Result<nvcc::Commands> commands = nvcc::ListCommands(step, arguments, environment);
+    if (commands) {
+      nvcc::ReportPrograms(step, *commands);
+    } else {
+      step.Report(KILN_REPORT_UNCACHEABLE, "nvcc does not list the programs that it runs");
+    }
+    nvcc::ReportResponseFiles(step, flags.list());
+    const Result<std::string> log = RunTool(step, arguments, environment, "");
     const std::string text = ReplaceAll(
         ReplaceAll(log ? *log : log.error().message, temp + "/source/input.cu", step.input().name),
         temp + "/headers/", "");
-    if (!log) return Error{log.error().code, text};
+    if (!log) return Failed(text);
     step.Log(text);
     KILN_TRY(const std::string output, ReadFile(temp + "/output"));
     KILN_TRY(const std::string rule, ReadFile(temp + "/dependencies"));
@@ -106,8 +116,8 @@ class Nvcc {
   }
 
  private:
-  static Status WriteInputs(const Step& step, const Strings& flags, const std::string& temp) {
-    std::string response = Fmt("-I{}/headers\n", temp);
+  static StepStatus WriteInputs(const Step& step, const Strings& flags, const std::string& temp) {
+    std::string response = Fmt("-MD -MT output -MF {0}/dependencies -I{0}/headers\n", temp);
     for (const std::string& flag : flags) response += Quoted(flag) + "\n";
     KILN_TRY(WriteFile(temp + "/preprocessor", response));
     for (const kiln_file* header : step.headers()) {
@@ -115,25 +125,21 @@ class Nvcc {
         return Decline("it cannot hold a named header outside a folder: {}", header->name);
       }
       const std::string path = Fmt("{}/headers/{}", temp, header->name);
-      KILN_TRY(MakeFolders(std::string(FolderOf(path))));
+      KILN_TRY(MakeFolders(FolderOf(path)));
       KILN_TRY(WriteFile(path, BytesOf(*header)));
     }
     KILN_TRY(MakeFolders(temp + "/source"));
-    return WriteFile(temp + "/source/input.cu",
-                     Fmt("#line 1 {}\n{}", Quoted(step.input().name), BytesOf(step.input())));
+    KILN_TRY(WriteFile(temp + "/source/input.cu",
+                       Fmt("#line 1 {}\n{}", Quoted(step.input().name), BytesOf(step.input()))));
+    return {};
   }
 
-  // Without the variables that would add flags or folders behind the policy's back.
+  // Only what it takes to find and start the host compiler.
   static Environment ToolEnvironment(const Step& step, const std::string& temp) {
-    Environment environment = step.environment();
-    for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH",
-                             "CPLUS_INCLUDE_PATH", "INCLUDES", "PTXAS_FLAGS", "CUDAFE_FLAGS"}) {
-      if (environment.erase(name) > 0) {
-        step.Report(KILN_REPORT_NOTE, Fmt("{} is hidden from nvcc; use extra_options", name));
-      }
-    }
+    Environment environment =
+        step.Variables({"PATH", "LD_LIBRARY_PATH", "NVCC_CCBIN", "SOURCE_DATE_EPOCH"});
     environment["TMPDIR"] = temp;
-    environment.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
+    environment.emplace("PATH", kSystemPath);
     return environment;
   }
 
@@ -148,6 +154,13 @@ const kiln_backend* NvccBackend() {
       .description = "NVIDIA's compiler driver, as a process",
       .reads = KILN_FORMAT_CUDA,
       .writes = KILN_FORMAT_CUBIN | KILN_FORMAT_OBJECT | KILN_FORMAT_PTX | KILN_FORMAT_LTOIR,
+      .priority = 90,
+      .traits = KILN_BACKEND_SURVIVES_FAILURE | KILN_BACKEND_RETRIES_FAILURES,
+      // Those by which nvcc 13.0, GCC 12, cicc and ptxas would get flags or files of their own.
+      .withheld_variables = "NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS INCLUDES SYSTEM_INCLUDES "
+                            "CUDAFE_FLAGS NVVM_FLAGS OCG_FLAGS PTXAS_FLAGS CPATH "
+                            "CPLUS_INCLUDE_PATH COMPILER_PATH GCC_EXEC_PREFIX EDG_BASE "
+                            "NVVM_IR_VER_CHK NV_NVVM_VERSION DUMP_KNOBS_TO_FILE",
   });
   return &kBackend;
 }

@@ -1,7 +1,7 @@
 // Links PTX, LTO IR and relocatable cubins, through libnvJitLink.
 #include <algorithm>
 
-#include "kiln/backends/step.h"
+#include "kiln/backends/common/flags.h"
 #include "kiln/support/shared_library.h"
 
 namespace kiln {
@@ -20,12 +20,12 @@ void SpellLto(const Step& step, Flags& flags) {
   flags.Add("-lto");
   if (step.Writes(KILN_FORMAT_PTX)) flags.Add("-ptx");
   // The link decides these again, whatever the compile was told, and takes only 0 and 1.
-  flags.Bit("ftz", "-ftz=");
-  flags.Bit("prec_div", "-prec-div=");
-  flags.Bit("fma", "-fma=");
-  // A square root is settled by the compile, so the link cannot vouch for it.
-  flags.Add(Fmt("-prec-sqrt={:d}", step.Bool("prec_sqrt")));
-  flags.Values("split_compile_extended", "-split-compile-extended=");
+  flags.Bit(option::kFtz, "-ftz=");
+  flags.Bit(option::kPrecDiv, "-prec-div=");
+  flags.Bit(option::kFma, "-fma=");
+  // A square root is settled by the compile, so the link does not honour that option.
+  flags.Add(Fmt("-prec-sqrt={:d}", step.Get(option::kPrecSqrt)));
+  flags.Values(option::kSplitCompileExtended, "-split-compile-extended=");
 }
 
 Flags Spell(const Step& step, int version) {
@@ -36,33 +36,35 @@ Flags Spell(const Step& step, int version) {
   if (lto) SpellLto(step, flags);
   // Cubins are only joined: no option of code generation reaches them.
   if (Has(step, KILN_FORMAT_PTX | KILN_FORMAT_LTOIR)) {
-    flags.Switch("debug", "-g");
-    flags.Switch("lineinfo", "-lineinfo");
-    flags.Values("split_compile", "-split-compile=");
-    if (step.IsSet("device_code_optimize") && !step.Bool("debug")) {
-      if (!step.Use("device_code_optimize")) flags.Add("-O0");
+    flags.Switch(option::kDebug, "-g");
+    flags.Switch(option::kLineinfo, "-lineinfo");
+    flags.Values(option::kSplitCompile, "-split-compile=");
+    if (step.IsSet(option::kDeviceCodeOptimize) && !step.Get(option::kDebug)) {
+      if (!step.Use(option::kDeviceCodeOptimize)) flags.Add("-O0");
     }
     if (step.MakesMachineCode()) {
-      flags.Values("max_register_count", "-maxrregcount=");
+      flags.Values(option::kMaxRegisterCount, "-maxrregcount=");
       // For PTX, -fma=0 is accepted and ignored (13.0).
-      if (Has(step, KILN_FORMAT_PTX) && !step.Use("fma")) flags.Add("-Xptxas=--fmad=false");
-      flags.Switch("disable_warnings", "-Xptxas=--disable-warnings");
+      if (Has(step, KILN_FORMAT_PTX) && !step.Use(option::kFma)) flags.Add("-Xptxas=--fmad=false");
+      flags.Switch(option::kDisableWarnings, "-Xptxas=--disable-warnings");
       for (const std::string& flag : PtxasFlags(step)) flags.Add("-Xptxas=" + flag);
     }
   }
-  flags.Switch("verbose", "-verbose");
+  flags.Switch(option::kVerbose, "-verbose");
   // It has no file for timings, only its log.
-  if (IsOneOf(step.Text("time"), "true false")) flags.Switch("time", "-time");
-  flags.Values("kernels_used", "-kernels-used=");
-  flags.Values("variables_used", "-variables-used=");
-  flags.Switch("optimize_unused_variables", "-optimize-unused-variables");
+  if (IsOneOf(step.Get(option::kTime), "true false") && step.Use(option::kTime) == "true") {
+    flags.Add("-time");
+  }
+  flags.Values(option::kKernelsUsed, "-kernels-used=");
+  flags.Values(option::kVariablesUsed, "-variables-used=");
+  flags.Switch(option::kOptimizeUnusedVariables, "-optimize-unused-variables");
   flags.Extra();
   return flags;
 }
 
 class Nvjitlink {
  public:
-  Status Open(const Step& step) {
+  StepStatus Open(const Step& step) {
     KILN_TRY(const std::string path, step.Tool("nvjitlink"));
     KILN_TRY(const SharedLibrary library, SharedLibrary::Open(path));
     bool complete = true;
@@ -89,7 +91,7 @@ class Nvjitlink {
     return {};
   }
 
-  Status Run(const Step& step) const {
+  StepStatus Run(const Step& step) const {
     if (step.Writes(KILN_FORMAT_PTX) && Has(step, ~uint32_t{KILN_FORMAT_LTOIR})) {
       return Decline("a link gives PTX only if link_time_optimization makes LTO IR of every input");
     }
@@ -113,11 +115,11 @@ class Nvjitlink {
       if (code == 0) step.AddOutput(step.MakesMachineCode() ? cubin_.Bytes(link) : ptx_.Text(link));
       destroy_(&link);
     }
-    if (code != 0) {
-      return Fail(created ? ErrorCode::kCompileFailed : ErrorCode::kInvalidArgument,
-                  "{}nvJitLink {} (error {})", log,
-                  created ? "failed" : "refused the flags " + ShellJoin(flags.list()), code);
+    if (!created) {
+      return BadOption("{}nvJitLink refused the flags {} (error {})", log, ShellJoin(flags.list()),
+                       code);
     }
+    if (code != 0) return Failed(Fmt("{}nvJitLink failed (error {})", log, code));
     step.Log(log);
     return {};
   }
@@ -157,6 +159,11 @@ const kiln_backend* NvjitlinkBackend() {
       .reads = KILN_FORMAT_PTX | KILN_FORMAT_LTOIR | KILN_FORMAT_OBJECT,
       .writes = KILN_FORMAT_CUBIN | KILN_FORMAT_PTX,
       .links = 1,
+      .priority = 50,
+      // It does not survive a failure: nvJitLink 13.0 then crashes in the next LTO link.
+      .traits = KILN_BACKEND_IS_LIBRARY,
+      .withheld_variables = "NVVM_IR_VER_CHK NV_NVVM_VERSION LIBNVVM_NVVM_VERSION "
+                            "LLVM_OVERRIDE_PRODUCER DUMP_KNOBS_TO_FILE",
   });
   return &kBackend;
 }

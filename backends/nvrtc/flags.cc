@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kiln/backends/source_flags.h"
+#include "kiln/backends/common/source_flags.h"
 
 namespace kiln::nvrtc {
 namespace {
@@ -31,9 +31,9 @@ bool IsJoinedHostFlag(std::string_view word) {
           word.starts_with("-lcu") || word.starts_with("-lnv"));
 }
 
-Status TranslateExtraOptions(const Step& step, Flags& flags) {
-  step.Honour("extra_options");
-  const Strings words = step.List("extra_options");
+StepStatus TranslateExtraOptions(const Step& step, Flags& flags) {
+  step.Honour(option::kExtraOptions);
+  const Strings words = step.Get(option::kExtraOptions);
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const size_t start = std::min(word.find_first_not_of('-'), word.size());
@@ -49,24 +49,23 @@ Status TranslateExtraOptions(const Step& step, Flags& flags) {
     } else if (IsJoinedHostFlag(word) || IsOneOf(name, kForHost) ||
                IsOneOf(name, kForHostWithValue)) {
       const bool takes_next = value_follows && IsOneOf(name, kForHostWithValue);
-      step.Report(KILN_REPORT_WARNING,
-                  Fmt("the flag {} has no effect: it is for nvcc's host side, and nvrtc has none",
-                      takes_next ? word + " " + words[++i] : word));
+      step.Ignore(option::kExtraOptions, takes_next ? word + " " + words[++i] : word,
+                  "it is for nvcc's host side, and nvrtc has none");
     } else if (IsOneOf(name, kPicksOutput)) {
-      return Invalid(
+      return BadOption(
           "nvcc's {} cannot be translated; use Kiln's arch, emit and output, or a bundle for "
           "several archs",
           word);
     } else if (name == "Werror") {
       if (!value_follows && !Contains(word, "=")) {
-        return Invalid("{} needs a value, such as all-warnings", word);
+        return BadOption("{} needs a value, such as all-warnings", word);
       }
       const std::string kinds = value_follows ? words[++i] : word.substr(word.find('=') + 1);
       if (Contains(kinds, "all-warnings")) {
         flags.Add("-Xcudafe=--promote_warnings");
       } else {
-        step.Report(KILN_REPORT_WARNING,
-                    Fmt("-Werror {} has no effect on nvrtc; use diag_error", kinds));
+        step.Ignore(option::kExtraOptions, value_follows ? Fmt("{} {}", word, kinds) : word,
+                    "nvrtc knows only all-warnings; use diag_error");
       }
     } else if (name == "Wno-deprecated-declarations") {
       flags.Add("--diag-suppress=1215,1444");
@@ -78,34 +77,34 @@ Status TranslateExtraOptions(const Step& step, Flags& flags) {
 }
 
 void SpellPch(Flags& flags) {
-  flags.Switch("pch", "--pch");
-  flags.Values("create_pch", "--create-pch=");
-  flags.Values("use_pch", "--use-pch=");
-  flags.Values("pch_dir", "--pch-dir=");
-  flags.Values("pch_verbose", "--pch-verbose=");
-  flags.Values("pch_messages", "--pch-messages=");
-  flags.Values("instantiate_templates_in_pch", "--instantiate-templates-in-pch=");
+  flags.Switch(option::kPch, "--pch");
+  flags.Values(option::kCreatePch, "--create-pch=");
+  flags.Values(option::kUsePch, "--use-pch=");
+  flags.Values(option::kPchDir, "--pch-dir=");
+  flags.Values(option::kPchVerbose, "--pch-verbose=");
+  flags.Values(option::kPchMessages, "--pch-messages=");
+  flags.Values(option::kInstantiateTemplatesInPch, "--instantiate-templates-in-pch=");
 }
 
 void SpellPreprocessor(Flags& flags) {
-  flags.Values("define_macro", "-D");
-  flags.Values("undefine_macro", "-U");
-  flags.Values("include_path", "-I");
-  flags.Values("pre_include", "--pre-include=");
-  flags.Switch("no_source_include", "--no-source-include");
+  flags.Values(option::kUndefineMacro, "-U");
+  flags.Values(option::kDefineMacro, "-D");
+  flags.Values(option::kIncludePath, "-I");
+  flags.Values(option::kPreInclude, "--pre-include=");
+  flags.Switch(option::kNoSourceInclude, "--no-source-include");
 }
 
 // Options that only newer toolkits have. One that this toolkit lacks goes unhonoured.
-bool SpellIfOffered(const Step& step, const Library& library, Flags& flags, const char* option,
+bool SpellIfOffered(const Step& step, const Library& library, Flags& flags, BoolKey key,
                     const std::string& flag) {
-  const bool is_on = step.Bool(option) && library.Accepts(flag);
-  if (is_on || !step.Bool(option)) flags.Switch(option, flag);
+  const bool is_on = step.Get(key) && library.Accepts(flag);
+  if (is_on || !step.Get(key)) flags.Switch(key, flag);
   return is_on;
 }
 
 }  // namespace
 
-Result<Strings> SpellFlags(const Step& step, const Library& library) {
+StepResult<Strings> SpellFlags(const Step& step, const Library& library) {
   Flags flags(step);
   if (step.Writes(KILN_FORMAT_LTOIR)) flags.Add("--dlink-time-opt");
   flags.Add("--gpu-architecture=" +
@@ -113,30 +112,31 @@ Result<Strings> SpellFlags(const Step& step, const Library& library) {
   SpellCommonSourceFlags(step, flags);
   // The driver's cache has been seen to return a fast-math cubin for a precise compile.
   if (library.version() >= 1209) flags.Add("--no-cache");
-  flags.Switch("device_as_default_execution_space", "--device-as-default-execution-space");
-  flags.Switch("device_int128", "--device-int128");
-  flags.Switch("device_float128", "--device-float128");
-  if (!step.Bool("restrict") || library.ObeysRestrict()) flags.Switch("restrict", "--restrict");
-  flags.Switch("minimal", "--minimal");
-  flags.Switch("fdevice_syntax_only", "--fdevice-syntax-only");
-  flags.Values("builtin_move_forward", "--builtin-move-forward=");
-  flags.Values("builtin_initializer_list", "--builtin-initializer-list=");
-  if (IsOneOf(step.Text("time"), "true false")) {
-    flags.Switch("time", "--time=-");
+  flags.Switch(option::kDeviceAsDefaultExecutionSpace, "--device-as-default-execution-space");
+  flags.Switch(option::kDeviceInt128, "--device-int128");
+  flags.Switch(option::kDeviceFloat128, "--device-float128");
+  if (!step.Get(option::kRestrict) || library.ObeysRestrict())
+    flags.Switch(option::kRestrict, "--restrict");
+  flags.Switch(option::kMinimal, "--minimal");
+  flags.Switch(option::kFdeviceSyntaxOnly, "--fdevice-syntax-only");
+  flags.Values(option::kBuiltinMoveForward, "--builtin-move-forward=");
+  flags.Values(option::kBuiltinInitializerList, "--builtin-initializer-list=");
+  if (IsOneOf(step.Get(option::kTime), "true false")) {
+    if (step.Use(option::kTime) == "true") flags.Add("--time=-");
   } else {
-    flags.Values("time", "--time=");
+    flags.Values(option::kTime, "--time=");
   }
   if (library.has_pch()) SpellPch(flags);
   SpellPreprocessor(flags);
-  SpellIfOffered(step, library, flags, "numba_debug", "--numba-debug");
+  SpellIfOffered(step, library, flags, option::kNumbaDebug, "--numba-debug");
 
   bool bundled = false;
-  if (!step.Bool("use_bundled_headers")) {
-    step.Honour("use_bundled_headers");
+  if (!step.Get(option::kUseBundledHeaders)) {
+    step.Honour(option::kUseBundledHeaders);
   } else {
     const char* work_dir = step.raw().work_dir;
     KILN_TRY(const std::string home, work_dir != nullptr ? std::string(work_dir) : step.TempDir());
-    bundled = SpellIfOffered(step, library, flags, "use_bundled_headers",
+    bundled = SpellIfOffered(step, library, flags, option::kUseBundledHeaders,
                              Fmt("--use-bundled-headers={}/headers-{}", home, library.version()));
   }
   for (const std::string& folder : bundled ? Strings() : step.Tools("include")) {
@@ -147,14 +147,10 @@ Result<Strings> SpellFlags(const Step& step, const Library& library) {
 }
 
 bool SetsOwnPch(const Step& step) {
-  constexpr std::array kOptions = {"pch",
-                                   "create_pch",
-                                   "use_pch",
-                                   "pch_dir",
-                                   "pch_verbose",
-                                   "pch_messages",
-                                   "instantiate_templates_in_pch"};
-  return std::any_of(kOptions.begin(), kOptions.end(), [&](auto name) { return step.IsSet(name); });
+  using namespace option;
+  constexpr std::array<OptionName, 7> kKeys = {
+      kPch, kCreatePch, kUsePch, kPchDir, kPchVerbose, kPchMessages, kInstantiateTemplatesInPch};
+  return std::ranges::any_of(kKeys, [&](OptionName key) { return step.IsSet(key); });
 }
 
 }  // namespace kiln::nvrtc

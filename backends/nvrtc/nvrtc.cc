@@ -1,13 +1,13 @@
 // CUDA source to a cubin, PTX or LTO IR, through libnvrtc.
+#include "kiln/backends/common/step.h"
+#include "kiln/backends/nvrtc/dialect/like_nvcc.h"
 #include "kiln/backends/nvrtc/flags.h"
-#include "kiln/backends/nvrtc/library.h"
-#include "kiln/backends/nvrtc/like_nvcc.h"
-#include "kiln/backends/nvrtc/precompiler.h"
+#include "kiln/backends/nvrtc/library/library.h"
+#include "kiln/backends/nvrtc/preamble/precompiler.h"
 #include "kiln/backends/nvrtc/reference_math.h"
 #include "kiln/backends/nvrtc/shortcuts.h"
-#include "kiln/backends/nvrtc/spread.h"
-#include "kiln/backends/step.h"
-#include "kiln/support/cores.h"
+#include "kiln/backends/nvrtc/spread/cores.h"
+#include "kiln/backends/nvrtc/spread/spread.h"
 #include "kiln/support/file.h"
 
 namespace kiln::nvrtc {
@@ -15,7 +15,7 @@ namespace {
 
 // Before the call, which may not return. A later call has all of an earlier one's files.
 void Dump(const Step& step, const Program& program) {
-  if (!step.IsSet("dump_dir")) return;
+  if (!step.IsSet(option::kDumpDir)) return;
   const auto dump = [&](std::string_view name, std::string_view text) {
     step.Report(KILN_REPORT_DUMP, Fmt("{}\n{}", name, text));
   };
@@ -28,9 +28,9 @@ void Dump(const Step& step, const Program& program) {
 
 class Nvrtc {
  public:
-  Status Open(const Step& step) { return library_.Load(step); }
+  StepStatus Open(const Step& step) { return library_.Load(step); }
 
-  Status Run(const Step& step) {
+  StepStatus Run(const Step& step) {
     Program program = {.name = step.input().name,
                        .source = std::string(BytesOf(step.input())),
                        .name_expressions = step.name_expressions(),
@@ -45,7 +45,9 @@ class Nvrtc {
       program.headers.push_back({header->name, std::string(BytesOf(*header))});
     }
     KILN_TRY(program.flags, SpellFlags(step, library_));
-    if (step.Use("reference_math")) AddReferenceMath(program);
+    const bool reference_math = step.Use(option::kReferenceMath);
+    if (reference_math) AddReferenceMath(program);
+    step.Honour(option::kPrecompilePreamble);
     if (!library_.sees_files()) step.Report(KILN_REPORT_UNCACHEABLE, "headers cannot be tracked");
     step.ReportFlags(program.flags);
 
@@ -54,15 +56,20 @@ class Nvrtc {
     for (const std::string& flag : program.flags) {
       if (!Contains(asked, flag)) step.Report(KILN_REPORT_FLAG, flag);
     }
-    if (compiled.bad_flag) return Error{ErrorCode::kInvalidArgument, compiled.log};
+    if (compiled.met_trouble) {
+      step.Report(KILN_REPORT_UNCACHEABLE, "NVRTC lacked memory or could not open a file");
+      if (!compiled.ok) step.Report(KILN_REPORT_WORKER_SPOILED, "NVRTC lacked memory or files");
+    }
+    if (compiled.bad_flag) return BadOption("{}", compiled.log);
     if (!compiled.ok) {
       const std::string need = NeedForNvcc(compiled.log);
       if (!need.empty()) return Decline("NVRTC does not take {}:\n{}", need, Trim(compiled.log));
       if (NvccMayTakeIt(step, compiled.log)) {
         step.Report(KILN_REPORT_DOUBT, "nvcc also takes host code and GCC's extensions");
       }
-      return Error{ErrorCode::kCompileFailed, compiled.log};
+      return Failed(compiled.log);
     }
+    if (reference_math) ReportApproximations(step, compiled);
     step.Log(compiled.log);
     for (const std::string& name : compiled.lowered_names) {
       step.Report(KILN_REPORT_LOWERED_NAME, name);
@@ -74,35 +81,36 @@ class Nvrtc {
  private:
   bool MayPrecompile(const Step& step) const {
     // Full debug information describes the files themselves, and timings should show the real work.
-    return step.Use("precompile_preamble") && step.raw().work_dir != nullptr &&
+    return step.Get(option::kPrecompilePreamble) && step.raw().work_dir != nullptr &&
            library_.has_pch() && library_.sees_files() && !SetsOwnPch(step) &&
-           !step.Bool("debug") && !step.IsSet("time") && !step.IsSet("fdevice_time_trace");
+           !step.Get(option::kDebug) && !step.IsSet(option::kTime) &&
+           !step.IsSet(option::kFdeviceTimeTrace);
   }
 
   Compiled CompilePlainly(const Step& step, const Program& program) const {
     // NVRTC adds to a trace that is there, and then fails to read it (13.0).
-    if (const std::string trace = step.Text("fdevice_time_trace"); !trace.empty()) {
+    if (const std::string trace = step.Get(option::kFdeviceTimeTrace); !trace.empty()) {
       RemoveFile(trace.ends_with(".json") ? trace : trace + ".json");
     }
-    Compiled compiled = library_.Compile(program, [&](const std::string& path, bool found) {
-      step.Report(found ? KILN_REPORT_READ : KILN_REPORT_ABSENT, path);
+    Compiled compiled = library_.Compile(program, [&](const std::string& path, int descriptor) {
+      ReportFile(step, path, descriptor);
     });
     compiled.is_plain = true;
     return compiled;
   }
 
-  Result<Compiled> CompileQuickly(const Step& step, const Program& program,
-                                  bool has_own_core = false) {
+  StepResult<Compiled> CompileQuickly(const Step& step, const Program& program,
+                                      bool has_own_core = false) {
     if (MayPrecompile(step)) {
       Precompiler::Outcome outcome = precompiler_.Compile(step, library_, program, has_own_core);
-      if (outcome.busy) return Step::Busy();
+      if (outcome.busy) return Busy();
       if (outcome.compiled) return std::move(*outcome.compiled);
     }
     return CompilePlainly(step, program);
   }
 
   // Leaves in `program` what was compiled last. A failure is always that of a plain compile.
-  Result<Compiled> CompileAsNvccWould(const Step& step, Program& program) {
+  StepResult<Compiled> CompileAsNvccWould(const Step& step, Program& program) {
     const bool minimal = library_.has_minimal() && CanBeMinimal(step, program);
     if (minimal) program.flags.emplace_back("--minimal");
     Dump(step, program);
@@ -110,7 +118,7 @@ class Nvrtc {
     KILN_TRY(std::optional<Compiled> spread, CompileSpread(step, program, compile));
     if (spread) return std::move(*spread);
 
-    const CoreClaim core(1);  // So that a compile which spreads keeps off it.
+    const CoreReservation core(1);  // So that a compile which spreads keeps off it.
     KILN_TRY(Compiled compiled, CompileQuickly(step, program, core.size() == 1));
     if (compiled.ok) return compiled;
     if (minimal) program.flags.pop_back();
@@ -147,6 +155,12 @@ const kiln_backend* NvrtcBackend() {
       .reads = KILN_FORMAT_CUDA,
       .writes = KILN_FORMAT_CUBIN | KILN_FORMAT_OBJECT | KILN_FORMAT_PTX | KILN_FORMAT_LTOIR,
       .opens_early = 1,
+      .priority = 100,
+      .traits = KILN_BACKEND_IS_LIBRARY | KILN_BACKEND_SURVIVES_FAILURE,
+      // Those that 12.9 to 13.5 read, and that bear on the code or on precompiled headers.
+      .withheld_variables = "NVRTC_APPEND_FLAGS NVRTC_DISABLE_PCH NVRTC_PCH_HEAP_SIZE EDG_BASE "
+                            "EDG_MODULES_PATH NVVM_IR_VER_CHK NV_NVVM_VERSION "
+                            "LLVM_OVERRIDE_PRODUCER DUMP_KNOBS_TO_FILE",
   });
   return &kBackend;
 }

@@ -1,6 +1,11 @@
 #include "kiln/backends/nvrtc/reference_math.h"
 
-#include "kiln/backends/math_functions.h"
+#include <algorithm>
+
+#include "kiln/backends/common/approximations.h"
+#include "kiln/backends/common/math_functions.h"
+#include "kiln/backends/nvrtc/library/lexer.h"
+#include "kiln/support/file.h"
 
 namespace kiln::nvrtc {
 namespace {
@@ -37,6 +42,17 @@ std::string Define(const MathFunction& function) {
   return text;
 }
 
+void AppendWithoutComments(std::string_view text, std::string& code) {
+  Lexer lexer(text);
+  for (Token token = lexer.Next(); token.kind != Token::kEnd; token = lexer.Next()) {
+    if (token.kind == Token::kDirective) {
+      AppendWithoutComments(token.text.substr(1), code);
+    } else {
+      code.append(token.text).push_back(' ');
+    }
+  }
+}
+
 }  // namespace
 
 void AddReferenceMath(Program& program) {
@@ -44,6 +60,28 @@ void AddReferenceMath(Program& program) {
   for (const MathFunction& function : kMathFunctions) text += Define(function);
   program.headers.push_back({std::string(kHeaderName), std::move(text)});
   program.flags.insert(program.flags.begin(), Fmt("--pre-include={}", kHeaderName));
+  program.keep_ptx = true;
+}
+
+void ReportApproximations(const Step& step, const Compiled& compiled) {
+  std::string code = Join(step.Get(option::kDefineMacro), " ") + " ";
+  AppendWithoutComments(BytesOf(step.input()), code);
+  for (const kiln_file* header : step.headers()) AppendWithoutComments(BytesOf(*header), code);
+  Strings toolkit = step.Tools("include");
+  for (std::string& folder : toolkit) folder = RealPath(folder) + "/";
+  for (const std::string& path : compiled.files_read) {
+    const std::string real = RealPath(path);
+    if (std::ranges::any_of(toolkit, [&](auto& folder) { return real.starts_with(folder); })) {
+      continue;
+    }
+    if (const Result<std::string> text = ReadFile(path)) AppendWithoutComments(*text, code);
+  }
+  for (const std::string& name : FindApproximations(code)) {
+    // LTO IR cannot be searched.
+    if (step.Writes(KILN_FORMAT_LTOIR) || UsesApproximation(compiled.ptx, name)) {
+      step.Report(KILN_REPORT_APPROXIMATION, name);
+    }
+  }
 }
 
 }  // namespace kiln::nvrtc

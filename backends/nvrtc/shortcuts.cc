@@ -13,8 +13,9 @@ constexpr size_t kNowhere = std::string_view::npos;
 }  // namespace
 
 bool IsSelfContained(const Step& step, const Program& program) {
-  if (!program.headers.empty() || step.IsSet("pre_include") || step.IsSet("extra_options") ||
-      !std::ranges::all_of(step.List("include_path"), [&](const std::string& folder) {
+  if (!program.headers.empty() || step.IsSet(option::kPreInclude) ||
+      step.IsSet(option::kExtraOptions) ||
+      !std::ranges::all_of(step.Get(option::kIncludePath), [&](const std::string& folder) {
         return IsFile(folder + "/cuda_fp16.h") || IsFolder(folder + "/cuda/std");
       })) {
     return false;
@@ -35,15 +36,15 @@ bool IsSelfContained(const Step& step, const Program& program) {
 }
 
 bool CanBeMinimal(const Step& step, const Program& program) {
-  if (step.IsSet("minimal") || step.Bool("debug") || step.Bool("lineinfo") || SetsOwnPch(step) ||
-      step.raw().is_part != 0 || !IsSelfContained(step, program)) {
+  if (step.IsSet(option::kMinimal) || step.Get(option::kDebug) || step.Get(option::kLineinfo) ||
+      SetsOwnPch(step) || step.raw().is_part != 0 || !IsSelfContained(step, program)) {
     return false;
   }
   const std::string_view text = program.source;
   for (size_t at = text.find("cuda"); at != kNowhere; at = text.find("cuda", at + 1)) {
     if (at + 4 < text.size() && text[at + 4] >= 'A' && text[at + 4] <= 'Z') return false;
   }
-  const std::string macros = Join(step.List("define_macro"), " ");
+  const std::string macros = Join(step.Get(option::kDefineMacro), " ");
   return std::ranges::none_of(
       Split("CUDART MINIMAL _H__ CUDA_IPC CU_UUID __COUNTER__ <<<", " "),
       [&](const std::string& part) { return Contains(text, part) || Contains(macros, part); });

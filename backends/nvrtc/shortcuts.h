@@ -1,7 +1,7 @@
 // Tells the sources on which a faster way changes no instruction.
 #pragma once
 
-#include "kiln/backends/nvrtc/library.h"
+#include "kiln/backends/nvrtc/library/library.h"
 
 namespace kiln::nvrtc {
 

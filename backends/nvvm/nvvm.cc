@@ -1,17 +1,18 @@
 // NVVM IR to PTX or LTO IR, through libNVVM.
 #include "kiln/artifact/ptx.h"
-#include "kiln/backends/step.h"
+#include "kiln/backends/common/flags.h"
 #include "kiln/support/file.h"
 #include "kiln/support/shared_library.h"
 
 namespace kiln {
 namespace {
 
+constexpr int kOutOfMemory = 1;
 constexpr int kInvalidOption = 7;
 
 class Nvvm {
  public:
-  Status Open(const Step& step) {
+  StepStatus Open(const Step& step) {
     KILN_TRY(const std::string path, step.Tool("nvvm"));
     KILN_TRY(const SharedLibrary library, SharedLibrary::Open(path));
     KILN_TRY(library.Require(create_, "nvvmCreateProgram"));
@@ -30,7 +31,7 @@ class Nvvm {
     return {};
   }
 
-  Status Run(const Step& step) const {
+  StepStatus Run(const Step& step) const {
     const bool is_prepared = step.input().format == KILN_FORMAT_PREPARED_IR;
     if (!is_prepared) KILN_TRY(CheckUnprepared(step));
     const Flags flags = Spell(step);
@@ -43,19 +44,19 @@ class Nvvm {
     }
     KILN_TRY(const Compiled compiled, Compile(step, flags.list()));
     step.Log(compiled.log);
-    const bool flushes = step.Writes(KILN_FORMAT_PTX) && step.Bool("ftz");
+    const bool flushes = step.Writes(KILN_FORMAT_PTX) && step.Get(option::kFtz);
     step.AddOutput(flushes ? KeepHalfSubnormals(compiled.output) : compiled.output);
     return {};
   }
 
  private:
-  static Status CheckUnprepared(const Step& step) {
-    if (step.Bool("reference_math")) {
+  static StepStatus CheckUnprepared(const Step& step) {
+    if (step.Get(option::kReferenceMath)) {
       return Decline("reference_math needs the LLVM plugin, which is not installed");
     }
     // The flags alone make math precise. Making it fast also takes other library calls.
-    if (!step.Bool("fast_math")) step.Honour("fast_math");
-    step.Honour("reference_math");
+    if (!step.Get(option::kFastMath)) step.Honour(option::kFastMath);
+    step.Honour(option::kReferenceMath);
     return {};
   }
 
@@ -63,16 +64,16 @@ class Nvvm {
     Flags flags(step);
     flags.Add("-arch=" + step.arch().Virtual());
     if (step.Writes(KILN_FORMAT_LTOIR)) flags.Add("-gen-lto");
-    flags.Bit("ftz", "-ftz=");
-    flags.Bit("prec_div", "-prec-div=");
-    flags.Bit("prec_sqrt", "-prec-sqrt=");
-    flags.Bit("fma", "-fma=");
-    const bool debug = step.Use("debug");
+    flags.Bit(option::kFtz, "-ftz=");
+    flags.Bit(option::kPrecDiv, "-prec-div=");
+    flags.Bit(option::kPrecSqrt, "-prec-sqrt=");
+    flags.Bit(option::kFma, "-fma=");
+    const bool debug = step.Use(option::kDebug);
     const bool optimize = step.Optimizes();
     if (debug && !optimize) flags.Add("-g");
     if (!optimize) flags.Add("-opt=0");
-    if (!step.Bool("numba_debug") || Accepts("-numba-debug")) {
-      flags.Switch("numba_debug", "-numba-debug");
+    if (!step.Get(option::kNumbaDebug) || Accepts("-numba-debug")) {
+      flags.Switch(option::kNumbaDebug, "-numba-debug");
     }
     flags.Extra();
     return flags;
@@ -83,14 +84,14 @@ class Nvvm {
     std::string log;
   };
 
-  Result<Compiled> Compile(const Step& step, const Strings& flags) const {
+  StepResult<Compiled> Compile(const Step& step, const Strings& flags) const {
     std::vector<const char*> pointers = Pointers(flags);
     void* program = nullptr;
     int code = create_(&program);
     for (const kiln_file* file : step.inputs()) {
       if (code == 0) code = add_(program, file->data, file->size, file->name);
     }
-    if (code == 0 && step.Use("use_libdevice") && !libdevice_.empty()) {
+    if (code == 0 && step.Use(option::kUseLibdevice) && !libdevice_.empty()) {
       code = add_lazily_(program, libdevice_.data(), libdevice_.size(), "libdevice");
     }
     if (code == 0) code = compile_(program, static_cast<int>(pointers.size()), pointers.data());
@@ -100,7 +101,11 @@ class Nvvm {
 
     std::erase(log, '\0');
     if (!log.empty() && !log.ends_with('\n')) log += '\n';
-    if (code == kInvalidOption) return Error{ErrorCode::kInvalidArgument, log};
+    if (code == kInvalidOption) return BadOption("{}", log);
+    if (code == kOutOfMemory) {
+      step.Report(KILN_REPORT_UNCACHEABLE, "libNVVM ran out of memory");
+      step.Report(KILN_REPORT_WORKER_SPOILED, "libNVVM ran out of memory");
+    }
     // It can report success for code that it did not generate (13.0), so the output is checked.
     if (code != 0 || Contains(log, "error:")) {
       return Decline("libNVVM rejects it (error {}): {}", code, Trim(log));
@@ -161,6 +166,11 @@ const kiln_backend* NvvmBackend() {
       .description = "NVIDIA's IR compiler library",
       .reads = KILN_FORMAT_IR | KILN_FORMAT_PREPARED_IR,
       .writes = KILN_FORMAT_PTX | KILN_FORMAT_LTOIR,
+      .priority = 80,
+      .traits = KILN_BACKEND_IS_LIBRARY | KILN_BACKEND_SURVIVES_FAILURE |
+                KILN_BACKEND_CRASHES_ON_VALID_INPUT,
+      .withheld_variables =
+          "NVVM_IR_VER_CHK NV_NVVM_VERSION LIBNVVM_NVVM_VERSION LLVM_OVERRIDE_PRODUCER",
   });
   return &kBackend;
 }

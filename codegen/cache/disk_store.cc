@@ -31,8 +31,8 @@ void Scan(const std::string& folder, bool holds_entries, bool sweep, std::vector
     const std::string path = JoinPath(folder, name);
     const auto status = Stat(path);
     if (!status) continue;
-    const bool is_scrap = Contains(name, ".tmp") || (!holds_entries && status->stamp.size < 32);
-    if (sweep && is_scrap && status->stamp.modified_ns + kHourNs < now && RemoveFile(path))
+    const bool is_left_over = Contains(name, ".tmp") || (!holds_entries && status->stamp.size < 32);
+    if (sweep && is_left_over && status->stamp.modified_ns + kHourNs < now && RemoveFile(path))
       continue;
     Group& group = by_key[name.substr(0, kKeyDigits)];
     group.paths.push_back(path);
@@ -121,7 +121,7 @@ Result<uint32_t> DiskStore::Prepare() {
   return permissions & 0666;
 }
 
-Result<std::optional<std::string>> DiskStore::Get(const Digest& key) {
+Result<std::optional<std::string>> DiskStore::Get(const Digest& key, Deadline /*deadline*/) {
   KILN_TRY(CheckOwner());
   Result<std::string> bytes = ReadAndTouch(PathOf(key));
   if (bytes) return std::optional(std::move(*bytes));
@@ -129,7 +129,7 @@ Result<std::optional<std::string>> DiskStore::Get(const Digest& key) {
   return bytes.error();
 }
 
-Status DiskStore::Put(const Digest& key, std::string_view bytes) {
+Status DiskStore::Put(const Digest& key, std::string_view bytes, Deadline /*deadline*/) {
   if (bytes.size() > capacity_) return {};
   KILN_TRY(const uint32_t permissions, Prepare());
   Status status = PublishFile(PathOf(key), bytes, permissions);
@@ -139,10 +139,10 @@ Status DiskStore::Put(const Digest& key, std::string_view bytes) {
   return {};
 }
 
-Result<Store::Claim> DiskStore::TryClaim(const Digest& key) {
+Result<Store::Lock> DiskStore::TryLock(const Digest& key, Deadline /*deadline*/) {
   KILN_TRY(Prepare());
   KILN_TRY(std::optional<FileLock> lock, FileLock::Try(root_ + "/locks", key.low | 1));
-  return lock ? Claim(std::make_shared<FileLock>(std::move(*lock))) : Claim();
+  return lock ? Lock(std::make_shared<FileLock>(std::move(*lock))) : Lock();
 }
 
 std::string DiskStore::WorkDir() {

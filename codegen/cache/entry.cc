@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "kiln/codegen/job/encoding.h"
 #include "kiln/support/wire.h"
 
 namespace kiln {
@@ -12,32 +13,65 @@ constexpr size_t kMostToolkitSets = 128;
 
 }  // namespace
 
-bool ToolkitHeaders::IsCurrent() const {
+bool ToolkitHeaders::IsCurrent(FileHashes& hashes) const {
   const int64_t now =
       std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
   if (now < trusted_until_ns_) return true;
-  if (!files_.IsCurrent()) return false;
+  if (!files_.IsCurrent("/", hashes)) return false;
   trusted_until_ns_ = now + kTrustNs;
   return true;
 }
 
-std::string EncodeEntry(const Digest& key, const JobResult& result) {
-  const FileSet& toolkit = result.toolkit_files;
-  const std::string list = toolkit.files.empty() && toolkit.absent.empty() ? "" : Encode(toolkit);
-  return Seal(Encode(key, result.outcome, result.own_files, Hash(list), list));
+bool Entry::IsCurrent(const std::string& folder, const Strings& environment,
+                      FileHashes& hashes) const {
+  return variables.IsCurrent(environment) && own_files.IsCurrent(folder, hashes) &&
+         (toolkit_files == nullptr || toolkit_files->IsCurrent(hashes));
 }
 
-std::shared_ptr<const Entry> EntryDecoder::Decode(const Digest& key, std::string_view bytes) {
+std::optional<StoredEntry> StoredEntry::Parse(const Digest& key, std::string_view bytes) {
   const std::optional<std::string_view> sealed = Unseal(bytes);
+  StoredEntry stored;
+  Digest stored_key;
+  if (!sealed || !Decode(*sealed, stored_key, stored.variant, stored.older, stored.body) ||
+      stored_key != key || stored.older.size() >= kMostVariants) {
+    return std::nullopt;
+  }
+  return stored;
+}
+
+std::string StoredEntry::Serialize(const Digest& key) const {
+  return Seal(Encode(key, variant, older, body));
+}
+
+Digest VariantOf(const Dependencies& dependencies) {
+  Hasher hasher;
+  for (const FileSet* set : {&dependencies.own_files, &dependencies.toolkit_files}) {
+    for (const FileSet::File& file : set->files) hasher.Add(file.path).Add(file.content);
+    hasher.Add(Encode(set->absent));
+  }
+  return hasher.Add(Encode(dependencies.variables)).digest();
+}
+
+Digest KeyOfVariant(const Digest& key, const Digest& variant) {
+  return Hasher().Add(key).Add(variant).digest();
+}
+
+std::string EncodeBody(const Facts& facts) {
+  const auto& [own_files, toolkit, variables] = facts.dependencies;
+  const std::string list = toolkit.files.empty() && toolkit.absent.empty() ? "" : Encode(toolkit);
+  return Encode(EncodeRecord(*facts.record), own_files, variables, Hash(list), list);
+}
+
+std::shared_ptr<const Entry> EntryDecoder::Decode(const StoredEntry& stored) {
   auto entry = std::make_shared<Entry>();
-  Digest stored_key, list_digest;
-  std::string_view list;
-  if (!sealed ||
-      !kiln::Decode(*sealed, stored_key, entry->outcome, entry->own_files, list_digest, list) ||
-      stored_key != key) {
+  Digest list_digest;
+  std::string_view record, list;
+  if (!kiln::Decode(stored.body, record, entry->own_files, entry->variables, list_digest, list) ||
+      !DecodeRecord(record, entry->record)) {
     return nullptr;
   }
-  entry->size = bytes.size();
+  entry->variant = stored.variant;
+  entry->size = stored.body.size();
   if (list.empty()) return entry;
 
   const std::scoped_lock lock(mutex_);

@@ -1,23 +1,30 @@
 // One cached result, and the test of whether it still holds.
+//
+// One key may have several variants, which differ in the files or variables that they depend on. A
+// store keeps the newest under the key itself, with a list of the older ones' ids.
 #pragma once
 
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
-#include "kiln/codegen/routing/job.h"
+#include "kiln/codegen/job/facts.h"
 
 namespace kiln {
+
+inline constexpr size_t kMostVariants = 16;
 
 // A compile reads hundreds of the toolkit's headers, and the same ones as most others. So entries
 // share one check of them, which holds for a second. The user's own headers are checked every time.
 class ToolkitHeaders {
  public:
   explicit ToolkitHeaders(FileSet files) : files_(std::move(files)) {}
-  bool IsCurrent() const;
+  bool IsCurrent(FileHashes& hashes) const;
 
  private:
   FileSet files_;
@@ -25,24 +32,39 @@ class ToolkitHeaders {
 };
 
 struct Entry {
-  Outcome outcome;
+  Digest variant;
+  Record record;
   FileSet own_files;
+  VariableSet variables;
   std::shared_ptr<const ToolkitHeaders> toolkit_files;  // Null for none.
   size_t size = 0;                                      // When stored.
 
-  bool IsCurrent() const {
-    return own_files.IsCurrent() && (toolkit_files == nullptr || toolkit_files->IsCurrent());
-  }
+  // Whether a compile in this folder and environment would read the same again.
+  bool IsCurrent(const std::string& folder, const Strings& environment, FileHashes& hashes) const;
 };
 
-// Checksummed, and bound to its key.
-std::string EncodeEntry(const Digest& key, const JobResult& result);
+// An entry as a store holds it: checksummed, and bound to its key.
+struct StoredEntry {
+  // Nothing for bytes that are damaged, or are another key's. The body points into `bytes`.
+  static std::optional<StoredEntry> Parse(const Digest& key, std::string_view bytes);
+  std::string Serialize(const Digest& key) const;
+
+  Digest variant;
+  std::vector<Digest> older;  // The newest first.
+  std::string_view body;
+};
+
+// Equal for equal contents, on any machine.
+Digest VariantOf(const Dependencies& dependencies);
+// Where a store keeps one of a key's older variants.
+Digest KeyOfVariant(const Digest& key, const Digest& variant);
+std::string EncodeBody(const Facts& facts);
 
 // Thread-safe.
 class EntryDecoder {
  public:
-  // Null for bytes that are damaged, or are another key's.
-  std::shared_ptr<const Entry> Decode(const Digest& key, std::string_view bytes);
+  // Null for a body that is damaged.
+  std::shared_ptr<const Entry> Decode(const StoredEntry& stored);
 
  private:
   std::mutex mutex_;

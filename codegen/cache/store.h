@@ -12,20 +12,21 @@
 
 namespace kiln {
 
-// Thread-safe. Every call returns in bounded time.
+// Thread-safe. Every call returns in bounded time, and one that waits for a server by its deadline.
 class Store {
  public:
   // The right to compile a key, until it is destroyed or its holder dies.
-  using Claim = std::shared_ptr<void>;
+  using Lock = std::shared_ptr<void>;
+  using Deadline = std::chrono::steady_clock::time_point;
 
   virtual ~Store() = default;
 
   // For messages. Holds no credentials.
   virtual std::string Name() const = 0;
-  virtual Result<std::optional<std::string>> Get(const Digest& key) = 0;
-  virtual Status Put(const Digest& key, std::string_view bytes) = 0;
+  virtual Result<std::optional<std::string>> Get(const Digest& key, Deadline deadline) = 0;
+  virtual Status Put(const Digest& key, std::string_view bytes, Deadline deadline) = 0;
   // Null if someone else has it.
-  virtual Result<Claim> TryClaim(const Digest& key) = 0;
+  virtual Result<Lock> TryLock(const Digest& key, Deadline deadline) = 0;
 };
 
 // Opens the store that `cache_url` names. Defined by the optional Redis target; without it in the

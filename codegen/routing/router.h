@@ -1,59 +1,71 @@
-// Chains backends from a job's inputs to its output. It knows formats, and no backend by name.
+// Says which backends to try for each step, from formats and what the backends declare. It is pure:
+// it runs no backend and knows none by name.
 #pragma once
 
-#include <string>
+#include <optional>
+#include <span>
 #include <vector>
 
-#include "kiln/codegen/routing/step_runner.h"
+#include "kiln/codegen/job/job.h"
+#include "kiln/config/policy.h"
+#include "kiln/support/arch.h"
 
 namespace kiln {
 
-// How one pass applies max_register_count. By default it does not.
-struct RegisterPlan {
-  bool pass_flag = false;
-  Strings limit_in_ptx;  // Kernels.
+struct Candidate {
+  const Declaration* backend = nullptr;
+  Format output = Format::kCubin;
+  const Declaration* preparer = nullptr;  // Runs first, if there is one.
 };
+
+// The ways to take one step.
+struct Choice {
+  std::vector<Candidate> able;  // In order of preference.
+  Format goal = Format::kCubin;
+  bool is_part = false;  // As in `kiln_step`.
+
+  // If an option names the backend, no other is tried.
+  std::optional<TextKey> option;
+  std::optional<Candidate> named;  // Empty if that backend cannot take this step.
+};
+
+// The arch to compile for. If nobody named one and the toolkit's `known` archs, such as "90", lack
+// the device's, this is the newest older virtual arch, whose PTX the driver can still compile.
+Result<Arch> ChooseArch(const Goal& goal, const Strings& known);
 
 class Router {
  public:
-  Router(const Job& job, const Policy& policy, const JobContext& context,
-         StepRunner::FileObserver on_file)
-      : job_(job), policy_(policy), context_(context), runner_(job, context, std::move(on_file)) {}
+  // The `backends` are in order of preference, and must outlive the router. With `through_ptx`, the
+  // route stops at PTX before it makes machine code. Fails on a name that is no backend's.
+  static Result<Router> Create(std::vector<const Declaration*> backends, std::vector<Format> inputs,
+                               const Arch& arch, const Goal& goal, const Policy& policy,
+                               bool through_ptx = false);
 
-  Result<NamedBytes> Run(const RegisterPlan& registers, Trace& trace);
+  Format output() const { return output_; }
+
+  // The next step for one input, which now has this format. Nothing once it is ready for the rest.
+  std::optional<Choice> NextForOne(Format format, bool is_untouched) const;
+  // The next step for all the inputs together. Nothing once they are the output.
+  std::optional<Choice> NextForAll(std::span<const Format> formats) const;
+
+  // The backends that could take the first input.
+  Strings AbleBackends() const;
 
  private:
   using Formats = std::vector<Format>;
 
-  Status FindBackends();
-  Result<Backend*> Named(const char* option) const;
-  Result<Format> ChooseOutput(Trace& trace) const;
-  Formats FirstGoals(Format output) const;
-  // Takes one source to the first of the `goals` that its backend writes.
-  Result<Unit> Lower(const Source& source, const Formats& goals, bool is_part, Trace& trace);
-  // Takes all that was lowered to the output.
-  Result<Unit> Finish(Unit unit, Format output, Trace& trace);
-  // For a failure that is in doubt. It leaves no mark on `trace` if no other backend succeeds.
-  std::optional<Unit> AskOthers(const StepPlan& failed, const Unit& unit, const Formats& goals,
-                                Trace& trace);
-  // One step by the `named` backend, or else by the first that does not decline.
-  Result<Unit> Advance(const Unit& unit, const Formats& goals, bool is_part, Backend* named,
-                       const char* option, Trace& trace);
-  Result<Unit> PrepareAndRun(StepPlan plan, const Unit& unit, Trace& trace);
-  std::vector<Backend*> Able(const Unit& unit, const Formats& goals) const;
-  // In a link, an option may act on some parts and not on others.
-  void WarnOfWhatMisses(const Source& part, Format lowered, Trace& trace) const;
-  void VouchForRouteOptions(Format output, Trace& trace) const;
+  std::optional<Candidate> Match(const Declaration& backend, std::span<const Format> formats,
+                                 const Formats& goals) const;
+  Choice Choose(std::span<const Format> formats, const Formats& goals, bool is_part) const;
 
-  const Job& job_;
-  const Policy& policy_;
-  const JobContext& context_;
-  StepRunner runner_;
-  std::vector<Backend*> backends_;
-  Backend* first_ = nullptr;
-  Backend* assembler_ = nullptr;
-  const RegisterPlan* registers_ = nullptr;
-  bool used_lto_ = false;
+  std::vector<const Declaration*> backends_;
+  Formats inputs_;
+  Format output_ = Format::kCubin;
+  Formats first_goals_;  // What each input is taken to, the best first.
+  bool makes_parts_ = false;
+  bool through_ptx_ = false;
+  const Declaration* first_ = nullptr;
+  const Declaration* assembler_ = nullptr;
 };
 
 }  // namespace kiln

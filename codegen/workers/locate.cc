@@ -27,8 +27,8 @@ Strings RunfilesFolders(const std::string& module, const Environment& environmen
 Result<std::string> LocateCompanion(std::string_view name, std::string_view package,
                                     const Environment& environment) {
   const std::string module = ThisModulePath();
-  const std::string_view home = FolderOf(module);
-  const Strings places = {std::string(home), JoinPath(FolderOf(home), "libexec/kiln")};
+  const std::string home = FolderOf(module);
+  const Strings places = {home, JoinPath(FolderOf(home), "libexec/kiln")};
   for (const std::string& place : places) {
     if (IsFile(JoinPath(place, name))) return JoinPath(place, name);
   }

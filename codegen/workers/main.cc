@@ -1,9 +1,9 @@
 // kiln-worker: the process in which vendor libraries run, so that the host survives them.
 #include <cstdio>
 
-#include "kiln/codegen/routing/run_job.h"
+#include "kiln/codegen/execute/local_runner.h"
+#include "kiln/codegen/workers/channel.h"
 #include "kiln/codegen/workers/protocol.h"
-#include "kiln/support/channel.h"
 #include "kiln/support/process.h"
 #include "kiln/support/this_process.h"
 #include "kiln/support/wire.h"
@@ -44,36 +44,35 @@ void ChooseWorkDir(Job& job, const Hello& hello) {
 int Serve(const Channel& channel) {
   Hello hello;
   const Result<std::string> greeting = channel.Receive();
-  if (!greeting || !Decode(*greeting, hello) || hello.version != kProtocolVersion) {
+  if (!greeting || !Decode(*greeting, hello) || hello.version != kEncodingVersion) {
     std::ignore =
         fputs("kiln-worker is started by the Kiln of its own version, not by hand\n", stderr);
     return 2;
   }
   // The tools may have been replaced since the host looked. Their output must not get its keys.
-  const std::string fingerprint = Fingerprint(hello.installation.toolkit, hello.programs).Hex();
+  const std::string fingerprint = hello.Fingerprint().Hex();
   const bool is_as_host_saw =
       std::exchange(hello.installation.fingerprint, fingerprint) == fingerprint;
-  Registry registry(hello.installation);
   const auto notify = [&, worker = ProcessId()](const StepNotice& notice) {
     // A step's forked children share the socket, and their faults are the step's to handle.
     if (ProcessId() == worker) std::ignore = channel.Send(Encode(Reply{.notice = notice}));
   };
   Result<std::thread> watcher = StartThread([&] { WatchHost(channel, hello); });
   if (watcher) watcher->detach();
-  const Status loaded = registry.Load();
+  LocalRunner runner(hello.installation, {notify, TakePrinted});
+  std::ignore = runner.Load();
 
-  FileSet hashed;
-  const JobContext context = {registry, notify, &hashed, TakePrinted};
   while (true) {
-    Job job;
+    ReceivedJob received;
+    Job& job = received.job;
     const Result<std::string> message = channel.Receive();
-    if (!message || !Decode(*message, job)) FollowHost(hello);
+    if (!message || !DecodeJob(*message, received)) FollowHost(hello);
     if (!ChangeFolder(job.folder)) std::ignore = ChangeFolder("/");
     ChooseWorkDir(job, hello);
-    JobResult result =
-        loaded ? RunJob(std::move(job), context) : JobResult{.error = loaded.error()};
-    result.cacheable = result.cacheable && is_as_host_saw;
-    if (!channel.Send(Encode(Reply{.result = std::move(result)}))) FollowHost(hello);
+    Facts facts = runner.Run(std::move(job));
+    facts.is_cacheable = facts.is_cacheable && is_as_host_saw;
+    const std::string encoded = EncodeFacts(facts);
+    if (!channel.Send(Encode(Reply{.facts = encoded}))) FollowHost(hello);
   }
 }
 

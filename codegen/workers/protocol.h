@@ -1,30 +1,38 @@
 // The messages between a host and its worker.
 //
-// The host sends a Hello, then one Job at a time. For each, the worker sends Replies: any number
-// with a notice, then one with the result.
+// The host sends a Hello, then one encoded job at a time. For each, the worker sends Replies: any
+// number with a notice, then one with the facts.
 #pragma once
 
 #include <optional>
+#include <string_view>
 
-#include "kiln/codegen/routing/job.h"
+#include "kiln/codegen/execute/trace.h"
+#include "kiln/codegen/job/encoding.h"
 
 namespace kiln {
 
-// Raise it with any change to a struct that workers or cache entries carry.
-inline constexpr uint32_t kProtocolVersion = 2;
-
 struct Hello {
-  uint32_t version = kProtocolVersion;
+  uint32_t version = kEncodingVersion;
   int host = 0;
   Installation installation;
-  Strings programs;  // What the fingerprint covers besides the toolkit.
+  Strings programs;  // Kiln's own files, which the fingerprint covers.
+
+  Digest Fingerprint() const {
+    // A preloaded library reaches the workers, since it may be needed to start one.
+    const char* preloaded = FindVariable(installation.variables, "LD_PRELOAD");
+    return Hasher()
+        .Add(kiln::Fingerprint(installation.toolkit, programs, installation.plugins))
+        .Add(preloaded != nullptr ? preloaded : "")
+        .digest();
+  }
   void Fields(auto& archive) { archive(version, host, installation, programs); }
 };
 
 struct Reply {
   std::optional<StepNotice> notice;
-  std::optional<JobResult> result;
-  void Fields(auto& archive) { archive(notice, result); }
+  std::string_view facts;  // Encoded; empty with a notice.
+  void Fields(auto& archive) { archive(notice, facts); }
 };
 
 }  // namespace kiln

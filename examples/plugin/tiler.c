@@ -42,6 +42,7 @@ static const kiln_backend tiler = {
     .options = options,
     .option_count = 1,
     .run = run,
+    .traits = KILN_BACKEND_SURVIVES_FAILURE | KILN_BACKEND_READS_VARIABLES_BY_STEP,
 };
 static const kiln_backend* const backends[] = {&tiler};
 

@@ -1,9 +1,11 @@
 // What the parts of the extension module share. It uses Kiln's public headers only.
 #pragma once
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <unistd.h>
 
 #include <array>
 #include <string_view>
@@ -26,10 +28,54 @@ T Unwrap(Result<T> result) {
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
+// Once the interpreter is exiting, Python before 3.14 ends a daemon thread that asks for the GIL by
+// unwinding its stack, which aborts the process in C++. Such a thread sleeps here instead, as it
+// does in 3.14. Whatever may take the GIL or run Python code goes through this.
+template <class Call>
+auto SleepIfExiting(Call call) {
+  try {
+    return call();
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
+// Releases the GIL for as long as it lives.
+class ReleasedGil {
+ public:
+  ReleasedGil() : thread_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() { Acquire(); }
+
+  // Holds it again for one call on this thread, which must not throw.
+  template <class Call>
+  void Holding(Call call) {
+    Acquire();
+    SleepIfExiting(call);
+    thread_ = PyEval_SaveThread();
+  }
+
+ private:
+  void Acquire() {
+    SleepIfExiting([&] { PyEval_RestoreThread(thread_); });
+  }
+
+  PyThreadState* thread_;
+};
+
 template <class Call>
 auto WithoutGil(Call call) {
-  const nb::gil_scoped_release release;
+  const ReleasedGil released;
   return call();
+}
+
+// For a step of the C API that may run Python code, and gives a new reference or null.
+template <class Call>
+nb::object FromPython(Call call) {
+  PyObject* result = SleepIfExiting(call);
+  if (result == nullptr) nb::raise_python_error();
+  return nb::steal(result);
 }
 
 // A log or a path may hold any bytes.

@@ -14,7 +14,7 @@ namespace {
 std::string ValueText(nb::handle value) {
   if (PyBool_Check(value.ptr())) return value.is(Py_True) ? "true" : "false";
   if (nb::isinstance<nb::bytes>(value)) return std::string(BytesOf(value));
-  return std::string(BytesOf(nb::str(value)));
+  return std::string(BytesOf(FromPython([&] { return PyObject_Str(value.ptr()); })));
 }
 
 // As cuda.core takes macros: a pair is NAME=VALUE.
@@ -55,7 +55,10 @@ Source ToSource(nb::handle source) {
     nb::raise_type_error("a source is str, bytes, a path, a Source or an Artifact, not %s",
                          nb::inst_name(source).c_str());
   }
-  const nb::object path = nb::module_::import_("os").attr("fsencode")(source);
+  const nb::object path = FromPython([&] {
+    PyObject* bytes = nullptr;
+    return PyUnicode_FSConverter(source.ptr(), &bytes) != 0 ? bytes : nullptr;
+  });
   return Unwrap(Source::FromFile(std::string(BytesOf(path))));
 }
 
@@ -64,7 +67,8 @@ std::vector<Source> ToSources(const nb::iterable& sources) {
     nb::raise_type_error("expected a list of sources, not one");
   }
   std::vector<Source> all;
-  for (const nb::handle source : sources) all.push_back(ToSource(source));
+  const nb::object list = FromPython([&] { return PySequence_List(sources.ptr()); });
+  for (const nb::handle source : list) all.push_back(ToSource(source));
   return all;
 }
 
@@ -87,13 +91,17 @@ class Call {
     const std::stop_source stop;
     std::optional<nb::python_error> interrupt;
     options.stop = stop.get_token();
-    options.on_wait = [&] {
-      const nb::gil_scoped_acquire gil;
-      if (interrupt || PyErr_CheckSignals() == 0) return;
-      interrupt.emplace();
-      stop.request_stop();
-    };
-    auto result = WithoutGil(work);
+    auto result = [&] {
+      ReleasedGil gil;
+      options.on_wait = [&] {
+        gil.Holding([&] {
+          if (interrupt || PyErr_CheckSignals() == 0) return;
+          interrupt.emplace();
+          stop.request_stop();
+        });
+      };
+      return work();
+    }();
     if (interrupt) throw std::move(*interrupt);
     return result;
   }
@@ -125,11 +133,13 @@ nb::list CompileMany(const Compiler& compiler, const nb::iterable& given,
   return results;
 }
 
-// Everything in the environment that a Compiler reads for its policy, toolkit or cache.
+// Everything in the environment that a Compiler reads for its policy, toolkit or cache, and
+// what picks nvcc's host compiler and flags.
 nb::bytes PolicyVariables() {
   std::string all;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    for (const char* start : {"KILN_", "TVM_CUDA_", "CUDA_HOME=", "CUDA_PATH=", "XDG_C", "HOME="}) {
+    for (const char* start :
+         {"KILN_", "TVM_CUDA_", "CUDA_HOME=", "CUDA_PATH=", "XDG_C", "HOME=", "PATH=", "NVCC_"}) {
       if (**entry == *start && std::string_view(*entry).starts_with(start)) {
         all.append(*entry).push_back('\0');
       }

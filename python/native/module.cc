@@ -4,8 +4,13 @@
 namespace kiln::python {
 
 nb::object ToException(const Error& error) {
-  const nb::object class_of = nb::module_::import_("kiln._errors").attr("class_of");
-  return class_of(static_cast<int>(error.code))(ToText(error.message));
+  const nb::object errors = FromPython([] { return PyImport_ImportModule("kiln._errors"); });
+  const nb::object type = FromPython([&] {
+    return PyObject_CallMethod(errors.ptr(), "class_of", "i", static_cast<int>(error.code));
+  });
+  const nb::str message = ToText(error.message);
+  return FromPython(
+      [&] { return PyObject_CallFunctionObjArgs(type.ptr(), message.ptr(), nullptr); });
 }
 
 void Raise(const Error& error) {

@@ -1,4 +1,3 @@
-#include "kiln/codegen/engine.h"
 #include "kiln/support/process.h"
 #include "kiln/support/wire.h"
 #include "kiln/tests/helpers.h"
@@ -58,9 +57,8 @@ TEST_CASE("a file of version 1 opens whole") {
 
 TEST_CASE("nvcc's fatbins are read, compressed or not" * doctest::skip(!IsInstalled("nvcc"))) {
   const Scratch scratch;
-  const Toolkit& toolkit = Engine::Of(SharedCompiler()).setup().hello.installation.toolkit;
   for (const char* mode : {"--no-compress", "--compress-mode=size", "--compress-mode=speed"}) {
-    Process nvcc = Must(Process::Spawn({{toolkit.Paths("nvcc")[0], "-fatbin", "-arch=sm_90", mode,
+    Process nvcc = Must(Process::Spawn({{ToolPath("nvcc"), "-fatbin", "-arch=sm_90", mode,
                                          "tests/cases/plain/kernel.cu", "-o", scratch / "k.fatbin"},
                                         CurrentEnvironment()}));
     REQUIRE(nvcc.Wait().succeeded);

@@ -2,7 +2,7 @@
 #include <random>
 
 #include "contract_table.h"
-#include "kiln/codegen/engine.h"
+#include "kiln/config/option_table.h"
 #include "kiln/tests/helpers.h"
 
 namespace kiln::test {
@@ -41,7 +41,7 @@ extern "C" __global__ void probe(float* a, float* b, int rounds) {
 constexpr const char* kIr = R"(
 declare float @__nv_expf(float)
 declare float @llvm.sqrt.f32(float)
-define void @probe(float %a, float %b, float* %out) {
+define void @probe(float %a, float %b, float* %out) !dbg !5 {
   %slot = alloca float
   store float %a, float* %slot
   %same = load float, float* %slot
@@ -50,12 +50,31 @@ define void @probe(float %a, float %b, float* %out) {
   %q = fdiv float %e, %s
   %p = fmul contract float %a, %b
   %sum = fadd contract float %p, %q
-  store float %sum, float* %out
+  store float %sum, float* %out, !dbg !6
   ret void
+}
+define float @helper(float %a) {
+  ret float %a
 }
 !nvvm.annotations = !{!0}
 !0 = !{void (float, float, float*)* @probe, !"kernel", i32 1}
+!llvm.dbg.cu = !{!1}
+!llvm.module.flags = !{!3}
+!1 = distinct !DICompileUnit(language: DW_LANG_C, file: !2, emissionKind: LineTablesOnly)
+!2 = !DIFile(filename: "probe.py", directory: "/")
+!3 = !{i32 2, !"Debug Info Version", i32 3}
+!4 = !DISubroutineType(types: !{})
+!5 = distinct !DISubprogram(name: "probe", file: !2, type: !4, isDefinition: true, unit: !1)
+!6 = !DILocation(line: 7, scope: !5)
 )";
+
+const std::map<std::string, Source> kProbes = {
+    {"unannotated", Storing("F()", "int F() { return 1; }")},
+    {"int128", Storing("sizeof(__int128)")},
+    {"move", Storing("std::move(*out)")},
+    {"list", Storing("std::initializer_list<int>{1, 2}.size()")},
+    {"texture", Storing("tex1Dfetch<int>(*(cudaTextureObject_t*)out, 0)")},
+};
 
 class Column {
  public:
@@ -64,6 +83,9 @@ class Column {
         index_(std::ranges::find(kColumns, backend) - std::begin(kColumns)),
         compiler_(CompilerIn(home_, {{"backend", backend}})) {
     home_.Write("math_constants.h", "#define OFFSET 9\n");
+    if (IsInstalled("ptxas")) {
+      home_.WriteScript("ptxas", Fmt("touch $0.ran; exec {} \"$@\"", ToolPath("ptxas")));
+    }
     if (IsOneOf(backend, "nvvm llvm")) {
       input_ = Source::Ir(kIr);
       emit_ = Emit::kPtx;
@@ -84,7 +106,50 @@ class Column {
   }
 
   Result<Artifact> Run(Options options) const {
-    return compiler_.Compile(input_, Sm90(), {std::move(options), emit_});
+    if (std::ranges::count(options, "ptxas_program", &Option::name) == 0) {
+      return compiler_.Compile(input_, Sm90(), {std::move(options), emit_});
+    }
+    options.emplace_back("backend", backend_);
+    return CompilerIn(home_, std::move(options)).Compile(input_, Sm90(), {.emit = emit_});
+  }
+
+  // What the row gives as evidence for this column, or "".
+  std::string EvidenceOf(const ContractRow& row) const {
+    const char* group = IsOneOf(backend_, "nvrtc nvcc") ? "source" : "ir";
+    for (const std::string& item : Split(row.evidence, " ")) {
+      const std::string who = item.substr(0, item.find(':'));
+      if (who == backend_ || who == "*" ||
+          (who == group && IsOneOf(backend_, "nvrtc nvcc nvvm llvm"))) {
+        return item.substr(who.size() + 1);
+      }
+    }
+    return "";
+  }
+
+  bool Shows(const ContractRow& row, const std::string& evidence) const {
+    const std::string rest = evidence.substr(1);
+    if (evidence[0] == '!') return !Shows(row, rest);
+    if (evidence[0] == '@') return IsFile(home_.path() + rest);
+    if (evidence[0] == '#')
+      return compiler_.Compile(kProbes.at(rest), Sm90(), {{OptionOf(row)}}).ok();
+    const Artifact artifact = Must(Run({OptionOf(row)}));
+    if (evidence[0] == '>') return artifact.route().back() == ReplaceAll(rest, "$", backend_);
+    const Explanation explanation =
+        Must(compiler_.Explain({&input_, 1}, Sm90(), {{OptionOf(row)}, emit_}));
+    std::string all = artifact.image() + artifact.log();
+    Strings flags;
+    for (const Explanation::Step& step : explanation.steps) {
+      all += Fmt("{}: {} -> {} {}\n", step.backend, step.input, step.output, Join(step.notes, " "));
+      if (step.backend == backend_) flags = step.flags;
+    }
+    if (evidence[0] != '~') {
+      return std::ranges::any_of(flags, [&](const std::string& flag) {
+        // A short flag is the start of many others.
+        return evidence.size() <= 2 ? flag == evidence : flag.starts_with(evidence);
+      });
+    }
+    return std::ranges::any_of(Split(ReplaceAll(rest, "_", " "), "|"),
+                               [&](const std::string& text) { return Contains(all, text); });
   }
 
   char Observe(const ContractRow& row, const Artifact& baseline, std::string& said) const {
@@ -124,6 +189,11 @@ void CheckColumn(const std::string& backend) {
                         (expected == 'V' && (seen == 'C' || seen == 'r'));
     CHECK_MESSAGE(agrees, Fmt("{} {}={}: expected {}, saw {}. {}", backend, row.option, row.value,
                               expected, seen, said));
+    if (!Contains("h?", {&expected, 1}) || seen == 'r' || seen == 'x') continue;
+    const std::string evidence = column.EvidenceOf(row);
+    CHECK_MESSAGE(
+        (!evidence.empty() && column.Shows(row, evidence)),
+        Fmt("{} {}={} lacks its evidence '{}'", backend, row.option, row.value, evidence));
   }
 }
 
@@ -141,8 +211,7 @@ TEST_CASE("the contract has every option, both values of a boolean, and every ba
                               : has(spec.name, "");
     CHECK_MESSAGE(is_tried != IsOneOf(spec.name, kOfKilnItself), spec.name);
   }
-  for (const BackendInfo& backend : Must(Engine::Of(SharedCompiler()).Backends())) {
-    if (backend.writes == KILN_FORMAT_PREPARED_IR) continue;  // It runs as part of nvvm's column.
+  for (const BackendInfo& backend : Must(SharedCompiler().ListBackends())) {
     CHECK_MESSAGE(std::ranges::count(kColumns, backend.name) == 1, backend.name);
   }
 }
@@ -169,10 +238,11 @@ TEST_CASE("property: among many options set at once, each is honoured or reporte
         const ContractRow& row = kContract[random() % std::size(kContract)];
         // These change the route, or each other's meaning.
         const bool interacts =
-            Contains(row.option, "pch") || IsOneOf(row.option,
-                                                   "relocatable_device_code link_time_optimization "
-                                                   "fdevice_syntax_only reference_math debug "
-                                                   "extra_options ofast_compile");
+            Contains(row.option, "pch") ||
+            IsOneOf(row.option,
+                    "relocatable_device_code link_time_optimization "
+                    "fdevice_syntax_only reference_math debug "
+                    "extra_options ofast_compile assembler ptxas_program ptxas_options");
         if (!interacts && Contains("Chr", std::string(1, column.Expected(row))))
           chosen[row.option] = &row;
       }

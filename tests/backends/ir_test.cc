@@ -163,8 +163,7 @@ TEST_CASE("the core works without the LLVM plugin, and says what needs it") {
   setup.hello.installation.ir_plugin.clear();
   const std::unique_ptr<Engine> engine = Must(Engine::Create(std::move(setup)));
   const auto compile = [&](const Source& source, Options options) {
-    return *engine->Run(Must(engine->Prepare(Sm90(), {std::move(options)}, false)), {&source, 1},
-                        true);
+    return *engine->Run(Must(engine->Prepare(Sm90(), {std::move(options)}, false)), {&source, 1});
   };
   CHECK(compile(Case("plain/kernel.cu"), {}));
   CHECK(Must(compile(Case("duplicate_options/kernel.ll"), {})).route()[0] == "nvvm");

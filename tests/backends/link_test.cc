@@ -31,11 +31,19 @@ TEST_CASE("an option that misses one part of a link names that part") {
   const Source ptx = Source::Ptx(PtxOf(Case("link/callee.cu"), {{"rdc", true}}), "callee.ptx");
   CHECK(Must(Link({Case("link/caller.cu"), ptx})).warnings().empty());
   CHECK(Must(Link({Case("link/caller.cu"), ptx}, {{"fast_math", false}})).warnings() ==
-        Strings{"fast_math=false does not reach callee.ptx, which is PTX already"});
+        Strings{"fast_math=false (from the call) does not reach callee.ptx, which is PTX already"});
   const Source opaque = Source::Ir("define ptx_kernel void @\"a.b\"(ptr %p) { ret void }");
   CHECK_HOLDS(WarningsOf(Must(Link({Storing("1"), opaque}, {{"lto", true}}))),
               "does not reach kernel.ll");
   CHECK(Must(Link({Storing("1"), opaque}, {{"kernels_used", "a.b"}})).kernels().size() == 1);
+}
+
+TEST_CASE("one relocatable source is linked into a bundle, as two are") {
+  const std::vector sources = {Storing("1")};
+  const Bundle bundle =
+      Must(SharedCompiler().CompileBundle(sources, Strings{"sm_90"}, {}, {{{"rdc", true}}}));
+  CHECK(bundle.images().at(0).format() == Format::kCubin);
+  CHECK(bundle.images().at(0).FindKernel("k") != nullptr);
 }
 
 TEST_CASE("nvJitLink gets numbers where it takes numbers, and a real LTO link obeys them") {

@@ -1,5 +1,5 @@
 // The reproducer of an NVRTC step is all that libnvrtc needs to do the same again.
-#include "kiln/backends/toolkit.h"
+#include "kiln/backends/host/toolkit.h"
 #include "kiln/support/shared_library.h"
 #include "kiln/tests/helpers.h"
 

@@ -1,4 +1,6 @@
-#include "kiln/backends/nvrtc/kernel_groups.h"
+#include "kiln/backends/nvrtc/dialect/ambiguous_math.h"
+#include "kiln/backends/nvrtc/spread/cores.h"
+#include "kiln/backends/nvrtc/spread/kernel_groups.h"
 #include "kiln/tests/helpers.h"
 
 namespace kiln::test {
@@ -177,8 +179,17 @@ __device__ int abs(V) { return 4711; }
   const Source in_template =
       Storing("(out[1] = F(1.0f), F(my::V()))",
               start + "template <class T> __device__ int F(T x) { return abs(x); }");
-  const Result<Artifact> result = Compile(in_template, nvrtc, Emit::kPtx);
-  CHECK((result ? Contains(result->image(), "4711;") : Contains(Failure(result), "\"abs\"")));
+  // Qualifying the call in the template would hide the user's abs from its other instance.
+  const std::string log =
+      "kernel.cu(8): error: more than one instance of overloaded function \"abs\" "
+      "matches the argument list:\n  function \"cuda::std::abs(float)\"\n  " +
+      std::string(Lines(in_template.bytes)[7]) +
+      std::string(2 + Lines(in_template.bytes)[7].find("abs"), ' ') + "^\n";
+  const nvrtc::Program program = {.name = "kernel.cu", .source = in_template.bytes};
+  CHECK_HOLDS(nvrtc::WithoutAmbiguousMath(program, log), "::abs(x)");
+  CHECK(nvrtc::WithoutAmbiguousMath(program, log + "  detected during instantiation of F\n") ==
+        program.source);
+  if (IsInstalled("nvcc")) CHECK_HOLDS(PtxOf(in_template), "4711;");
 }
 
 TEST_CASE("assert follows NDEBUG at each include") {
@@ -230,6 +241,18 @@ TEST_CASE("a source of many kernels is spread, and keeps its code and its warnin
     CHECK(spread.log() == whole.log());
     CHECK_HOLDS(spread.log(), "kernel.cu(30)", "unused");
   }
+}
+
+TEST_CASE("a core is reserved by one at a time, until its holder ends") {
+  // Other tests' compiles reserve cores too, so this one has names of its own.
+  const std::string family = NameOf(TemporaryName("test"));
+  std::optional<nvrtc::CoreReservation> first(std::in_place, 1, family);
+  CHECK(first->size() == 1);
+  const size_t rest = nvrtc::CoreReservation(1024, family).size();
+  first.reset();
+  const nvrtc::CoreReservation all(1024, family);
+  CHECK(all.size() == rest + 1);
+  CHECK(nvrtc::CoreReservation(1024, family).size() == 0);
 }
 
 TEST_CASE("kernels that could share a call or a variable stay together") {

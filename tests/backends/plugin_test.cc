@@ -27,6 +27,23 @@ TEST_CASE("an outside plugin is chosen in kiln.toml, and its option works like a
   CHECK(Children().size() == workers);
 }
 
+TEST_CASE("a plugin that was built against the first release's header works, and is never stale") {
+  const Scratch home;
+  const auto compile = [&](const char* by_step, const char* by_getenv) {
+    const Compiler compiler =
+        CompilerIn(home, {{"plugins", "tests/backends/libfirst_release.so"}, {"backend", "first"}},
+                   {{"BY_STEP", by_step}, {"BY_GETENV", by_getenv}});
+    return Must(compiler.Compile(Storing("BY_STEP + BY_GETENV"), Sm90(), {.emit = Emit::kPtx}));
+  };
+  CHECK_HOLDS(compile("100", "1").image(), ", 101;");
+  CHECK_HOLDS(compile("200", "1").image(), ", 201;");
+  CHECK_HOLDS(compile("200", "2").image(), ", 202;");
+  const Artifact again = compile("100", "1");
+  CHECK(again.cache() == CacheStatus::kHit);
+  CHECK(again.route() == Strings{"first", "nvrtc"});
+  CHECK(again.warnings() == Strings{"the plugin's own words"});
+}
+
 TEST_CASE("what is no plugin of this version is refused by name") {
   const Scratch home;
   const auto refusal = [&](const std::string& path) {

@@ -1,5 +1,5 @@
 // A precompiled preamble must change nothing: not a byte of the cubin, not a word of the log.
-#include "kiln/backends/nvrtc/preamble.h"
+#include "kiln/backends/nvrtc/preamble/preamble.h"
 
 #include "kiln/support/this_process.h"
 #include "kiln/tests/helpers.h"

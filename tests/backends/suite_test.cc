@@ -43,8 +43,12 @@ void CheckBackend(const std::string& backend, const Source& source) {
 
   changed.bytes = source.bytes + "\nnonsense here\n";
   const Result<Artifact> broken = compiler.Compile(changed, Sm90());
-  CHECK_HOLDS(Failure(broken), "failed on " + source.name,
-              std::to_string(Lines(changed.bytes).size()));
+  // Each tool has its own way to name a line.
+  const std::map<Format, const char*> places = {
+      {Format::kCuda, "kernel.cu(@)"}, {Format::kIr, "kernel.ll:@:"}, {Format::kPtx, "line @;"}};
+  CHECK_HOLDS(
+      Failure(broken), "failed on " + source.name,
+      ReplaceAll(places.at(source.format), "@", std::to_string(Lines(changed.bytes).size())));
   CHECK_FALSE(
       compiler.Compile(source, Sm90(), {{{"extra_options", "--no-such-flag"}, {"strict", true}}}));
   CHECK_FALSE(compiler.Compile(source, Target({{"arch", "sm_19"}})));

@@ -1,4 +1,4 @@
-#include "kiln/backends/toolkit.h"
+#include "kiln/backends/host/toolkit.h"
 
 #include "kiln/tests/helpers.h"
 
@@ -20,9 +20,9 @@ TEST_CASE("each layout of a toolkit is found") {
   CHECK(toolkit.Paths("nvrtc") == Strings{nvrtc});
   CHECK(toolkit.Paths("include") == Strings{root / headers});
 
-  const Digest before = Fingerprint(toolkit, {});
+  const Digest before = Fingerprint(toolkit, {}, {});
   root.Write(library + "/libnvrtc.so.13", "another release");
-  CHECK(Fingerprint(toolkit, {}) != before);
+  CHECK(Fingerprint(toolkit, {}, {}) != before);
 }
 
 TEST_CASE("with no toolkit, the error lists where Kiln looked") {
@@ -30,6 +30,20 @@ TEST_CASE("with no toolkit, the error lists where Kiln looked") {
   const Compiler compiler = CompilerIn(home, {{"toolkit", home / "nowhere"}});
   CHECK_HOLDS(Failure(compiler.Compile(Storing("1"), Sm90())), "looked in " + home / "nowhere",
               "CUDA_HOME");
+}
+
+TEST_CASE("a CUDA_HOME that holds no toolkit is reported") {
+  const Scratch home;
+  const Environment variables = {{"CUDA_HOME", home.path()},
+                                 {"CUDA_PATH", Must(SharedCompiler().Info().toolkit)}};
+  const Compiler compiler = CompilerIn(home, {}, variables);
+  for (const char* round : {"miss", "hit"}) {
+    CAPTURE(round);
+    CHECK_HOLDS(WarningsOf(Must(compiler.Compile(Storing("1"), Sm90()))),
+                "CUDA_HOME=" + home.path(), "no CUDA toolkit", variables.at("CUDA_PATH"));
+  }
+  const Compiler named = CompilerIn(home, {{"toolkit", variables.at("CUDA_PATH")}}, variables);
+  CHECK(Must(named.Compile(Storing("1"), Sm90())).warnings().empty());
 }
 
 TEST_CASE("users' text never reaches a shell through nvcc" * doctest::skip(!IsInstalled("nvcc"))) {

@@ -49,6 +49,22 @@ TEST_CASE("bad usage or policy is status 2, and loses no file") {
   CHECK(Must(ReadFile(home / "k.ptx")) == Case("plain/kernel.ptx").bytes);
 }
 
+TEST_CASE("output that cannot be written is a failure") {
+  const Scratch home;
+  home.Write("k.ptx", Case("plain/kernel.ptx").bytes);
+  for (const char* command :
+       {"compile k.ptx --arch sm_90 --json", "compile k.ptx --arch sm_90 -o -",
+        "explain --arch sm_90", "inspect k.ptx", "options", "--help"}) {
+    for (const char* output : {">/dev/full", ">&-"}) {
+      const std::string line = Fmt("{}/cli/kiln {} {}", CurrentFolder(), command, output);
+      Process shell =
+          Must(Process::Spawn({{"/bin/sh", "-c", line}, *ConfigIn(home).environment, home.path()}));
+      CHECK_MESSAGE(shell.Wait().description == "exited with status 1", line);
+      CHECK_HOLDS(shell.Output(9999), "cannot write standard output");
+    }
+  }
+}
+
 TEST_CASE("explain shows origins, what they overrode, the route and its flags") {
   const Scratch home;
   home.Write("config/kiln/kiln.toml", "\nfast_math = true\n");
@@ -78,12 +94,19 @@ TEST_CASE("the reference page holds the table of options") {
   CHECK_HOLDS(Must(ReadFile("docs/options.md")), said.substr(said.find('|')));
 }
 
-TEST_CASE("an array survives a .npy file") {
+// NumPy wrote both files, from numpy.array([[1.5], [-65504], [6e-8]], "float16").
+TEST_CASE("a .npy file is read and written as NumPy does") {
+  const std::string numpys = Must(ReadFile("tests/cli/halves.npy"));
+  for (const std::string& file : {numpys, Must(ReadFile("tests/cli/halves_version_2.npy"))}) {
+    const cli::Array array = Must(cli::Array::FromNpy(file));
+    CHECK(array.shape == std::vector<uint64_t>{3, 1});
+    CHECK(array.ToText() == "1.5\n-65504\n5.960464477539063e-08\n");
+  }
   const cli::ElementType half = Must(cli::ElementType::Parse("float16"));
-  cli::Array array = Must(cli::Array::Zeros(half, {2, 1}));
-  array.bytes = Must(half.Encode("1.5")) + Must(half.Encode("-65504"));
-  CHECK(Must(cli::Array::FromNpy(array.ToNpy())).ToText() == "1.5\n-65504\n");
-  CHECK_HOLDS(Failure(cli::Array::FromNpy(array.ToNpy() + "x")), "5 bytes");
+  cli::Array array = Must(cli::Array::Zeros(half, {3, 1}));
+  array.bytes = Must(half.Encode("1.5")) + Must(half.Encode("-65504")) + Must(half.Encode("6e-8"));
+  CHECK(array.ToNpy() == numpys);
+  CHECK_HOLDS(Failure(cli::Array::FromNpy(numpys + "x")), "7 bytes");
   CHECK_FALSE(Must(cli::ElementType::Parse("int8")).Encode("128"));
 }
 

@@ -18,6 +18,12 @@ TEST_CASE("a hit repeats the log and the warnings, and starts no worker") {
   CHECK(miss.cache() == CacheStatus::kMiss);
   CHECK_HOLDS(miss.log() + WarningsOf(miss), "unused", "use_libdevice");
 
+  for (const char* folder : {"kiln", "kiln/v1/entries", "kiln/v1/work"}) {
+    CHECK(Stat(home / folder).value_or(FileStatus()).permissions == 0700);
+  }
+  const std::string entry = ListFolder(home / "kiln/v1/entries").at(0);
+  CHECK(Stat(home / "kiln/v1/entries/" + entry).value_or(FileStatus()).permissions == 0600);
+
   const size_t workers = Children().size();
   const Compiler later = CompilerIn(home);
   for (const char* tier : {"disk", "memory"}) {
@@ -26,7 +32,6 @@ TEST_CASE("a hit repeats the log and the warnings, and starts no worker") {
     CHECK(hit.cache() == CacheStatus::kHit);
     CHECK((hit.image() == miss.image() && hit.log() == miss.log() &&
            hit.warnings() == miss.warnings()));
-    CHECK(Stat(home / "kiln").value_or(FileStatus{.permissions = 0700}).permissions == 0700);
     RemoveTree(home / "kiln");
   }
   CHECK(Children().size() == workers);
@@ -86,13 +91,13 @@ TEST_CASE("the disk stays under its cap, and drops what was used least recently"
   DiskStore disk(home.path(), 10'000, false);
   const std::string other = home.Write("v1/entries/notes.txt", "not Kiln's");
   for (uint64_t i = 0; i < 30; ++i) {
-    Must(disk.Put({0, i}, std::string(1000, 'x')));
+    Must(disk.Put({0, i}, std::string(1000, 'x'), {}));
     std::this_thread::sleep_for(std::chrono::milliseconds(12));  // Past a tick of the files' clock.
-    CHECK(Must(disk.Get({0, 0})));
+    CHECK(Must(disk.Get({0, 0}, {})));
     CHECK(disk.Usage().entry_bytes <= 10'000);
   }
-  CHECK_FALSE(Must(disk.Get({0, 1})));
-  CHECK(Must(disk.Get({0, 29})));
+  CHECK_FALSE(Must(disk.Get({0, 1}, {})));
+  CHECK(Must(disk.Get({0, 29}, {})));
   home.Write("v1/work/" + Digest().Hex() + ".pch", std::string(9000, 'x'));
   disk.CountWorkFiles();
   CHECK(disk.Usage().entry_bytes + disk.Usage().work_bytes <= 10'000);
@@ -123,8 +128,9 @@ TEST_CASE("property: requests have one key exactly when they differ in nothing t
                                {"timeout", random() % 9}},
                               random() % 2 == 0 ? Layer::kFile : Layer::kCall),
                       table));
-    const std::string key =
-        CacheKey(Hash(tools), Must(CallPolicy::Create(table, settings)), goal, {&source, 1}).Hex();
+    const std::string key = Must(CallPolicy::Create(table, settings))
+                                .KeyOf(Hash(tools), {.sources = {&source, 1}, .goal = goal})
+                                .Hex();
     const std::string request =
         Join({source.bytes, source.name, source.headers.empty() ? "" : source.headers[0].text,
               Join(source.name_expressions, ""), goal.arch, goal.is_link ? "link" : "", fast,

@@ -1,7 +1,6 @@
 #include <atomic>
 
 #include "faulty.h"
-#include "kiln/codegen/engine.h"
 
 namespace kiln::test {
 
@@ -46,7 +45,7 @@ TEST_CASE("clearing the cache while it is in use harms no compile") {
   const std::jthread clearer([&](const std::stop_token& stop) {
     for (int i = 0; !stop.stop_requested(); ++i) {
       if (i % 2 == 0) RemoveTree(faulty.home / "kiln");
-      std::ignore = Engine::Of(compiler).disk()->Prune(0);
+      std::ignore = compiler.PruneCache("0");
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
   });

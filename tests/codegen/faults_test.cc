@@ -103,7 +103,7 @@ TEST_CASE("a stop request ends a running compile and those that wait") {
   CHECK(compiler.Compile(Source::Cuda("fine")));
 }
 
-TEST_CASE("no worker and no temporary file outlives a host, and its claim dies with it") {
+TEST_CASE("no worker and no temporary file outlives a host, and its lock dies with it") {
   const Faulty faulty;
   const CompilerConfig config = faulty.Config();
   const pid_t host = fork();
@@ -116,6 +116,51 @@ TEST_CASE("no worker and no temporary file outlives a host, and its claim dies w
   std::ignore = faulty.Make({{"timeout", "0.3"}}).Compile(Source::Cuda("hang"));
   CHECK(faulty.Runs().size() == 2);
   CHECK(ListFolder(faulty.temp.path()).empty());
+}
+
+TEST_CASE("timeout bounds the wait for an equal compile, for a worker, and for a turn") {
+  const Faulty faulty;
+  const Compiler compiler = faulty.Make({{"workers", 1}});
+  const Compiler other = faulty.Make();
+  const std::stop_source stop;
+  auto hog = compiler.CompileAsync(Source::Cuda("hang"), {}, {.stop = stop.get_token()});
+  REQUIRE(Eventually([&] { return faulty.Runs().size() == 1; }));
+  const CompileOptions brief = {{{"timeout", "0.2"}}};
+  const std::vector waiting = {Source::Cuda("one"), Source::Cuda("two")};
+  std::vector results = compiler.CompileMany(waiting, {}, brief);
+  results.push_back(compiler.Compile(Source::Cuda("hang"), {}, brief));
+  results.push_back(other.Compile(Source::Cuda("hang"), {}, brief));
+  results.push_back(compiler.Compile(waiting[0], {}, brief));
+  results.push_back(compiler.CompileAsync(waiting[0], {}, brief).get());
+  for (const Result<Artifact>& result : results)
+    CHECK_HOLDS(Failure(result), "waiting", "timeout=0.2");
+  CHECK(faulty.Runs().size() == 1);
+  stop.request_stop();
+  CHECK_HOLDS(Failure(hog.get()), "cancelled");
+}
+
+TEST_CASE("a source's timeout does not count the others of its batch") {
+  const Faulty faulty;
+  std::vector<Source> sources;
+  sources.reserve(40);
+  for (int i = 0; i < 40; ++i) sources.push_back(Source::Cuda(Fmt("slow {}", i)));
+  for (const auto& result : faulty.Make({{"workers", 1}, {"timeout", 3}}).CompileMany(sources)) {
+    CHECK(result);
+  }
+}
+
+TEST_CASE("a failure ends a worker only if its backend may not survive it") {
+  const Faulty faulty;
+  const Compiler compiler = faulty.Make({{"workers", 1}, {"cache", false}});
+  const auto worker_after = [&](const Source& bad, const char* backend) {
+    CHECK_FALSE(compiler.Compile(bad, {}, {{{"backend", backend}}}));
+    Must(compiler.Compile(Source::Cuda("fine")));
+    return faulty.Runs().back();
+  };
+  Must(compiler.Compile(Source::Cuda("fine")));
+  const std::string warm = faulty.Runs().back();
+  CHECK(worker_after(Storing("1 +"), "auto") == warm);
+  CHECK(worker_after(Source::Cuda("fail"), "faulty") != warm);
 }
 
 TEST_CASE("an idle worker ends") {

@@ -41,6 +41,7 @@ static int run(kiln_step* step, void* state) {
     hoard = malloc(450 << 20);
     if (hoard != NULL) memset(hoard, 1, 450 << 20);
   }
+  if (says(step, "fail")) return KILN_STEP_FAILED;
   if (says(step, "complain")) step->report(step, KILN_REPORT_LOG, "error: but carrying on\n");
   if (says(step, "lose")) step->report(step, KILN_REPORT_KERNEL, "lost");
   const char* ptx = says(step, "empty") ? "" : ".version 8.0 .target sm_90 .entry k() { ret; }";

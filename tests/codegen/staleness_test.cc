@@ -2,7 +2,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "kiln/codegen/engine.h"
+#include <filesystem>
+
 #include "kiln/tests/helpers.h"
 
 namespace kiln::test {
@@ -86,12 +87,71 @@ TEST_CASE("another named header, or another option") {
   CHECK_FALSE(Contains(PtxOf(divides, {{"fast_math", false}}), ".approx"));
 }
 
+TEST_CASE("checkouts with different headers all stay cached, in memory and on disk") {
+  const Scratch home;
+  const std::string before = CurrentFolder();
+  const Options options = {{"include_path", "inc"}};
+  const Compiler compiler = CompilerIn(home, options);
+  const std::array others = {CompilerIn(home, options), CompilerIn(home, options)};
+  for (int round = 0; round < 3; ++round) {
+    for (const int value : {601, 602, 603}) {
+      if (round == 0) home.Write(Fmt("{}/inc/v.h", value), Fmt("#define V {}", value));
+      Must(ChangeFolder(home / std::to_string(value)));
+      const Compiler& by = round == 2 ? others[value % 2] : compiler;
+      const Result<Artifact> artifact =
+          by.Compile(Storing("V", "#include <v.h>"), Sm90(), {.emit = Emit::kPtx});
+      Must(ChangeFolder(before));
+      CHECK_HOLDS(Must(artifact).image(), Fmt(", {};", value));
+      CHECK(artifact->cache() == (round == 0 ? CacheStatus::kMiss : CacheStatus::kHit));
+      if (round == 1 && value == 601) Must(RenameFile(home / "kiln", home / "away"));
+      if (round == 1 && value == 603) Must(RenameFile(home / "away", home / "kiln"));
+    }
+  }
+}
+
+TEST_CASE("an asynchronous compile keeps its caller's working folder") {
+  const Scratch home;
+  home.Write("a/v.h", "#define V 701");
+  home.Write("b/v.h", "#define V 702");
+  const std::string before = CurrentFolder();
+  for (const char* isolation : {"process", "none"}) {
+    const Compiler compiler = CompilerIn(home, {{"workers", 1}, {"isolation", isolation}});
+    const auto start = [&](const char* folder, const char* expression) {
+      Must(ChangeFolder(home / folder));
+      return compiler.CompileAsync(Storing(expression, "#include \"v.h\""), Sm90(),
+                                   {.emit = Emit::kPtx});
+    };
+    auto first = start("a", "1"), in_a = start("a", "V"), in_b = start("b", "V"),
+         hit = start("a", "V");
+    Must(ChangeFolder(before));
+    CHECK_HOLDS(Must(in_a.get()).image(), ", 701;");
+    CHECK_HOLDS(Must(in_b.get()).image(), ", 702;");
+    CHECK_HOLDS(Must(hit.get()).image(), ", 701;");
+  }
+}
+
+TEST_CASE("an edited options file, on each route and in each layer") {
+  const Scratch home;
+  const std::string flags = "--options-file " + home.Write("flags.rsp", "");
+  for (const char* backend : {"nvrtc", "nvcc"}) {
+    if (!IsInstalled(backend)) continue;
+    const Compiler by_variable =
+        CompilerIn(home, {{"backend", backend}}, {{"KILN_EXTRA_OPTIONS", flags}});
+    for (const int value : {801, 802}) {
+      home.Write("flags.rsp", Fmt("-DV={}", value));
+      CHECK_HOLDS(PtxOf(Storing("V"), {{"backend", backend}, {"extra_options", flags}}),
+                  Fmt(", {};", value));
+      CHECK_HOLDS(Must(by_variable.Compile(Storing("V"), Sm90(), {.emit = Emit::kPtx})).image(),
+                  Fmt(", {};", value));
+    }
+  }
+}
+
 TEST_CASE("another toolkit in the same place") {
   const Scratch home;
-  const Toolkit& real = Engine::Of(SharedCompiler()).setup().hello.installation.toolkit;
   Must(MakeFolders(home / "cuda/lib"));
   for (const char* part : {"nvrtc", "nvrtc_builtins"}) {
-    Must(LinkFile(real.Paths(part)[0], JoinPath(home / "cuda/lib", NameOf(real.Paths(part)[0]))));
+    std::filesystem::create_symlink(ToolPath(part), home / "cuda/lib/" + NameOf(ToolPath(part)));
   }
   const auto compile = [&] {
     const Compiler compiler = CompilerIn(home, {{"toolkit", home / "cuda"}});

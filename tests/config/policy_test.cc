@@ -20,8 +20,9 @@ std::string Set(Layers& layers, size_t layer, const std::string& name, const std
 
 TEST_CASE("the defaults are TVM's: fast math, flushed subnormals") {
   const Policy policy = Merged({});
-  CHECK((policy.Bool("fast_math") && policy.Bool("ftz") && policy.Bool("fma")));
-  CHECK_FALSE((policy.Bool("prec_div") || policy.Bool("prec_sqrt") || policy.IsSet("fast_math")));
+  CHECK((policy.Get(option::kFastMath) && policy.Get(option::kFtz) && policy.Get(option::kFma)));
+  CHECK_FALSE((policy.Get(option::kPrecDiv) || policy.Get(option::kPrecSqrt) ||
+               policy.IsSet(option::kFastMath)));
 }
 
 TEST_CASE("property: the highest layer wins and is the origin; lists append in order") {
@@ -72,7 +73,8 @@ TEST_CASE("property: fast_math resets what lower layers refined, and nothing els
       }
     }
     const Policy policy = Merged(layers);
-    for (const auto& entry : expected) CHECK(policy.Bool(entry.first) == entry.second);
+    for (const auto& entry : expected)
+      CHECK(BoolKey::Read(policy.List(entry.first)) == entry.second);
   }
 }
 
@@ -80,17 +82,18 @@ TEST_CASE("an opt-out beats a lower layer's flags, and Kiln's variables beat TVM
   for (const char* variable : {"KILN_NO_FAST_MATH", "TVM_CUDA_NVCC_NO_FAST_MATH"}) {
     const Policy policy = Merged(
         {.file = "extra_options = '--use_fast_math --ftz=true'", .variables = {{variable, "1"}}});
-    CHECK_FALSE((policy.Bool("fast_math") || policy.Bool("ftz")));
-    CHECK(policy.Origin("fast_math") == variable);
-    CHECK(policy.List("extra_options").empty());
+    CHECK_FALSE((policy.Get(option::kFastMath) || policy.Get(option::kFtz)));
+    CHECK(policy.Origin(option::kFastMath) == variable);
+    CHECK(policy.Get(option::kExtraOptions).empty());
   }
   CHECK(Merged({.variables = {{"KILN_FAST_MATH", "1"}, {"TVM_CUDA_NVCC_NO_FAST_MATH", "1"}}})
-            .Bool("fast_math"));
+            .Get(option::kFastMath));
 }
 
 TEST_CASE("reference_math turns fast math and fusing off") {
   const Policy policy = Merged({.file = "fast_math = true", .call = {{"reference_math", true}}});
-  CHECK_FALSE((policy.Bool("fast_math") || policy.Bool("fma") || policy.Bool("ftz")));
+  CHECK_FALSE(
+      (policy.Get(option::kFastMath) || policy.Get(option::kFma) || policy.Get(option::kFtz)));
   CHECK_HOLDS(Refusal({.file = "reference_math = true", .call = {{"fast_math", true}}}),
               "kiln.toml:1", "the call");
 }
@@ -100,18 +103,55 @@ TEST_CASE("extra options that the table knows become options") {
       Merged({.variables = {
                   {"KILN_EXTRA_OPTIONS",
                    "-D N=4 -DM -I'/a b' --fmad=false -maxrregcount 40 -Xptxas -O2,-v --odd=1"}}});
-  CHECK(policy.List("define_macro") == Strings{"N=4", "M"});
-  CHECK(policy.List("include_path") == Strings{"/a b"});
-  CHECK(policy.List("ptxas_options") == Strings{"-O2", "-v"});
-  CHECK(policy.List("extra_options") == Strings{"--odd=1"});
-  CHECK(policy.Integer("max_register_count") == 40);
-  CHECK(policy.Origin("fma") == "KILN_EXTRA_OPTIONS");
+  CHECK(policy.Get(option::kDefineMacro) == Strings{"N=4", "M"});
+  CHECK(policy.Get(option::kIncludePath) == Strings{"/a b"});
+  CHECK(policy.Get(option::kPtxasOptions) == Strings{"-O2", "-v"});
+  CHECK(policy.Get(option::kExtraOptions) == Strings{"--odd=1"});
+  CHECK(policy.Get(option::kMaxRegisterCount) == 40);
+  CHECK(policy.Origin(option::kFma) == "KILN_EXTRA_OPTIONS");
+}
+
+TEST_CASE("an undefine removes the definitions before it, and no later one") {
+  const auto defined = [](const Layers& layers) {
+    return Merged(layers).Get(option::kDefineMacro);
+  };
+  CHECK(defined({.call = {{"extra_options", "-DN=1 -DF(x)=x -DM -UN -UF -DN=2"}}}) ==
+        Strings{"M", "N=2"});
+  CHECK(defined({.file = "undefine_macro = 'N'", .call = {{"define_macro", "N=2"}}}) ==
+        Strings{"N=2"});
+  CHECK(defined({.file = "define_macro = 'N=2'", .call = {{"undefine_macro", "N"}}}).empty());
+  CHECK(defined({.call = {{"define_macro", "N"}, {"extra_options", "-UN"}}}).empty());
+  CHECK(defined({.call = {{"undefine_macro", "N"}, {"extra_options", "-DN"}}}) == Strings{"N"});
+}
+
+TEST_CASE("an options file is read as nvcc reads it, however it was saved") {
+  const Scratch home;
+  const std::string inner = home.Write("inner.rsp", "--fmad=false");
+  const std::string ptxas = home.Write("ptxas.rsp", "-O1\n-maxrregcount 40\n");
+  const std::string outer = home.Write(
+      "outer.rsp",
+      Fmt("\xEF\xBB\xBF-DA=\"x y\" -DC='c'\r\n-optf {} \\\r\n -Xptxas -optf={}\r\n", inner, ptxas));
+  const Policy policy = Merged({.call = {{"extra_options", "--options-file=" + outer}}});
+  CHECK(policy.Get(option::kDefineMacro) == Strings{"A=x y", "C='c'"});
+  CHECK_FALSE(policy.Get(option::kFma));
+  CHECK(policy.Get(option::kPtxasOptions) == Strings{"-O1"});
+  CHECK(policy.Get(option::kMaxRegisterCount) == 40);
+  CHECK(policy.Get(option::kExtraOptions).empty());
+
+  const auto refusal = [&](const std::string& text) {
+    return Refusal({.call = {{"extra_options", "-optf " + home.Write("bad.rsp", text)}}});
+  };
+  CHECK_HOLDS(refusal("-optf " + home / "bad.rsp"), "names itself");
+  CHECK_HOLDS(refusal("-optf " + home / "absent.rsp"), "absent.rsp", "No such file");
+  CHECK_HOLDS(refusal(std::string("\xFF\xFE-\0", 4)), "bad.rsp", "UTF-16");
+  CHECK_HOLDS(refusal("-DA=\"open"), "never closed");
+  CHECK_HOLDS(Refusal({.target = "cuda -extra_options=-optf=" + inner}), "a target cannot set");
 }
 
 TEST_CASE("a backend's table holds only on its routes") {
   const Layers layers = {.file = "backend = 'nvcc'\n[backend.nvcc]\nlineinfo = true"};
-  CHECK_FALSE(Must(layers.Merge({"nvrtc"})).Bool("lineinfo"));
-  CHECK(Must(layers.Merge({"nvcc"})).Bool("lineinfo"));
+  CHECK_FALSE(Must(layers.Merge({"nvrtc"})).Get(option::kLineinfo));
+  CHECK(Must(layers.Merge({"nvcc"})).Get(option::kLineinfo));
 }
 
 TEST_CASE("a wrong name gets the nearest; a host's attributes pass") {

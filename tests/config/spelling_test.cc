@@ -6,10 +6,10 @@ namespace kiln::test {
 TEST_CASE("a file may have a BOM, CRLF, any case and dashes") {
   const Policy policy = Merged({.file = "\xEF\xBB\xBF"
                                         "Fast-Math = \"OFF\"\r\nARCH = 9.0\r\nstd = 17\r\n"});
-  CHECK(policy.Text("fast_math") == "false");
-  CHECK(policy.Text("arch") == "sm_90");
-  CHECK(policy.Text("std") == "c++17");
-  CHECK(policy.Origin("std") == "/etc/kiln.toml:3");
+  CHECK_FALSE(policy.Get(option::kFastMath));
+  CHECK(policy.Get(option::kArch) == "sm_90");
+  CHECK(policy.Get(option::kStd) == "c++17");
+  CHECK(policy.Origin(option::kStd) == "/etc/kiln.toml:3");
 }
 
 TEST_CASE("a broken file gets its name, line and cause") {
@@ -28,18 +28,18 @@ TEST_CASE("a broken file gets its name, line and cause") {
 
 TEST_CASE("booleans, sizes and times have their common spellings") {
   for (const char* text : {"1", "true", "True", "ON", "yes", "y", " enabled ", "\"1\""}) {
-    CHECK(Merged({.variables = {{"KILN_LINEINFO", text}}}).Bool("lineinfo"));
+    CHECK(Merged({.variables = {{"KILN_LINEINFO", text}}}).Get(option::kLineinfo));
   }
   for (const char* text : {"0", "FALSE", "off", "No", "n", "", "  "}) {
-    CHECK(Merged({.variables = {{"KILN_NO_FAST_MATH", text}}}).Bool("fast_math"));
+    CHECK(Merged({.variables = {{"KILN_NO_FAST_MATH", text}}}).Get(option::kFastMath));
   }
-  CHECK(Merged({.call = {{"cache_size", "1.5 GB"}}}).Integer("cache_size") == 3LL << 29);
-  CHECK(Merged({.call = {{"timeout", "2min"}}}).Integer("timeout") == 120'000);
+  CHECK(Merged({.call = {{"cache_size", "1.5 GB"}}}).Get(option::kCacheSize) == 3LL << 29);
+  CHECK(Merged({.call = {{"timeout", "2min"}}}).Get(option::kTimeout) == 120'000);
   CHECK_HOLDS(Refusal({.variables = {{"KILN_TIMEOUT", "-1"}}}), "KILN_TIMEOUT", "seconds");
 }
 
 TEST_CASE("paths keep their spaces, commas and accents; a file's are relative to it") {
-  const auto paths = [](const Layers& layers) { return Merged(layers).List("include_path"); };
+  const auto paths = [](const Layers& layers) { return Merged(layers).Get(option::kIncludePath); };
   CHECK(paths({.file = "include_path = 'my, café'"}) == Strings{"/etc/my, café"});
   CHECK(paths({.file = "include_path = ['a b', '~/c']"}) == Strings{"/etc/a b", "/home/user/c"});
   CHECK(paths({.variables = {{"KILN_INCLUDE_PATH", "/a b:/c,d"}}}) == Strings{"/a b", "/c,d"});
@@ -59,12 +59,12 @@ TEST_CASE("one string may hold a list") {
   CHECK(list("include_path", "/a:/b", "include_path") == Strings{"/a", "/b"});
   CHECK(list("include_path", R"("/a b":"/c d")", "include_path") == Strings{"/a b", "/c d"});
   CHECK(Must(Layers{.file = "backend = 'nvcc'\n[ backend.nvcc ]\nrestrict = 1"}.Merge({"nvcc"}))
-            .Bool("restrict"));
+            .Get(option::kRestrict));
 }
 
 TEST_CASE("an arch may be spelled as CMake and Python do") {
   const auto arch = [](const char* text) {
-    return Merged({.call = {{"arch", text}}}).Text("arch");
+    return Merged({.call = {{"arch", text}}}).Get(option::kArch);
   };
   CHECK(arch("90a-real") == "sm_90a");
   CHECK(arch("90-virtual") == "compute_90");
@@ -75,7 +75,7 @@ TEST_CASE("an arch may be spelled as CMake and Python do") {
 
 TEST_CASE("nvcc's flags for one image are an arch") {
   const auto arch = [](const char* flags) {
-    return Merged({.call = {{"extra_options", flags}}}).Text("arch");
+    return Merged({.call = {{"extra_options", flags}}}).Get(option::kArch);
   };
   CHECK(arch("-gencode arch=compute_90a,code=sm_90a") == "sm_90a");
   CHECK(arch("--generate-code=arch=compute_80,code=[compute_80]") == "compute_80");
@@ -88,9 +88,9 @@ TEST_CASE("nvcc's flags for one image are an arch") {
 TEST_CASE("a target is TVM's string, JSON or a bare arch") {
   for (const char* text : {"cuda -arch=sm_90", "CUDA --arch sm90", "nvptx -mcpu=sm_90", "sm_90",
                            R"({"kind": "cuda", "arch": "sm_90", "keys": ["cuda", "gpu"]})"}) {
-    CHECK(Merged({.target = text}).Text("arch") == "sm_90");
+    CHECK(Merged({.target = text}).Get(option::kArch) == "sm_90");
   }
-  CHECK_FALSE(Merged({.target = R"({"fast_math": false})"}).Bool("fast_math"));
+  CHECK_FALSE(Merged({.target = R"({"fast_math": false})"}).Get(option::kFastMath));
   CHECK_HOLDS(Refusal({.target = "llvm -mcpu=znver3"}), "llvm", "cuda");
   CHECK_HOLDS(Refusal({.target = "{\"arch\": "}), "JSON");
   CHECK_HOLDS(

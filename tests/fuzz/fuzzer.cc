@@ -6,8 +6,8 @@
 #include "kiln/artifact/bundle.h"
 #include "kiln/artifact/ptx.h"
 #include "kiln/backends/llvm/ir_text.h"
-#include "kiln/backends/nvrtc/kernel_groups.h"
-#include "kiln/backends/nvrtc/preamble.h"
+#include "kiln/backends/nvrtc/preamble/preamble.h"
+#include "kiln/backends/nvrtc/spread/kernel_groups.h"
 #include "kiln/codegen/cache/entry.h"
 #include "kiln/config/policy.h"
 #include "kiln/config/target.h"
@@ -58,7 +58,8 @@ void Bundles(const std::string& bytes) {
 void Entries(const std::string& bytes) {
   Digest key;
   std::ignore = Decode(std::string_view(bytes).substr(0, sizeof(key)), key);
-  EntryDecoder().Decode(key, Seal(bytes));
+  const std::string sealed = Seal(bytes);
+  if (const auto stored = StoredEntry::Parse(key, sealed)) EntryDecoder().Decode(*stored);
 }
 
 void IrLiterals(const std::string& text) {

@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "gpu.h"
-#include "kiln/codegen/engine.h"
 #include "kiln/support/process.h"
 
 namespace kiln::test {
@@ -34,8 +33,7 @@ GPU_CASE("launch bounds give the block, wherever the code comes from") {
         Bundle::Parse(Must(SharedCompiler().CompileBundle({&source, 1}, archs)).Serialize()))));
   }
   CheckScales(Module::Load(Must(Bundle::FromFile("tests/cases/plain/kernel.ptx"))));
-  const std::string nvcc =
-      Engine::Of(SharedCompiler()).setup().hello.installation.toolkit.Paths("nvcc").at(0);
+  const std::string nvcc = ToolPath("nvcc");
   for (const char* kind : {"-cubin", "-fatbin"}) {
     REQUIRE(Must(Process::Spawn({{nvcc, kind, "-arch=sm_90", source.name, "-o", home / "out"},
                                  CurrentEnvironment()}))

@@ -102,3 +102,23 @@ def test_a_forked_child_compiles():
 def test_the_command():
     said = subprocess.check_output([sys.executable, "-m", "kiln", "explain", "--arch", "sm_90"])
     assert b"Route: nvrtc" in said
+
+
+@pytest.mark.parametrize("body", ["*p = 1;", "*p = absent;", "*p = __TIME__[7];"])
+def test_python_exits_cleanly_while_a_thread_compiles(body):
+    """The three are a hit, a failure and a real compile, each time."""
+    program = f"""
+import contextlib, threading, kiln
+started = threading.Event()
+def work():
+    while True:
+        with contextlib.suppress(kiln.Error):
+            kiln.compile("__global__ void k(int* p) {{ {body} }}", "sm_90", backend="nvrtc")
+        started.set()
+for _ in range(3):
+    threading.Thread(target=work, daemon=True).start()
+started.wait()
+"""
+    for _ in range(3):
+        result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
+        assert (result.returncode, result.stderr) == (0, b"")

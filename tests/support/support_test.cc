@@ -1,5 +1,4 @@
 #include "kiln/support/arch.h"
-#include "kiln/support/cores.h"
 #include "kiln/support/file_lock.h"
 #include "kiln/support/file_set.h"
 #include "kiln/support/process.h"
@@ -80,13 +79,27 @@ TEST_CASE("a lock excludes others from its slot until it goes") {
 
 TEST_CASE("a file set notices an edit, and a file that appears") {
   const Scratch scratch;
-  FileSetBuilder builder;
+  FileHashes hashes;
+  FileSetBuilder builder(hashes);
   builder.AddRead(scratch.Write("a.h", "one"));
   builder.AddAbsent(scratch / "deep/b.h");
-  CHECK(builder.set().IsCurrent());
+  CHECK(builder.set().IsCurrent("", hashes));
   SUBCASE("edited") { scratch.Write("a.h", "two"); }
   SUBCASE("appeared") { scratch.Write("deep/b.h", ""); }
-  CHECK_FALSE(builder.set().IsCurrent());
+  CHECK_FALSE(builder.set().IsCurrent("", hashes));
+}
+
+TEST_CASE("a header is hashed from the file that is open, whatever its path names by then") {
+  const Scratch scratch;
+  const std::string path = scratch.Write("a.h", "one");
+  const Descriptor opened = OpenForReading(path);
+  Must(RenameFile(scratch.Write("b.h", "two"), path));
+  FileHashes hashes;
+  FileSetBuilder builder(hashes);
+  builder.AddRead(path, opened.get());
+  CHECK_FALSE(builder.IsSteady());
+  scratch.Write("a.h", "one");
+  CHECK(builder.set().IsCurrent("", hashes));
 }
 
 TEST_CASE("a child's output and end are described") {
@@ -103,11 +116,6 @@ TEST_CASE("a library names the symbol that it lacks") {
   CHECK_HOLDS(Failure(math.Require(function, "cuInit")), "libm.so.6", "cuInit");
   Must(math.Require(function, "sqrt"));
   CHECK(function(9) == 3);
-}
-
-TEST_CASE("two claims never share a core") {
-  const CoreClaim first(1024), second(1024);
-  CHECK(first.size() + second.size() <= std::thread::hardware_concurrency());
 }
 
 }  // namespace kiln::test

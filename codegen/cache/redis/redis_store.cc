@@ -29,13 +29,18 @@ class Line {
   Line(redis::Address address, milliseconds timeout)
       : connection_(std::move(address), timeout), timeout_(timeout) {}
 
-  redis::Reply Ask(Strings command) {
+  // A caller whose `deadline` passes stops waiting, and the command is sent all the same.
+  redis::Reply Ask(Strings command, Store::Deadline deadline) {
     std::unique_lock lock(mutex_);
     const bool reads = command[0] == "GET";
     if (Clock::now() < resting_until_ && !(reads && only_writes_rest_)) return trouble_;
     std::future<redis::Reply> answer = queue_.emplace_back(std::move(command)).answer.get_future();
     wakes_.notify_one();
     lock.unlock();
+    if (deadline < Clock::now() + timeout_ &&
+        answer.wait_until(deadline) != std::future_status::ready) {
+      return Error{ErrorCode::kLimit, "the compile's timeout came before its answer"};
+    }
     redis::Reply reply = answer.wait_for(timeout_) == std::future_status::ready
                              ? answer.get()
                              : Fail(ErrorCode::kLimit, "no answer within cache_timeout={} seconds",
@@ -54,9 +59,9 @@ class Line {
     for (Request& request : std::exchange(queue_, {})) request.answer.set_value(trouble_);
   }
 
-  void SetRenewal(const std::string& claim, bool renews) {
+  void SetRenewal(const std::string& name, bool renews) {
     const std::scoped_lock lock(mutex_);
-    renews ? void(claims_.insert(claim)) : void(claims_.erase(claim));
+    renews ? void(locks_.insert(name)) : void(locks_.erase(name));
   }
 
   void Close() {
@@ -69,8 +74,8 @@ class Line {
     std::unique_lock lock(mutex_);
     for (auto renewal = Clock::now() + kLease / 3; !closed_;) {
       if (Clock::now() >= renewal) {
-        for (const std::string& claim : claims_) {
-          queue_.emplace_back(Strings{"PEXPIRE", claim, std::to_string(kLease.count())});
+        for (const std::string& name : locks_) {
+          queue_.emplace_back(Strings{"PEXPIRE", name, std::to_string(kLease.count())});
         }
         renewal = Clock::now() + kLease / 3;
       }
@@ -98,7 +103,7 @@ class Line {
   std::mutex mutex_;
   std::condition_variable wakes_;
   std::deque<Request> queue_;
-  std::set<std::string> claims_;
+  std::set<std::string> locks_;
   Clock::time_point resting_until_;
   Error trouble_;
   bool only_writes_rest_ = false;
@@ -115,31 +120,34 @@ class RedisStore final : public Store {
 
   std::string Name() const override { return name_; }
 
-  redis::Reply Get(const Digest& key) override { return line_->Ask({"GET", EntryOf(key)}); }
+  redis::Reply Get(const Digest& key, Deadline deadline) override {
+    return line_->Ask({"GET", EntryOf(key)}, deadline);
+  }
 
-  Status Put(const Digest& key, std::string_view bytes) override {
-    KILN_TRY(line_->Ask({"SET", EntryOf(key), std::string(bytes), "EX", kEntrySeconds}));
+  Status Put(const Digest& key, std::string_view bytes, Deadline deadline) override {
+    KILN_TRY(line_->Ask({"SET", EntryOf(key), std::string(bytes), "EX", kEntrySeconds}, deadline));
     return {};
   }
 
-  Result<Claim> TryClaim(const Digest& key) override {
+  Result<Lock> TryLock(const Digest& key, Deadline deadline) override {
     const std::string name = "kiln:1:claim:" + key.Hex();
-    // A claim that is refused and not there has just ended. Time after time, it is a broken server.
+    // A lock that is refused and not there has just ended. Time after time, it is a broken server.
     for (int attempt = 1;; ++attempt) {
-      KILN_TRY(const auto granted,
-               line_->Ask({"SET", name, "1", "NX", "PX", std::to_string(kLease.count())}));
+      KILN_TRY(
+          const auto granted,
+          line_->Ask({"SET", name, "1", "NX", "PX", std::to_string(kLease.count())}, deadline));
       if (granted) break;
-      KILN_TRY(const auto holder, line_->Ask({"GET", name}));
-      if (holder) return Claim();
+      KILN_TRY(const auto holder, line_->Ask({"GET", name}, deadline));
+      if (holder) return Lock();
       if (attempt < 8) continue;
       const Error nonsense = {ErrorCode::kSystem, "its answers contradict each other"};
       line_->Rest(nonsense, /*only_writes=*/false);
       return nonsense;
     }
     line_->SetRenewal(name, true);
-    return Claim(line_.get(), [name](Line* line) {
+    return Lock(line_.get(), [name, deadline](Line* line) {
       line->SetRenewal(name, false);
-      std::ignore = line->Ask({"DEL", name});
+      std::ignore = line->Ask({"DEL", name}, deadline);
     });
   }
 

@@ -99,7 +99,9 @@ class Host:
             probe = announce(compiler._native.compile(self._probe, request), with_log=False)
         except CompileError:  # The options need the host's own source, such as its headers.
             return Toggles(uuid.uuid4().hex, given, False)
+        # An option that the probe's route did not use may still act on the host's own source.
         shaping = {line.partition(" = ")[0] for line in probe.policy.splitlines()} | {"arch"}
+        shaping |= {warning.partition("=")[0] for warning in probe.warnings}
         toggles = [value for value in given if value[0] in shaping]
         # Only Kiln's cache notices an edited header. A stamp that never repeats leaves it to that.
         reads_files = any(name in ("include_path", "pre_include") for name, *_ in toggles)

@@ -1,0 +1,41 @@
+// Finds NVIDIA's compilers. It only lists folders: no library is loaded.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kiln/support/environment.h"
+#include "kiln/support/hash.h"
+#include "kiln/support/text.h"
+
+namespace kiln {
+
+// All parts come from one installation, since versions do not mix.
+struct Toolkit {
+  struct Part {
+    std::string name;  // As `kiln_step::tool` names them.
+    Strings paths;
+    void Fields(auto& archive) { archive(name, paths); }
+  };
+
+  std::string root;  // Empty if none was found.
+  std::vector<Part> parts;
+  Strings empty_homes;  // Those of CUDA_HOME and CUDA_PATH that were tried and hold no toolkit.
+
+  // Takes `named` if it is not empty. Else CUDA_HOME or CUDA_PATH; else the first with NVRTC and
+  // headers among: the folder of nvcc on PATH, /usr/local/cuda and its kin, NVIDIA's wheels (in
+  // `hints`, a virtualenv or Python's own packages), conda, /usr.
+  static Toolkit Find(const std::string& named, const Environment& environment,
+                      const Strings& hints);
+
+  const Strings& Paths(std::string_view name) const;
+  void Fields(auto& archive) { archive(root, parts); }
+};
+
+// Changes when a part of the toolkit, one of Kiln's own `programs` or one of the `plugins` does. It
+// is equal on machines that have the same files at the same paths. It reads all of a plugin, and a
+// few KiB of the rest, which are large and change only with a release.
+Digest Fingerprint(const Toolkit& toolkit, const Strings& programs, const Strings& plugins);
+
+}  // namespace kiln

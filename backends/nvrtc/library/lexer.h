@@ -1,0 +1,46 @@
+// Just enough of a C++ lexer to find directives and statement boundaries.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace kiln::nvrtc {
+
+struct Token {
+  enum Kind : uint8_t {
+    kEnd,
+    kWord,       // An identifier, keyword or number.
+    kLiteral,    // A string or character.
+    kMark,       // One character of punctuation.
+    kDirective,  // From # through the end of its line, continuations and comments included.
+    kUnclear,    // Something that this lexer might read differently from a compiler.
+  };
+
+  Kind kind = kEnd;
+  std::string_view text;
+};
+
+class Lexer {
+ public:
+  explicit Lexer(std::string_view source) : source_(source) {}
+
+  // Skips blanks and comments.
+  Token Next();
+  size_t offset() const { return at_; }
+
+ private:
+  bool At(std::string_view text) const { return source_.substr(at_).starts_with(text); }
+  size_t ContinuationSize() const;
+  // Each returns false for text that is unclear.
+  bool SkipComment();
+  bool SkipQuoted();
+  bool SkipRawString();
+  bool SkipDirective();
+  Token::Kind SkipWord();
+
+  std::string_view source_;
+  size_t at_ = 0;
+  bool at_line_start_ = true;
+};
+
+}  // namespace kiln::nvrtc

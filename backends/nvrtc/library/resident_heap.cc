@@ -1,0 +1,59 @@
+#include "kiln/backends/nvrtc/library/resident_heap.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "kiln/backends/nvrtc/library/imports.h"
+
+namespace kiln::nvrtc {
+namespace {
+
+size_t awaited_size = SIZE_MAX;
+std::span<char> heap;
+
+bool ReadInto(char* place, size_t size, int file, off_t offset) {
+  for (size_t done = 0; done < size;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(pread(file, place + done, size - done, offset + done));
+    if (count < 0) return false;
+    if (count == 0) std::memset(place + done, 0, size - done);
+    done = count == 0 ? size : done + count;
+  }
+  return true;
+}
+
+void* Map(void* address, size_t size, int protection, int flags, int file, off_t offset) {
+  auto* place = static_cast<char*>(address);
+  if (flags == (MAP_PRIVATE | MAP_FIXED) && place >= heap.data() &&
+      place + size <= heap.data() + heap.size()) {
+    return ReadInto(place, size, file, offset) ? address : MAP_FAILED;
+  }
+  void* mapped = mmap(address, size, protection, flags, file, offset);
+  if (size >= awaited_size && mapped != MAP_FAILED && (flags & MAP_ANONYMOUS) != 0 &&
+      (protection & PROT_WRITE) != 0) {
+    heap = {static_cast<char*>(mapped), size};
+    madvise(mapped, size, MADV_HUGEPAGE);
+    // A forked child fills it anew, which is quicker than copying it page by page.
+    madvise(mapped, size, MADV_WIPEONFORK);
+  }
+  return mapped;
+}
+
+void* Wrapper(std::string_view name) {
+  return name == "mmap" || name == "mmap64" ? reinterpret_cast<void*>(&Map) : nullptr;
+}
+
+}  // namespace
+
+void KeepHeapResident(const SharedLibrary& library, size_t size,
+                      const std::function<void()>& reserve) {
+  if (heap.empty() && RedirectImports(library, Wrapper)) awaited_size = size;
+  reserve();
+  awaited_size = SIZE_MAX;
+}
+
+}  // namespace kiln::nvrtc

@@ -1,0 +1,164 @@
+#include "kiln/backends/nvrtc/preamble/preamble.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "kiln/backends/nvrtc/library/lexer.h"
+#include "kiln/support/text.h"
+
+namespace kiln::nvrtc {
+namespace {
+
+// These differ between a header and the main file, or are not kept in a precompiled header.
+constexpr std::string_view kPlaceDependent =
+    "__FILE__ __FILE_NAME__ __BASE_FILE__ __INCLUDE_LEVEL__ __COUNTER__ __TIME__ __DATE__ "
+    "__TIMESTAMP__ __builtin_FILE __has_include_next _Pragma __pragma";
+constexpr std::string_view kStatementStarts =
+    "using typedef struct class union enum template static_assert namespace";
+
+// NVRTC 13.5 forgets a `#pragma pack` that a precompiled header leaves open. The body then fails on
+// this struct's size, and is compiled plainly.
+constexpr std::string_view kPackingProbe = "{ char __narrow; double2 __wide; }";
+
+class Scanner {
+ public:
+  explicit Scanner(std::string_view source) : lexer_(source) {}
+
+  std::vector<Cut> Scan() {
+    for (Token token = lexer_.Next(); token.kind != Token::kEnd; token = lexer_.Next()) {
+      if (token.kind == Token::kUnclear) break;
+      if (!(token.kind == Token::kDirective ? OnDirective(token.text) : OnCode(token))) break;
+    }
+    if (inside_conditional_) cuts_.push_back(*inside_conditional_);
+    return std::move(cuts_);
+  }
+
+ private:
+  struct Conditional {
+    size_t brace_depth;
+    bool in_first_branch = true;
+  };
+
+  bool IsBetweenStatements() const { return statement_.empty() && braces_.empty(); }
+
+  // Each of these returns whether the preamble goes on.
+  bool OnDirective(std::string_view text) {
+    Lexer words(text.substr(1));
+    const std::string_view name = words.Next().text;
+    for (const std::string& word : Split(kPlaceDependent, " ")) {
+      if (Contains(text, word)) return false;
+    }
+    const bool is_conditional = IsOneOf(name, "if ifdef ifndef elif else endif");
+    if (is_conditional && !OnConditional(name)) return false;
+    if (!is_conditional && !IsOneOf(name, "include define undef error warning")) return false;
+    if (name == "include") has_uncut_include_ = true;
+    if (!has_uncut_include_ || !IsBetweenStatements() || !text.ends_with('\n')) return true;
+
+    const auto is_first = [](const Conditional& c) { return c.in_first_branch; };
+    if (conditionals_.empty()) {
+      cuts_.push_back({lexer_.offset(), 0});
+      has_uncut_include_ = false;
+      inside_conditional_.reset();
+    } else if (name == "include" &&
+               std::all_of(conditionals_.begin(), conditionals_.end(), is_first)) {
+      inside_conditional_ = {lexer_.offset(), conditionals_.size()};
+    }
+    return true;
+  }
+
+  bool OnConditional(std::string_view name) {
+    // Only one branch is real, so all must leave the same braces open.
+    if (!statement_.empty() && !IsInBody()) return false;
+    if (name.starts_with("if")) {
+      conditionals_.push_back({braces_.size()});
+      return true;
+    }
+    if (conditionals_.empty() || conditionals_.back().brace_depth != braces_.size()) return false;
+    conditionals_.back().in_first_branch = false;
+    if (name == "endif") conditionals_.pop_back();
+    return true;
+  }
+
+  bool IsInBody() const { return !braces_.empty() && braces_.back() == kBody; }
+
+  bool OnCode(const Token& token) {
+    const std::string_view text = token.text;
+    if (token.kind == Token::kWord && (IsOneOf(text, kPlaceDependent) || text == "__global__")) {
+      return false;
+    }
+    if (IsInBody()) {
+      if (text == "{") braces_.push_back(kBody);
+      if (text == "}") braces_.pop_back();
+      just_closed_ = !IsInBody();
+      return true;
+    }
+    if (std::exchange(just_closed_, false) && text != ";") {
+      if (statement_ == "template") {
+        statement_ = "";  // A function template ends with its body.
+      } else if (statement_ != "typedef") {
+        return false;  // A variable of the type that was just defined.
+      }
+    }
+    if (statement_.empty()) return OnStatementStart(text);
+    if (text == "static" || (text == "{" && previous_ == "namespace")) return false;
+    previous_ = text;
+    if (text == "{") braces_.push_back(statement_ == "namespace" ? kNamespace : kBody);
+    if (text == ";" || (text == "{" && statement_ == "namespace")) statement_ = "";
+    return text != "}";
+  }
+
+  bool OnStatementStart(std::string_view text) {
+    previous_ = text;
+    if (text == "}" && !braces_.empty()) {
+      braces_.pop_back();
+    } else if (text != ";") {
+      statement_ = text;
+    }
+    return statement_.empty() || IsOneOf(statement_, kStatementStarts);
+  }
+
+  enum Brace : uint8_t { kNamespace, kBody };
+
+  Lexer lexer_;
+  std::vector<Cut> cuts_;
+  std::optional<Cut> inside_conditional_;  // Used only if the conditional's end is out of reach.
+  std::vector<Conditional> conditionals_;
+  std::vector<Brace> braces_;
+  std::string_view statement_;  // The first word of the open statement at namespace scope.
+  std::string_view previous_;
+  bool just_closed_ = false;
+  bool has_uncut_include_ = false;
+};
+
+}  // namespace
+
+std::vector<Cut> FindCuts(std::string_view source) {
+  if (!Contains(source, "include")) return {};
+  return Scanner(source).Scan();
+}
+
+std::string HeaderAt(std::string_view source, const Cut& cut) {
+  std::string header(source.substr(0, cut.offset));
+  // The conditions may no longer hold by the time the body is read, so their results are recorded.
+  for (size_t level = cut.open_conditionals; level > 0; --level) {
+    header += Fmt("#define __KILN_TAKEN_{}\n#endif\n", level);
+  }
+  return header + Fmt("struct __kiln_before {};\n", kPackingProbe);
+}
+
+std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name) {
+  const auto lines =
+      static_cast<size_t>(std::count(source.begin(), source.begin() + cut.offset, '\n'));
+  // Without the pragma, the directives that follow would go into the precompiled header too.
+  std::string body = Fmt(
+      "#include \"{}\"\n#pragma nv_hdrstop\nstruct __kiln_after {};\n"
+      "typedef char __kiln_packs_alike[sizeof(__kiln_before) == sizeof(__kiln_after) ? 1 : -1];\n"
+      "#line {}\n",
+      header_name, kPackingProbe, lines + 1 - cut.open_conditionals);
+  for (size_t level = 1; level <= cut.open_conditionals; ++level) {
+    body += Fmt("#ifdef __KILN_TAKEN_{}\n", level);
+  }
+  return body.append(source.substr(cut.offset));
+}
+
+}  // namespace kiln::nvrtc

@@ -1,0 +1,32 @@
+// Compiles a program through a precompiled preamble, where that is safe and likely to pay.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "kiln/backends/nvrtc/library/library.h"
+#include "kiln/support/file_set.h"
+
+namespace kiln::nvrtc {
+
+// One a worker, which runs one job at a time.
+class Precompiler {
+ public:
+  struct Outcome {
+    // What a plain compile would give. Absent if that is not certain: the caller then compiles
+    // plainly. A failure's log may be incomplete.
+    std::optional<Compiled> compiled;
+    bool busy = false;  // Another worker is making the file, and the step may not wait.
+  };
+
+  Outcome Compile(const Step& step, const Library& library, const Program& program,
+                  bool has_own_core);
+
+ private:
+  // Files whose checksum this worker has verified, as they were then.
+  std::map<std::string, FileStamp> verified_;
+  FileHashes hashes_;
+};
+
+}  // namespace kiln::nvrtc

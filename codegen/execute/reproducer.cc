@@ -1,0 +1,69 @@
+#include "kiln/codegen/execute/reproducer.h"
+
+#include "kiln/artifact/image.h"
+
+namespace kiln {
+namespace {
+
+const char* ExtensionOf(const NamedBytes& file) {
+  switch (file.format) {
+    case Format::kCuda:
+      return "cu";
+    case Format::kPtx:
+      return "ptx";
+    case Format::kLtoIr:
+      return "ltoir";
+    case Format::kObject:
+    case Format::kCubin:
+      return "cubin";
+    default:
+      return SniffFormat(file.bytes) == Format::kIr ? "bc" : "ll";
+  }
+}
+
+Status WriteNumbered(const std::string& prefix, const std::vector<NamedBytes>& files) {
+  for (size_t i = 0; i < files.size(); ++i) {
+    KILN_TRY(WriteFile(Fmt("{}{}.{}", prefix, i + 1, ExtensionOf(files[i])), files[i].bytes));
+  }
+  return {};
+}
+
+// The name may have folders, but stays inside `folder`.
+Status WriteNamed(const std::string& folder, std::string_view name, std::string_view bytes) {
+  const std::string path = Fmt("{}/{}", folder, ReplaceAll(name, "..", "__"));
+  KILN_TRY(MakeFolders(FolderOf(path)));
+  return WriteFile(path, bytes);
+}
+
+}  // namespace
+
+void Reproducer::Check(const Status& status) {
+  if (status_) status_ = status;
+}
+
+Status Reproducer::Begin(Trace& trace, const std::string& backend, StepRequest& request) {
+  if (trace.job.dump_folder.empty()) return {};
+  prefix_ = Fmt("{}/{}-{}", trace.job.dump_folder, ++trace.dumped_steps, backend);
+  KILN_TRY(MakeFolders(trace.job.dump_folder));
+  KILN_TRY(WriteNumbered(prefix_ + "-input", request.inputs));
+  for (const NamedBytes& header : request.headers) {
+    KILN_TRY(WriteNamed(prefix_ + "-headers", header.name, header.bytes));
+  }
+  request.on_flag = [this](const Strings& flags) {
+    Check(WriteFile(prefix_ + ".flags", ShellJoin(flags) + "\n"));
+  };
+  request.on_dump = [this](std::string_view name, std::string_view text) {
+    Check(WriteNamed(prefix_ + "-call", name, text));
+  };
+  const std::string policy = request.policy->ToText(trace.registry.options());
+  return WriteFile(prefix_ + ".policy", Fmt("arch = {}\n{}", request.arch, policy));
+}
+
+Status Reproducer::End(const std::string& log, const std::vector<NamedBytes>& outputs) {
+  if (prefix_.empty()) return {};
+  Check(WriteFile(prefix_ + ".log", log));
+  Check(WriteNumbered(prefix_ + "-output", outputs));
+  return status_;
+}
+
+}  // namespace kiln

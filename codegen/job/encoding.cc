@@ -1,0 +1,62 @@
+#include "kiln/codegen/job/encoding.h"
+
+#include "kiln/artifact/image.h"
+#include "kiln/support/wire.h"
+
+namespace kiln {
+
+void Fields(auto& archive, Error& v) { archive(v.code, v.message); }
+void Fields(auto& archive, Source::Header& v) { archive(v.name, v.text); }
+void Fields(auto& archive, Source& v) {
+  archive(v.format, v.name, v.bytes, v.headers, v.name_expressions);
+}
+void Fields(auto& archive, Goal& v) { archive(v.arch, v.arch_is_of_device, v.output, v.is_link); }
+void Fields(auto& archive, Job& v) {
+  archive(v.goal, v.folder, v.dump_folder, v.work_dir, v.work_dir_lasts, v.may_wait, v.crashed);
+}
+
+void Fields(auto& archive, UsedOption& v) { archive(v.name, v.values); }
+void Fields(auto& archive, IgnoredOption& v) { archive(v.name, v.item, v.reason); }
+void Fields(auto& archive, StepFacts& v) {
+  archive(v.backend, v.selection, v.on_behalf_of, v.source, v.scope, v.input, v.output, v.ending,
+          v.trouble, v.is_on_route, v.flags, v.notes, v.honoured, v.ignored, v.approximations,
+          v.withheld_variables, v.warnings);
+}
+void Fields(auto& archive, SourceFacts& v) { archive(v.name, v.format); }
+void Fields(auto& archive, BackendFacts& v) { archive(v.declaration, v.is_available, v.status); }
+void Fields(auto& archive, Record& v) {
+  archive(v.contents, v.output, v.sources, v.steps, v.honoured_by_route, v.able_backends,
+          v.device_is_too_new, v.backends);
+}
+void Fields(auto& archive, Dependencies& v) { archive(v.own_files, v.toolkit_files, v.variables); }
+void Fields(auto& archive, Facts& v) {
+  archive(v.ending, v.error, v.dependencies, v.is_cacheable, v.spoiled_worker);
+}
+
+std::string EncodeJob(const Job& job) { return Encode(job.sources, job.settings, job); }
+
+bool DecodeJob(std::string_view bytes, ReceivedJob& received) {
+  if (!Decode(bytes, received.sources, received.settings, received.job)) return false;
+  received.job.sources = received.sources;
+  received.job.settings = received.settings;
+  return true;
+}
+
+std::string EncodeFacts(const Facts& facts) {
+  return Encode(facts, facts.record != nullptr ? EncodeRecord(*facts.record) : "");
+}
+
+bool DecodeFacts(std::string_view bytes, Facts& facts) {
+  std::string_view encoded_record;
+  if (!Decode(bytes, facts, encoded_record)) return false;
+  if (encoded_record.empty()) return facts.ending != Ending::kDone;
+  const auto record = std::make_shared<Record>();
+  facts.record = record;
+  return DecodeRecord(encoded_record, *record);
+}
+
+std::string EncodeRecord(const Record& record) { return Encode(record); }
+
+bool DecodeRecord(std::string_view bytes, Record& record) { return Decode(bytes, record); }
+
+}  // namespace kiln

@@ -1,0 +1,77 @@
+// One compile or link, and the interface of whatever runs it.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include "kiln/codegen/job/facts.h"
+#include "kiln/codegen/source.h"
+
+namespace kiln {
+
+// What a call asks for, besides its policy and sources.
+struct Goal {
+  std::string arch;
+  bool arch_is_of_device = false;  // Nobody named it, so PTX may stand in for a cubin.
+  std::optional<Format> output;
+  bool is_link = false;
+};
+
+// When a caller stops waiting.
+struct Patience {
+  using Clock = std::chrono::steady_clock;
+
+  std::chrono::milliseconds timeout{0};  // 0 for none.
+  Clock::time_point start;
+  std::stop_token stop;
+  std::function<void()> on_wait;
+
+  Clock::time_point deadline() const {
+    return timeout.count() > 0 ? start + timeout : Clock::time_point::max();
+  }
+  bool HasRunOut() const { return stop.stop_requested() || Clock::now() > deadline(); }
+  // The same for a thread that has been waiting, which first calls `on_wait`.
+  bool Poll() const {
+    if (on_wait) on_wait();
+    return HasRunOut();
+  }
+};
+
+// The sources and settings belong to the caller.
+struct Job {
+  std::span<const Source> sources;  // With none, the job lists the backends.
+  std::span<const Setting> settings;
+  Goal goal;
+  std::string folder;  // The caller's working folder.
+
+  // These change no output.
+  std::string dump_folder;  // For a reproducer; empty for none.
+  std::string work_dir;     // As in `kiln_step`; empty for none.
+  bool work_dir_lasts = false;
+  bool may_wait = true;  // If not, the job may end as busy instead of waiting for another's work.
+  Strings crashed;       // Backends that took a worker down with this job.
+
+  // These stay in the host.
+  std::optional<Digest> key;  // Without one, the cache is bypassed.
+  uint64_t memory_limit = 0;  // 0 for none.
+  Patience patience;
+
+  // For messages.
+  std::string Name() const { return sources.empty() ? "the list of backends" : sources[0].name; }
+  // The error of a job whose patience ran out during `activity`, such as "nvrtc".
+  Error Interrupted(std::string_view activity) const;
+};
+
+// The cache, the pool of workers and the executor each implement this, and wrap the next.
+class JobRunner {
+ public:
+  virtual ~JobRunner() = default;
+  // Thread-safe. Every fault is in the facts.
+  virtual Facts Run(Job job) = 0;
+};
+
+}  // namespace kiln

@@ -1,0 +1,47 @@
+// A call's policy, merged once and then shared by every call with the same target and options.
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kiln/codegen/job/job.h"
+#include "kiln/config/policy.h"
+
+namespace kiln {
+
+struct CallPolicy {
+  // The `table` must outlive the result.
+  static Result<CallPolicy> Create(const OptionTable& table, Settings settings);
+
+  // Covers all that can change a job's record, except the files and variables that its tools read,
+  // which a cache entry lists.
+  Digest KeyOf(const Digest& fingerprint, const Job& job) const;
+
+  // A setting that the user must be told of if it has no effect.
+  struct Reportable {
+    Setting setting;
+    const OptionSpec* spec;
+  };
+
+  const OptionTable* table = nullptr;
+  Settings settings;
+  Policy policy;  // Without the settings that are for one backend.
+  bool has_backend_settings = false;
+  std::vector<Reportable> reportable;
+  std::vector<Setting> for_job;  // The settings, less those that may hold a password.
+  Digest digest;
+
+  // Read on every call, so kept outside the policy's map.
+  std::string arch;
+  std::string dump_dir;
+  bool uses_cache = true;
+  bool strict = false;
+  bool embeds_folder = false;
+  uint64_t max_source_size = 0;
+  uint64_t memory_limit = 0;
+  std::chrono::milliseconds timeout{0};
+};
+
+}  // namespace kiln

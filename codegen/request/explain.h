@@ -1,0 +1,11 @@
+// Turns a call's policy and a job's facts into an `Explanation`. It is pure.
+#pragma once
+
+#include "kiln/codegen/explanation.h"
+#include "kiln/codegen/request/report.h"
+
+namespace kiln {
+
+Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, JobReport report);
+
+}  // namespace kiln

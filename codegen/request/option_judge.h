@@ -1,0 +1,13 @@
+// The one place that decides whether an option took effect. It is pure.
+#pragma once
+
+#include "kiln/codegen/request/call_policy.h"
+
+namespace kiln {
+
+// One sentence for each setting that had no effect, or missed a part of the code. A setting took
+// effect only if the step where it matters used that very value. One that a higher layer replaced
+// is not mentioned. After a failure, only what is certain by then is.
+Strings JudgeOptions(const CallPolicy& call, const Record& record, Ending ending);
+
+}  // namespace kiln

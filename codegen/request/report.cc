@@ -1,0 +1,107 @@
+#include "kiln/codegen/request/report.h"
+
+#include "kiln/codegen/request/option_judge.h"
+
+namespace kiln {
+namespace {
+
+void AddOnce(Strings& list, std::string text) {
+  if (!Contains(list, text)) list.push_back(std::move(text));
+}
+
+bool IsSet(const Environment& environment, std::string_view name) {
+  const auto found = environment.find(name);
+  return found != environment.end() && !Trim(found->second).empty();
+}
+
+void AddWithheldVariables(const StepFacts& step, const Environment& environment,
+                          Strings& warnings) {
+  for (std::string_view rest = step.withheld_variables; !rest.empty();) {
+    const std::string_view name = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+    if (!IsSet(environment, name)) continue;
+    AddOnce(warnings, Fmt("the variable {} has no effect: Kiln withholds it from {}; unset it, and "
+                          "give flags and folders by extra_options",
+                          name, step.backend));
+  }
+}
+
+// The warnings that `strict` turns into an error: something that the user asked for did not happen.
+Strings Shortfalls(const CallPolicy& call, const Surroundings& surroundings, const Facts& facts) {
+  Strings warnings;
+  for (const std::string& name : surroundings.empty_homes) {
+    warnings.push_back(
+        Fmt("{}={} has no effect: there is no CUDA toolkit there{}", name,
+            surroundings.environment.at(name),
+            surroundings.toolkit.empty() ? "" : ", so Kiln uses " + surroundings.toolkit));
+  }
+  if (facts.record == nullptr) return warnings;
+  for (const StepFacts& step : facts.record->steps) {
+    AddWithheldVariables(step, surroundings.environment, warnings);
+    if (!step.is_on_route) continue;
+    for (const std::string& text : step.warnings) AddOnce(warnings, text);
+    if (step.approximations.empty()) continue;
+    AddOnce(warnings, Fmt("reference_math does not reach {}, which {} spells out; approximate math "
+                          "that is written so, or inlined from a library, stays approximate",
+                          Join(step.approximations, ", "), step.input));
+  }
+  for (std::string& text : JudgeOptions(call, *facts.record, facts.ending)) {
+    AddOnce(warnings, std::move(text));
+  }
+  return warnings;
+}
+
+Error WithReproducer(Error error, const Job& job, const Facts& facts) {
+  const bool has_run = facts.record != nullptr || error.code == ErrorCode::kCrashed ||
+                       error.code == ErrorCode::kLimit;
+  if (has_run && !job.dump_folder.empty()) {
+    error.message += "\nThe reproducer is in " + job.dump_folder;
+  } else if (error.code == ErrorCode::kCrashed) {
+    error.message += "\nSet dump_dir to keep a reproducer";
+  }
+  return error;
+}
+
+}  // namespace
+
+Error JobReport::ErrorWithWarnings() const {
+  Error whole = *error;
+  for (const std::string& text : warnings) {
+    if (!Contains(whole.message, text)) whole.message += "\nwarning: " + text;
+  }
+  return whole;
+}
+
+JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, const Job& job,
+                   const Facts& facts) {
+  JobReport report;
+  Strings& warnings = report.warnings;
+  for (const auto& [store, cause] : facts.cache_trouble) {
+    warnings.push_back(Fmt("trouble with the cache {}, so compiling without it: {}", store, cause));
+  }
+  Append(warnings, call.settings.warnings);
+  if (surroundings.remote_cache) {
+    warnings.push_back(Fmt("cache_url (from {}) has no effect: {}",
+                           call.policy.Origin(option::kCacheUrl),
+                           surroundings.remote_cache->message));
+  }
+  const Strings shortfalls = Shortfalls(call, surroundings, facts);
+  Append(warnings, shortfalls);
+  if (facts.ending != Ending::kDone) {
+    report.error = WithReproducer(facts.error, job, facts);
+    return report;
+  }
+  if (facts.record->device_is_too_new) {
+    warnings.push_back(
+        Fmt("the toolkit cannot make a cubin for this {} device, so the output is {} "
+            "PTX for the driver to compile",
+            job.goal.arch, facts.record->contents.arch));
+  }
+  if (call.strict && !shortfalls.empty()) {
+    report.error = Invalid("{}\nThat is an error under strict=true (from {})",
+                           Join(shortfalls, "\n"), call.policy.Origin(option::kStrict));
+  }
+  return report;
+}
+
+}  // namespace kiln

@@ -1,0 +1,34 @@
+// Decides what the user is told about a job, and words it. It is a pure function of the call and
+// the facts, so a cache hit says what the miss said, whoever filled the cache.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "kiln/codegen/request/call_policy.h"
+#include "kiln/support/environment.h"
+
+namespace kiln {
+
+// What holds for every call of one Compiler.
+struct Surroundings {
+  Environment environment;
+  std::string toolkit;                // Its folder; empty if none was found.
+  Strings empty_homes;                // Variables that name a toolkit where there is none.
+  std::optional<Error> remote_cache;  // Why the one that `cache_url` names cannot be used.
+};
+
+struct JobReport {
+  Strings warnings;
+  // The job's own error, or else the one that `strict` makes of the warnings.
+  std::optional<Error> error;
+
+  // The error, with the warnings that it does not hold already as further lines.
+  Error ErrorWithWarnings() const;
+};
+
+// The facts are those of a job that is done or has failed.
+JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, const Job& job,
+                   const Facts& facts);
+
+}  // namespace kiln

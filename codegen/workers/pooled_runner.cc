@@ -1,0 +1,206 @@
+#include "kiln/codegen/workers/pooled_runner.h"
+
+#include <csignal>
+
+#include "kiln/codegen/workers/channel.h"
+#include "kiln/support/process.h"
+#include "kiln/support/this_process.h"
+#include "kiln/support/wire.h"
+
+namespace kiln {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::milliseconds;
+
+constexpr milliseconds kWatchInterval(20);
+constexpr milliseconds kLongestStall(30'000);
+// What earlier jobs left in a worker may take up one part in so many of a job's memory limit.
+constexpr uint64_t kLeftOverParts = 8;
+constexpr size_t kMostLastWords = 4096;
+
+// What it takes to start a worker and to open the driver. An outside plugin may read any variable.
+Environment WorkerEnvironment(const Installation& installation) {
+  Environment environment;
+  for (const std::string& entry : installation.variables) {
+    const std::string name = entry.substr(0, entry.find('='));
+    if (!installation.plugins.empty() || name.ends_with("SAN_OPTIONS") ||
+        IsOneOf(name, "LD_LIBRARY_PATH LD_PRELOAD TMPDIR CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER")) {
+      environment.emplace(name, entry.substr(name.size() + 1));
+    }
+  }
+  return environment;
+}
+
+// Why a worker gave no facts.
+enum class Loss : uint8_t {
+  kNone,
+  kCrashed,
+  kKilled,      // From outside, or by its host for a limit or a stop.
+  kWasDead,     // It was killed while idle, and looked alive still.
+  kLackedRoom,  // It passed the memory limit, much of it with earlier jobs' memory.
+};
+
+struct Attempt {
+  Facts facts;
+  Loss loss = Loss::kNone;
+  StepNotice last_step;
+};
+
+// Whether to try again in another worker. If so, it changes the job to avoid the cause.
+bool PrepareRetry(const Attempt& attempt, Job& job) {
+  if (attempt.loss != Loss::kCrashed) {
+    return attempt.loss == Loss::kWasDead || attempt.loss == Loss::kLackedRoom;
+  }
+  const StepNotice& step = attempt.last_step;
+  if (step.uses_work_file && !job.work_dir.empty()) {
+    job.work_dir.clear();
+    return true;
+  }
+  if (!step.has_fallback || Contains(job.crashed, step.backend)) return false;
+  job.crashed.push_back(step.backend);
+  return true;
+}
+
+}  // namespace
+
+struct PooledRunner::Worker {
+  Channel channel;
+  // After the channel, so that it dies first: a closed socket would tell it to clean up.
+  Process process;
+  Clock::time_point idle_since;
+
+  bool is_used() const { return idle_since != Clock::time_point(); }
+
+  // After a loss the worker is of no more use.
+  Attempt Run(const Job& job) {
+    StepNotice step = {"its start"};
+    const auto lose = [&](Loss loss, Error error) {
+      return Attempt{Facts::Failure(std::move(error)), loss, step};
+    };
+    bool has_begun = false;
+    bool alive = channel.Send(EncodeJob(job)).ok();
+    const uint64_t left_over = is_used() ? process.ResidentBytes() : 0;
+    while (alive) {
+      if (channel.WaitReadable(kWatchInterval)) {
+        const Result<std::string> message = channel.Receive();
+        Reply reply;
+        alive = message && Decode(*message, reply);
+        has_begun = has_begun || alive;
+        if (alive && reply.notice) {
+          step = *reply.notice;
+          continue;
+        }
+        Attempt attempt;
+        alive = alive && DecodeFacts(reply.facts, attempt.facts);
+        if (alive) return attempt;
+      } else if (job.patience.Poll()) {
+        return lose(Loss::kKilled, job.Interrupted(step.backend));
+      } else if (job.memory_limit > 0 && process.ResidentBytes() > job.memory_limit) {
+        return lose(
+            left_over > job.memory_limit / kLeftOverParts ? Loss::kLackedRoom : Loss::kKilled,
+            Fail(ErrorCode::kLimit, "{} used more than memory_limit={} on {}", step.backend,
+                 ByteCount(job.memory_limit), job.Name()));
+      }
+    }
+    const Process::Exit exit = process.Kill();
+    const std::string last_words(Trim(process.Output(kMostLastWords)));
+    Loss loss = exit.signal == SIGKILL || exit.signal == SIGTERM ? Loss::kKilled : Loss::kCrashed;
+    if (is_used() && !has_begun) loss = Loss::kWasDead;
+    return lose(loss,
+                Fail(ErrorCode::kCrashed, "the worker {} during {} on {}{}{}", exit.description,
+                     step.backend, job.Name(), last_words.empty() ? "" : ":\n", last_words));
+  }
+};
+
+PooledRunner::PooledRunner(Config config) : config_(std::move(config)) {}
+
+PooledRunner::~PooledRunner() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
+  }
+  reaper_wakes_.notify_all();
+  if (reaper_.joinable()) reaper_.join();
+  // Signalled together, they give their memory back side by side.
+  for (const auto& worker : idle_) worker->process.Signal();
+  idle_.clear();
+  RemoveTree(config_.hello.installation.temp_root);
+}
+
+Facts PooledRunner::Run(Job job) {
+  if (job.work_dir.empty()) job.work_dir = config_.hello.installation.temp_root + "/work";
+  while (true) {
+    if (job.patience.HasRunOut()) return Facts::Failure(job.Interrupted("waiting for its turn"));
+    Result<std::unique_ptr<Worker>> worker = Acquire(job);
+    if (!worker) return Facts::Failure(worker.error());
+    Attempt attempt = (*worker)->Run(job);
+    if (attempt.loss != Loss::kNone || attempt.facts.spoiled_worker) worker->reset();
+    Release(std::move(*worker));
+    if (!PrepareRetry(attempt, job)) return std::move(attempt.facts);
+  }
+}
+
+Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Acquire(const Job& job) {
+  {
+    std::unique_lock lock(mutex_);
+    while (!freed_.wait_for(lock, kWatchInterval, [&] { return busy_ < config_.size; })) {
+      lock.unlock();
+      if (job.patience.Poll()) return job.Interrupted("waiting for a worker");
+      lock.lock();
+    }
+    ++busy_;
+    while (!idle_.empty()) {
+      std::unique_ptr<Worker> worker = std::move(idle_.back());
+      idle_.pop_back();
+      if (!worker->channel.WaitClosed(milliseconds(0))) return worker;
+    }
+  }
+  Result<std::unique_ptr<Worker>> worker = Start();
+  if (!worker) Release(nullptr);
+  return worker;
+}
+
+Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Start() const {
+  if (!config_.program) return config_.program.error();
+  KILN_TRY(auto ends, Channel::Pair());
+  KILN_TRY(Process process,
+           Process::Spawn({.arguments = {*config_.program},
+                           .environment = WorkerEnvironment(config_.hello.installation),
+                           .pass = &ends.second.socket(),
+                           .own_group = true}));
+  auto worker = std::make_unique<Worker>(Worker{std::move(ends.first), std::move(process)});
+  worker->channel.LimitStalls(kLongestStall);
+  // If it has died already, the job finds that out, along with the reason.
+  std::ignore = worker->channel.Send(Encode(config_.hello));
+  return worker;
+}
+
+void PooledRunner::Release(std::unique_ptr<Worker> worker) {
+  const std::scoped_lock lock(mutex_);
+  --busy_;
+  if (worker != nullptr) {
+    worker->idle_since = Clock::now();
+    idle_.push_back(std::move(worker));
+    if (!reaper_.joinable()) {
+      if (auto thread = StartThread([this] { EndIdleWorkers(); })) reaper_ = std::move(*thread);
+    }
+  }
+  // With no worker left, nobody would remove it if the host were killed.
+  if (busy_ == 0 && idle_.empty()) RemoveTree(config_.hello.installation.temp_root);
+  freed_.notify_one();
+}
+
+void PooledRunner::EndIdleWorkers() {
+  std::unique_lock lock(mutex_);
+  while (!closing_) {
+    const auto now = Clock::now();
+    const size_t ended = std::erase_if(
+        idle_, [&](const auto& worker) { return now - worker->idle_since >= config_.idle_time; });
+    if (ended > 0 && busy_ == 0 && idle_.empty()) RemoveTree(config_.hello.installation.temp_root);
+    const auto oldest = idle_.empty() ? now : idle_.front()->idle_since;
+    reaper_wakes_.wait_until(lock, std::max(oldest + config_.idle_time, now + kWatchInterval));
+  }
+}
+
+}  // namespace kiln

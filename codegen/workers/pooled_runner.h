@@ -1,0 +1,52 @@
+// Runs jobs in worker processes, which it starts on demand, watches, and ends when they are idle.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "kiln/codegen/workers/protocol.h"
+
+namespace kiln {
+
+class PooledRunner final : public JobRunner {
+ public:
+  struct Config {
+    Result<std::string> program = Error();  // An error shows only once a worker is needed.
+    Hello hello;
+    size_t size = 1;
+    std::chrono::milliseconds idle_time{0};
+  };
+
+  explicit PooledRunner(Config config);
+  PooledRunner(const PooledRunner&) = delete;
+  PooledRunner& operator=(const PooledRunner&) = delete;
+  ~PooledRunner() override;
+
+  // Waits for a free worker, then for the job. A crash, a limit or a stop is a failure.
+  Facts Run(Job job) override;
+
+ private:
+  struct Worker;
+
+  Result<std::unique_ptr<Worker>> Acquire(const Job& job);
+  Result<std::unique_ptr<Worker>> Start() const;
+  // Null for one that died.
+  void Release(std::unique_ptr<Worker> worker);
+  void EndIdleWorkers();
+
+  const Config config_;
+  std::mutex mutex_;
+  std::condition_variable freed_;
+  std::condition_variable reaper_wakes_;
+  std::vector<std::unique_ptr<Worker>> idle_;  // The most recently used last.
+  size_t busy_ = 0;
+  bool closing_ = false;
+  std::thread reaper_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,166 @@
+/* Public: the one header that a backend plugin needs. Plain C; see docs/plugins.md.
+ *
+ * Structs only ever grow at the end. Read a field only if `struct_size` covers it. All text is
+ * UTF-8 and ends with a NUL. Kiln copies whatever a plugin hands it before the call returns. */
+#ifndef KILN_BACKENDS_PLUGIN_H_
+#define KILN_BACKENDS_PLUGIN_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Changes only when old plugins can no longer work. */
+#define KILN_PLUGIN_ABI_VERSION 1
+
+/* NOLINTBEGIN(performance-enum-size) */
+
+/* Each is one bit, so that a set of formats is their sum. */
+enum kiln_format {
+  KILN_FORMAT_CUDA = 1,
+  KILN_FORMAT_IR = 2, /* LLVM or NVVM IR as the user gave it: text or bitcode. */
+  KILN_FORMAT_PTX = 4,
+  KILN_FORMAT_LTOIR = 8,
+  KILN_FORMAT_OBJECT = 16, /* A relocatable cubin. */
+  KILN_FORMAT_CUBIN = 32,
+  KILN_FORMAT_PREPARED_IR = 64 /* Modules that libNVVM takes, with the policy applied. */
+};
+
+enum kiln_step_status {
+  KILN_STEP_DONE = 0,
+  KILN_STEP_FAILED = 1,    /* The log says why. The compile ends. */
+  KILN_STEP_DECLINED = 2,  /* The log says why. Another backend may try. */
+  KILN_STEP_BUSY = 3,      /* Only if `may_wait` is 0: run the step again later. */
+  KILN_STEP_BAD_OPTION = 4 /* As FAILED, where the policy is at fault and not the input. */
+};
+
+enum kiln_option_type {
+  KILN_OPTION_BOOL = 0, /* Its value is "true" or "false". */
+  KILN_OPTION_INTEGER = 1,
+  KILN_OPTION_TEXT = 2,
+  KILN_OPTION_LIST = 3
+};
+
+/* What a step tells Kiln through `report`. */
+enum kiln_report {
+  KILN_REPORT_LOG = 0,          /* Text for the compile's log. */
+  KILN_REPORT_HONOURED = 1,     /* The name of an option that took effect, whatever its value. */
+  KILN_REPORT_WARNING = 2,      /* One sentence for the user. An error under `strict`. */
+  KILN_REPORT_FLAG = 3,         /* One argument of the vendor's tool, for `kiln explain`. */
+  KILN_REPORT_NOTE = 4,         /* One sentence for `kiln explain`. */
+  KILN_REPORT_READ = 5,         /* A file that the output depends on. Report it before reading. */
+  KILN_REPORT_ABSENT = 6,       /* A path where a file was looked for in vain. */
+  KILN_REPORT_UNCACHEABLE = 7,  /* Why the output must not be stored. */
+  KILN_REPORT_LOWERED_NAME = 8, /* The symbol of the next name expression. */
+  KILN_REPORT_KERNEL = 9,       /* A kernel that must reach the final image. */
+  KILN_REPORT_ARCH = 10,        /* From `open`: a supported arch, as "90". None means any. */
+  KILN_REPORT_RENAMED = 11,     /* "NEW OLD": the input's name OLD finds the symbol NEW. */
+  /* From a step that fails: why the input may be right all the same. Unless this backend was named
+   * or has options set for it alone, Kiln's others get it, and this failure is the error only if
+   * none of them takes it. */
+  KILN_REPORT_DOUBT = 12,
+  /* A file in `work_dir` that the step is about to trust. If the worker then crashes, the job runs
+   * once more with no `work_dir`. */
+  KILN_REPORT_WORK_FILE = 13,
+  /* "NAME\nTEXT": a file that the step made for its tool, which is written at once into the
+   * reproducer. Ignored unless the option dump_dir is set. */
+  KILN_REPORT_DUMP = 14
+};
+
+/* NOLINTEND(performance-enum-size) */
+
+typedef struct kiln_file {
+  size_t struct_size;
+  uint32_t format; /* One kiln_format. */
+  const char* name;
+  const char* data; /* A NUL follows the `size` bytes. */
+  size_t size;
+} kiln_file;
+
+/* One call of a backend. The step, and every pointer that it gives, lives until the call returns.
+ * Use it on the calling thread only. */
+typedef struct kiln_step kiln_step;
+struct kiln_step {
+  size_t struct_size;
+
+  const kiln_file* const* inputs;
+  size_t input_count;
+  const kiln_file* const* headers; /* Named headers, held in memory. */
+  size_t header_count;
+  const char* const* name_expressions;
+  size_t name_expression_count;
+  const char* arch;       /* "sm_90a", even where the output is PTX. */
+  uint32_t output_format; /* One of those that the backend writes. */
+  int is_part;            /* The output will be linked with others, so symbols must stay visible. */
+
+  /* A folder that workers share, for files that speed later compiles up; NULL if there is none.
+   * Name each file with 32 hex digits, a dot and a suffix. Files with the same digits are evicted
+   * together, at any time, by their newest modification time. */
+  const char* work_dir;
+  int work_dir_lasts; /* It outlives the host's process. */
+  int may_wait;       /* No other job needs this worker, so the step may wait for another worker. */
+  const char* fingerprint; /* Changes when any installed tool or plugin does. */
+
+  /* Item `index` of an option's value or default, or NULL past the end. */
+  const char* (*option)(kiln_step* step, const char* name, size_t index);
+  /* Whether someone set the option, to any value. */
+  int (*option_is_set)(kiln_step* step, const char* name);
+  /* Path `index` of a part of the toolkit, or NULL: "nvrtc", "nvrtc_builtins", "nvvm", "nvjitlink",
+   * "libdevice", "ptxas", "nvcc", "include". "searched" lists where Kiln looked for a toolkit. */
+  const char* (*tool)(kiln_step* step, const char* name, size_t index);
+  /* Entry `index`, as NAME=VALUE, of the environment for programs that the step runs; or NULL. */
+  const char* (*variable)(kiln_step* step, size_t index);
+  /* An empty folder that is removed after the step, or NULL if none can be made. */
+  const char* (*temp_dir)(kiln_step* step);
+
+  void (*report)(kiln_step* step, uint32_t kind, const char* text);
+  /* Only prepared IR may have more than one output. */
+  void (*add_output)(kiln_step* step, const char* data, size_t size);
+};
+
+typedef struct kiln_option_spec {
+  size_t struct_size;
+  const char* name;
+  uint32_t type;             /* A kiln_option_type. */
+  const char* default_value; /* NULL for none. */
+  const char* help;
+} kiln_option_spec;
+
+/* Lives as long as the plugin is loaded. Its functions return a kiln_step_status. */
+typedef struct kiln_backend {
+  size_t struct_size;
+  const char* name;
+  const char* description;
+  uint32_t reads;  /* A set of formats. */
+  uint32_t writes; /* A set of formats. */
+  int links;       /* It takes several inputs. */
+  /* Open it when a worker starts, so that what it loads gets the same addresses every time. */
+  int opens_early;
+  const kiln_option_spec* const* options; /* Options of its own. */
+  size_t option_count;
+
+  /* Optional. Called once before the first `run`, with a step that has no inputs and no options.
+   * Log a version, or decline and log what is missing. `*state` goes to `run` and `close`. */
+  int (*open)(kiln_step* step, void** state);
+  /* Called from several threads at once only with `isolation = "none"`. */
+  int (*run)(kiln_step* step, void* state);
+  void (*close)(void* state); /* Optional. */
+} kiln_backend;
+
+typedef struct kiln_plugin {
+  size_t struct_size;
+  uint32_t abi_version; /* KILN_PLUGIN_ABI_VERSION. These two fields never move. */
+  const kiln_backend* const* backends;
+  size_t backend_count;
+} kiln_plugin;
+
+/* The one symbol that a plugin exports. */
+__attribute__((visibility("default"))) const kiln_plugin* kiln_plugin_entry(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KILN_BACKENDS_PLUGIN_H_ */
