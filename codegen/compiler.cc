@@ -40,9 +40,9 @@ struct Request {
   std::span<const Source> sources;
 };
 
-// The time from which a source of a batch counts its timeout. It does not wait for its own batch on
-// its own time, or no batch could be longer than the timeout. Thread-safe.
-class BatchClock {
+// Runs the sources of one call on the scheduler's threads. A source's timeout does not count its
+// wait behind the others, or no batch could take longer than the timeout. Thread-safe.
+class Batch {
  public:
   Patience PatienceOf(const Engine::Call& call) const {
     Patience patience = call.patience;
@@ -53,6 +53,7 @@ class BatchClock {
   std::optional<Result<Artifact>> Run(Engine& engine, const Request& request,
                                       const Scheduler::Turn& turn) {
     Engine::Call call = *request.call;
+    call.folder = folder_;
     call.patience = PatienceOf(call);
     if (call.patience.HasRunOut()) return engine.Run(call, request.sources, &turn);
     ++running_;
@@ -63,6 +64,7 @@ class BatchClock {
   }
 
  private:
+  const std::string folder_ = CurrentFolder();
   std::atomic<int> running_ = 0;
   std::atomic<Patience::Clock::time_point> last_end_ = Patience::Clock::now();
 };
@@ -74,7 +76,7 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
   std::mutex mutex;
   std::condition_variable changed;
   std::vector<size_t> finished;
-  BatchClock clock;
+  Batch batch;
 
   // The longest first, so that no core is left with one long job at the end.
   std::vector<size_t> order(requests.size());
@@ -86,7 +88,7 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
   tasks.reserve(order.size());
   for (const size_t i : order) {
     const auto run = [&, i](const Scheduler::Turn& turn) {
-      auto result = clock.Run(engine, requests[i], turn);
+      auto result = batch.Run(engine, requests[i], turn);
       if (!result) return false;
       const std::scoped_lock lock(mutex);
       results[i] = std::move(*result);
@@ -94,7 +96,7 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
       changed.notify_one();
       return true;
     };
-    tasks.push_back({run, [&, i] { return clock.PatienceOf(*requests[i].call).HasRunOut(); }});
+    tasks.push_back({run, [&, i] { return batch.PatienceOf(*requests[i].call).HasRunOut(); }});
   }
   engine.scheduler().Submit(std::move(tasks));
 
@@ -168,6 +170,7 @@ std::future<Result<Artifact>> Compiler::CompileAsync(Source source, Target targe
     promise->set_value(prepared.error());
     return future;
   }
+  prepared->folder = CurrentFolder();
   std::vector<Scheduler::Task> task(1);
   task[0].is_overdue = [patience = prepared->patience] { return patience.HasRunOut(); };
   task[0].run = [&engine, promise, prepared = std::move(*prepared),

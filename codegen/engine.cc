@@ -84,11 +84,16 @@ Digest DigestOfLayers(const Target& target, const CompileOptions& options) {
 
 Engine::Engine(Setup setup)
     : setup_(std::move(setup)),
-      surroundings_{setup_.environment, setup_.hello.installation.toolkit.root,
+      surroundings_{{},
+                    setup_.hello.installation.toolkit.root,
                     setup_.hello.installation.toolkit.empty_homes},
       executor_(MakeExecutor(setup_)),
       runner_(OpenStores(), *executor_),
-      scheduler_(setup_.workers) {}
+      scheduler_(setup_.workers) {
+  for (const auto& [name, value] : setup_.environment) {
+    if (!value.empty()) surroundings_.variables.emplace(name, value);
+  }
+}
 
 Result<std::unique_ptr<Engine>> Engine::Create(Setup setup) {
   auto engine = std::make_unique<Engine>(std::move(setup));
@@ -101,7 +106,7 @@ Result<std::unique_ptr<Engine>> Engine::Create(Setup setup) {
         KILN_TRY(engine->setup_.table.Add(spec));
     }
   }
-  KILN_TRY(engine->Merge({}, {}, CurrentFolder()));
+  KILN_TRY(engine->Merge({}, {}));
   return engine;
 }
 
@@ -137,19 +142,18 @@ Result<std::vector<BackendFacts>> Engine::Backends(bool from_cache) {
 }
 
 Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
-                                                        const CompileOptions& options,
-                                                        const std::string& folder) {
+                                                        const CompileOptions& options) {
   const Digest layers = DigestOfLayers(target, options);
   std::shared_ptr<const CallPolicy> known;
   if (const std::scoped_lock lock(mutex_); policies_.contains(layers)) known = policies_[layers];
-  if (known != nullptr && known->settings.OptionsFilesAreCurrent(folder)) return known;
+  if (known != nullptr && known->settings.OptionsFilesAreCurrent()) return known;
 
   Settings settings;
-  const Places places = {Variable(setup_.environment, "HOME"), folder};
+  const std::string home = Variable(setup_.environment, "HOME");
   for (const RawSettings& raw :
        {setup_.raw, AtLayer(options.defaults, Layer::kHost),
         AtLayer(target.attributes(), Layer::kTarget), AtLayer(options.options, Layer::kCall)}) {
-    KILN_TRY(settings.Add(raw, setup_.table, places));
+    KILN_TRY(settings.Add(raw, setup_.table, home));
   }
   KILN_TRY(CallPolicy merged, CallPolicy::Create(setup_.table, std::move(settings)));
   for (const OptionSpec& spec : BuiltinOptions()) {
@@ -166,9 +170,9 @@ Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
 Result<Engine::Call> Engine::Prepare(const Target& target, const CompileOptions& options,
                                      bool is_link, const std::string& arch) {
   Call call = {.goal = {.output = OutputOf(options.emit), .is_link = is_link},
-               .folder = CurrentFolder(),
                .patience = {.start = Patience::Clock::now(), .stop = options.stop}};
-  KILN_TRY(call.policy, Merge(target, options, call.folder));
+  KILN_TRY(call.policy, Merge(target, options));
+  if (call.policy->embeds_folder) call.folder = CurrentFolder();
   call.patience.timeout = call.policy->timeout;
   if (!arch.empty()) {
     KILN_TRY(const Arch parsed, Arch::Parse(arch));

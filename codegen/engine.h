@@ -21,7 +21,7 @@ class Engine {
   struct Call {
     std::shared_ptr<const CallPolicy> policy;
     Goal goal;
-    std::string folder;
+    std::string folder;  // As in `Job`. A call that runs on another thread must fill it in.
     Patience patience;
   };
 
@@ -47,8 +47,7 @@ class Engine {
  private:
   CachingRunner::Config OpenStores();
   Result<std::shared_ptr<const CallPolicy>> Merge(const Target& target,
-                                                  const CompileOptions& options,
-                                                  const std::string& folder);
+                                                  const CompileOptions& options);
   Job MakeJob(const Call& call, std::span<const Source> sources) const;
   Facts RunJob(const CallPolicy& policy, const Job& job, const Scheduler::Turn* turn);
 

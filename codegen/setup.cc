@@ -46,7 +46,7 @@ Status ReadLayers(const CompilerConfig& config, Setup& setup) {
     return spec == nullptr || !(spec->Is(kOfCore) || spec->Is(kOfCompiler));
   });
   Settings settings;
-  KILN_TRY(settings.Add(core, setup.table, {Variable(setup.environment, "HOME")}));
+  KILN_TRY(settings.Add(core, setup.table, Variable(setup.environment, "HOME")));
   KILN_TRY(setup.fixed, Policy::Merge(setup.table, settings.list));
   return {};
 }

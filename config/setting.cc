@@ -23,8 +23,8 @@ bool IsMacro(std::string_view name) {
 
 class Resolver {
  public:
-  Resolver(Settings& settings, const OptionTable& table, const Places& places)
-      : settings_(settings), table_(table), places_(places) {}
+  Resolver(Settings& settings, const OptionTable& table, std::string_view home)
+      : settings_(settings), table_(table), home_(home) {}
 
   // Within a layer, an option set by name beats one set by a vendor flag. Macros keep their order.
   Status AddAll(const RawSettings& all) {
@@ -40,7 +40,7 @@ class Resolver {
     if (spec == nullptr) return Unknown(raw);
     if (raw.layer == Layer::kTarget && spec->Is(kTrusted)) return Untrusted(spec->name);
     const bool is_variable = raw.layer == Layer::kVariable || raw.layer == Layer::kHostVariable;
-    Result<Strings> values = ParseValue(*spec, given, {raw.folder, places_.home, is_variable});
+    Result<Strings> values = ParseValue(*spec, given, {raw.folder, home_, is_variable});
     if (!values) return BadValue(*spec, given, values.error());
 
     const bool holds_for_all = spec->Is(kOfCore) || spec->Is(kOfRoute) || spec->Is(kOfCompiler);
@@ -72,9 +72,9 @@ class Resolver {
   Result<std::string> ReadOptionsFile(const RawSetting& raw, const std::string& name) {
     if (raw.layer == Layer::kTarget) return Untrusted("the flag --options-file");
     const std::string beside = JoinPath(raw.folder, name);
-    const std::string path = IsFile(JoinPath(places_.folder, beside)) ? beside : name;
+    const std::string path = IsFile(beside) ? beside : name;
     if (path != beside) settings_.options_files.emplace_back(beside, std::nullopt);
-    KILN_TRY(std::string text, ReadFile(JoinPath(places_.folder, path), kLargestOptionsFile));
+    KILN_TRY(std::string text, ReadFile(path, kLargestOptionsFile));
     settings_.options_files.emplace_back(path, text);
     return text;
   }
@@ -141,7 +141,7 @@ class Resolver {
 
   Settings& settings_;
   const OptionTable& table_;
-  const Places& places_;
+  std::string_view home_;
   std::vector<Setting> later_;  // These follow the settings that flags made.
 };
 
@@ -166,13 +166,13 @@ RawSettings AtLayer(const Options& options, Layer layer) {
   return raw;
 }
 
-Status Settings::Add(const RawSettings& raw, const OptionTable& table, const Places& places) {
-  return Resolver(*this, table, places).AddAll(raw);
+Status Settings::Add(const RawSettings& raw, const OptionTable& table, std::string_view home) {
+  return Resolver(*this, table, home).AddAll(raw);
 }
 
-bool Settings::OptionsFilesAreCurrent(const std::string& folder) const {
-  return std::ranges::all_of(options_files, [&](const auto& file) {
-    const Result<std::string> text = ReadFile(JoinPath(folder, file.first), kLargestOptionsFile);
+bool Settings::OptionsFilesAreCurrent() const {
+  return std::ranges::all_of(options_files, [](const auto& file) {
+    const Result<std::string> text = ReadFile(file.first, kLargestOptionsFile);
     return text ? *text == file.second : !file.second;
   });
 }

@@ -43,12 +43,6 @@ using RawSettings = std::vector<RawSetting>;
 // Gives each option the layer, and the layer's name as its origin where it has none.
 RawSettings AtLayer(const Options& options, Layer layer);
 
-// What paths in values are resolved against.
-struct Places {
-  std::string home;    // What "~" means.
-  std::string folder;  // The caller's working folder, for options files.
-};
-
 struct Settings {
   std::vector<Setting> list;
   Strings warnings;
@@ -56,9 +50,10 @@ struct Settings {
   std::vector<std::pair<std::string, std::optional<std::string>>> options_files;
 
   // Checks each name and value, reads options files, and turns vendor flags into options.
-  Status Add(const RawSettings& raw, const OptionTable& table, const Places& places = {});
-  // Whether a caller in `folder` would read the same options files again.
-  bool OptionsFilesAreCurrent(const std::string& folder) const;
+  // `home` is what "~" means.
+  Status Add(const RawSettings& raw, const OptionTable& table, std::string_view home = "");
+  // Whether the options files would read the same again.
+  bool OptionsFilesAreCurrent() const;
 };
 
 // A step's place on its route, which decides the settings that it sees. A backend's own settings

@@ -54,6 +54,7 @@ Facts LocalRunner::Run(Job job) {
     }
   }
   job.sources = sources;
+  if (job.folder.empty()) job.folder = CurrentFolder();
   // A damaged work file can crash a library, which only a worker may risk.
   if (!registry_.installation().is_isolated) job.work_dir.clear();
   return Compile(job, *policy);

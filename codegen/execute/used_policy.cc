@@ -33,7 +33,6 @@ std::vector<UsedOption> HonouredByRoute(const Record& record, const Goal& goal,
   const auto honour_if = [&](OptionName key, bool holds) {
     if (holds && policy.IsSet(key)) honoured.push_back({key.name, policy.List(key)});
   };
-  honour_if(option::kArch, true);
   honour_if(option::kName, true);
   for (const TextKey key : {option::kBackend, option::kAssembler}) {
     honour_if(key, policy.Get(key) == "auto" || Contains(record.contents.route, policy.Get(key)));

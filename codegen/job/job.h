@@ -46,7 +46,8 @@ struct Job {
   std::span<const Source> sources;  // With none, the job lists the backends.
   std::span<const Setting> settings;
   Goal goal;
-  std::string folder;  // The caller's working folder.
+  // The caller's working folder; empty for the calling thread's, which spares a hit a system call.
+  std::string folder;
 
   // These change no output.
   std::string dump_folder;  // For a reproducer; empty for none.

@@ -24,7 +24,8 @@ Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings setting
     const bool is_for_one = !setting.backend.empty();
     if (!spec.Is(kSecret)) call.for_job.push_back(setting);
     call.has_backend_settings = call.has_backend_settings || is_for_one;
-    if (setting.values.empty()) continue;
+    // No route can miss the arch.
+    if (setting.values.empty() || spec.name == option::kArch) continue;
     if ((is_for_one || policy.IsDecidedBy(setting)) && setting.values[0] != "false") {
       call.uses_cache = call.uses_cache && !spec.Is(kSideEffect);
       call.embeds_folder = call.embeds_folder || spec.Is(kEmbedsFolder);

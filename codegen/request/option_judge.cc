@@ -1,7 +1,7 @@
 #include "kiln/codegen/request/option_judge.h"
 
 #include <algorithm>
-#include <deque>
+#include <list>
 
 #include "kiln/config/values.h"
 
@@ -240,7 +240,7 @@ class Judge {
   const CallPolicy& call_;
   const Record& record_;
   const bool is_done_;
-  std::deque<Policy> policies_;
+  std::list<Policy> policies_;
   std::vector<Stage> stages_;
   Strings warnings_;
 };

@@ -9,17 +9,12 @@ void AddOnce(Strings& list, std::string text) {
   if (!Contains(list, text)) list.push_back(std::move(text));
 }
 
-bool IsSet(const Environment& environment, std::string_view name) {
-  const auto found = environment.find(name);
-  return found != environment.end() && !Trim(found->second).empty();
-}
-
-void AddWithheldVariables(const StepFacts& step, const Environment& environment,
+void AddWithheldVariables(const StepFacts& step, const Surroundings& surroundings,
                           Strings& warnings) {
   for (std::string_view rest = step.withheld_variables; !rest.empty();) {
     const std::string_view name = rest.substr(0, rest.find(' '));
     rest.remove_prefix(std::min(name.size() + 1, rest.size()));
-    if (!IsSet(environment, name)) continue;
+    if (!surroundings.variables.contains(name)) continue;
     AddOnce(warnings, Fmt("the variable {} has no effect: Kiln withholds it from {}; unset it, and "
                           "give flags and folders by extra_options",
                           name, step.backend));
@@ -32,12 +27,12 @@ Strings Shortfalls(const CallPolicy& call, const Surroundings& surroundings, con
   for (const std::string& name : surroundings.empty_homes) {
     warnings.push_back(
         Fmt("{}={} has no effect: there is no CUDA toolkit there{}", name,
-            surroundings.environment.at(name),
+            surroundings.variables.at(name),
             surroundings.toolkit.empty() ? "" : ", so Kiln uses " + surroundings.toolkit));
   }
   if (facts.record == nullptr) return warnings;
   for (const StepFacts& step : facts.record->steps) {
-    AddWithheldVariables(step, surroundings.environment, warnings);
+    AddWithheldVariables(step, surroundings, warnings);
     if (!step.is_on_route) continue;
     for (const std::string& text : step.warnings) AddOnce(warnings, text);
     if (step.approximations.empty()) continue;

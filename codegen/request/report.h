@@ -4,15 +4,17 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 
 #include "kiln/codegen/request/call_policy.h"
-#include "kiln/support/environment.h"
 
 namespace kiln {
 
 // What holds for every call of one Compiler.
 struct Surroundings {
-  Environment environment;
+  // The variables that are not empty. Every call looks a few up.
+  std::unordered_map<std::string_view, std::string_view> variables;
   std::string toolkit;                // Its folder; empty if none was found.
   Strings empty_homes;                // Variables that name a toolkit where there is none.
   std::optional<Error> remote_cache;  // Why the one that `cache_url` names cannot be used.

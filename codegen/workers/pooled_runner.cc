@@ -129,6 +129,7 @@ PooledRunner::~PooledRunner() {
 }
 
 Facts PooledRunner::Run(Job job) {
+  if (job.folder.empty()) job.folder = CurrentFolder();
   if (job.work_dir.empty()) job.work_dir = config_.hello.installation.temp_root + "/work";
   while (true) {
     if (job.patience.HasRunOut()) return Facts::Failure(job.Interrupted("waiting for its turn"));

@@ -19,7 +19,7 @@ struct Layers {
     for (const RawSettings& layer :
          {AtLayer(call, Layer::kCall), from_file, AtLayer(host, Layer::kHost), from_variables,
           AtLayer(attributes.attributes(), Layer::kTarget)}) {
-      KILN_TRY(settings.Add(layer, table, {"/home/user"}));
+      KILN_TRY(settings.Add(layer, table, "/home/user"));
     }
     if (warnings != nullptr) *warnings = settings.warnings;
     return Policy::Merge(table, settings.list, {backends});
