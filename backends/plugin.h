@@ -73,7 +73,10 @@ enum kiln_report {
   /* Under reference_math: an approximate function or instruction that the input spells out. */
   KILN_REPORT_APPROXIMATION = 16,
   /* Why this worker must run no further job. */
-  KILN_REPORT_WORKER_SPOILED = 17
+  KILN_REPORT_WORKER_SPOILED = 17,
+  /* A faster way that the step is about to take. If the worker then crashes or passes a memory
+   * limit, the job runs once more with the option `shortcuts` false. */
+  KILN_REPORT_SHORTCUT = 18
 };
 
 /* What a backend declares about itself. Each is one bit of `kiln_backend::traits`. */
@@ -130,7 +133,8 @@ struct kiln_step {
   /* Whether someone set the option, to any value. */
   int (*option_is_set)(kiln_step* step, const char* name);
   /* Path `index` of a part of the toolkit, or NULL: "nvrtc", "nvrtc_builtins", "nvvm", "nvjitlink",
-   * "libdevice", "ptxas", "nvcc", "include". "searched" lists where Kiln looked for a toolkit. */
+   * "libdevice", "ptxas", "nvcc", "include". "searched" lists where Kiln looked for a toolkit, and
+   * "parking" is Kiln's own library for its nvcc backend. */
   const char* (*tool)(kiln_step* step, const char* name, size_t index);
   /* Entry `index`, as NAME=VALUE, of the host's environment; or NULL. A stored result then serves
    * only hosts with the same environment, so prefer `get_variable`. */

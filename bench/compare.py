@@ -61,12 +61,13 @@ def rows(corpus: str) -> list[Row]:
             "one",
             "the workload, one core",
             "cuda.core",
-            5,
+            4.5,
             Side(wide.line, True),
             core("modules"),
             True,
         ),
-        Row("pool", every, "cuda.core, a process a core", 3, wide, core("modules", CORES), True),
+        Row("floor", "the workload, one core", "Kiln without libcu++", 0.95, Side(wide.line, True), (Side(f"kiln_batch {lean}", True),)),
+        Row("pool", every, "cuda.core, a process a core", 4, wide, core("modules", CORES), True),
         Row("serial", every, "cuda.core, serial", 30, wide, core("modules")),
         Row("cupy", every, "CuPy, serial", 30, wide, (Side("cupy_batch", True),)),
         pair(
@@ -74,8 +75,11 @@ def rows(corpus: str) -> list[Row]:
             "a new kernel in a fresh process, preamble on disk",
             "NVRTC",
             6,
-            "fresh_processes",
+            "fresh_processes encoder_float32_layer_norm warm",
         ),
+        pair("first", "the first small TVM kernel: a fresh process, an empty cache", "NVRTC", 8, "fresh_processes encoder_float32_layer_norm empty"),
+        pair("first_half", "the same in float16", "NVRTC", 8, "fresh_processes prefill_float16_rms_norm empty"),
+        pair("cub", "a CUB kernel in a fresh process, preamble on disk", "NVRTC", 3, "fresh_processes cub warm"),
         Row(
             "tvm",
             "a tuning round of 32 modules, time in the callback",
@@ -117,11 +121,12 @@ def rows(corpus: str) -> list[Row]:
             (Side("nvrtc_batch whole", True),),
             True,
         ),
+        Row("edit", "the same with one kernel edited, one core", "its cold compile", 4, Side("one_kernel_edited", True), (Side("one_kernel_edited", True, "peer"),)),
         Row(
             "lean",
             "the workload without libcu++, one core",
             "cuda.core",
-            1.3,
+            1.1,
             Side(f"kiln_batch {lean}", True),
             core(lean),
             True,
@@ -238,7 +243,7 @@ def draw(figures: dict[str, Any], path: str) -> None:
     names = [f"{row.work} / {row.against}" for row in shown]
     ratios = [figures[row.key]["peer"] / figures[row.key]["kiln"] for row in shown]
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kiln", "font.size": 9})
-    figure, axes = pyplot.subplots(figsize=(9, 5), layout="constrained")
+    figure, axes = pyplot.subplots(figsize=(9, 6), layout="constrained")
     axes.bar_label(
         axes.barh(names, ratios, log=True, color="#c8553d", label="measured"),
         fmt="%.3gx",

@@ -123,8 +123,9 @@ def cupy_batch() -> Figures:
     }
 
 
-def first_compile(who: str, number: str) -> Figures:
-    text = workload.source("encoder_float32_layer_norm").replace("_kernel", f"_kernel{number}")
+def first_compile(who: str, what: str, number: str) -> Figures:
+    text = workload.CUB if what == "cub" else workload.source(what)
+    text = text.replace("_kernel", f"_kernel{number}")
     if who == "kiln":
         return {"seconds": timed(lambda: with_kiln([text]))}
     return {
@@ -132,15 +133,27 @@ def first_compile(who: str, number: str) -> Figures:
     }
 
 
-def fresh_processes() -> Figures:
-    def seconds(who: str, number: int) -> float:
-        command = [sys.executable, __file__, "first_compile", who, str(number)]
-        return float(json.loads(subprocess.check_output(command))["seconds"])
+def fresh_processes(what: str, cache: str) -> Figures:
+    """`cache` is "empty", or "warm" for one that holds the preamble."""
 
-    seconds("kiln", 99)  # Leaves the preamble on disk.
+    def seconds(who: str, number: int) -> float:
+        command = [sys.executable, __file__, "first_compile", who, what, str(number)]
+        own = {"KILN_CACHE_DIR": f"{os.environ['XDG_CACHE_HOME']}/{number}"}
+        environment = os.environ | (own if cache == "empty" else {})
+        return float(json.loads(subprocess.check_output(command, env=environment))["seconds"])
+
+    seconds("kiln", 99)
     pairs = [(seconds("kiln", i), seconds("nvrtc", i)) for i in range(7)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     return {"seconds": ours, "peer": theirs}
+
+
+def one_kernel_edited() -> Figures:
+    text = workload.source("whole")
+    body = text.index(") {\n", text.index("__global__", len(text) // 2)) + len(") {\n")
+    edited = text[:body] + "  if (blockIdx.z > 9000) return;\n" + text[body:]
+    cold = timed(lambda: with_kiln([text]))
+    return {"seconds": timed(lambda: with_kiln([edited])), "peer": cold}
 
 
 def bare_kernel() -> Figures:

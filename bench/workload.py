@@ -15,6 +15,15 @@ BARE = """extern "C" __global__ void __launch_bounds__(256) k(float* x, const fl
 }
 """
 
+CUB = """#include <cub/block/block_reduce.cuh>
+extern "C" __global__ void sum_kernel(const float* x, float* total) {
+  using Reduce = cub::BlockReduce<float, 256>;
+  __shared__ Reduce::TempStorage storage;
+  const float sum = Reduce(storage).Sum(x[blockIdx.x * 256 + threadIdx.x]);
+  if (threadIdx.x == 0) atomicAdd(total, sum);
+}
+"""
+
 
 def manifest() -> dict[str, Any]:
     content: dict[str, Any] = json.loads((FOLDER / "manifest.json").read_text())

@@ -6,11 +6,15 @@
 #include "kiln/codegen/workers/locate.h"
 #include "kiln/config/config_file.h"
 #include "kiln/config/variables.h"
+#include "kiln/support/memory.h"
 #include "kiln/support/shared_library.h"
 #include "kiln/support/this_process.h"
 
 namespace kiln {
 namespace {
+
+// Twice what a worker needs for a large kernel, which leaves half of the memory to the host.
+constexpr uint64_t kMemoryForEachWorker = uint64_t{512} << 20;
 
 std::string Absolute(const std::string& path) {
   return path.empty() ? "" : JoinPath(CurrentFolder(), path);
@@ -88,6 +92,10 @@ Status FindTools(const CompilerConfig& config, Setup& setup) {
     installation.ir_plugin = *found;
   }
 
+  if (auto found = LocateCompanion("libkiln_parking.so", "backends/nvcc", setup.environment)) {
+    installation.toolkit.parts.push_back({"parking", {*found}});
+  }
+
   // Kiln's own code shapes the output too.
   installation.is_isolated = fixed.Get(option::kIsolation) != "none";
   setup.hello.programs = {installation.is_isolated && setup.worker ? *setup.worker : module,
@@ -115,7 +123,8 @@ Result<Setup> Setup::Read(CompilerConfig config) {
                         ? Absolute(setup.fixed.Get(option::kCacheDir))
                         : DefaultCacheDir(setup.environment);
   const int64_t workers = setup.fixed.Get(option::kWorkers).value_or(0);
-  setup.workers = workers > 0 ? workers : UsableCores();
+  const auto affordable = static_cast<int64_t>(UsableMemory() / kMemoryForEachWorker);
+  setup.workers = workers > 0 ? workers : std::clamp<int64_t>(affordable, 1, UsableCores());
   return setup;
 }
 

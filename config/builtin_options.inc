@@ -146,7 +146,7 @@ KILN_OPTION(kDumpDir, "dump_dir", kPath, "", kLimit | kSideEffect, "",
 
 // Precompiled headers
 KILN_OPTION(kPrecompilePreamble, "precompile_preamble", kBool, "true", 0, "",
-    "Precompile a source's leading includes where that is likely to pay.")
+    "Read a source's leading includes once for many compiles, where that is likely to pay.")
 KILN_OPTION(kPch, "pch", kBool, "false", kSideEffect, "pch",
     "NVRTC's own automatic PCH, in place of Kiln's. It does not notice edited headers.")
 KILN_OPTION(kCreatePch, "create_pch", kPath, "", kWrites, "create-pch",
@@ -163,6 +163,8 @@ KILN_OPTION(kInstantiateTemplatesInPch, "instantiate_templates_in_pch", kBool, "
     "Instantiate templates before a PCH file is written.")
 
 // The cache
+KILN_OPTION(kShortcuts, "shortcuts", kBool, "true", kOfCore | kInKey, "",
+    "Take the faster ways that give the same code. With false, each step is a plain call of its tool.")
 KILN_OPTION(kCache, "cache", kBool, "true", kOfCore, "", "Look results up, and store them.")
 KILN_OPTION(kNoCache, "no_cache", kBool, "false", kOfCore, "no-cache", "The opposite of cache.")
 KILN_OPTION(kCacheDir, "cache_dir", kPath, "", kFixed, "",

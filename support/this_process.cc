@@ -4,7 +4,6 @@
 #include <malloc.h>
 #include <sched.h>
 #include <sys/auxv.h>
-#include <sys/personality.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -14,12 +13,11 @@
 #include <system_error>
 
 #include "kiln/support/file.h"
+#include "kiln/support/memory.h"
 #include "kiln/support/process.h"
 
 namespace kiln {
 namespace {
-
-constexpr unsigned kQueryPersonality = 0xffffffff;
 
 Strings WordsOf(const std::string& path) {
   const Result<std::string> text = ReadFile(path);
@@ -85,11 +83,6 @@ int UsableCores() {
 
 bool StandardErrorIsTerminal() { return isatty(STDERR_FILENO) != 0; }
 
-bool AddressesAreFixed() {
-  const int current = personality(kQueryPersonality);
-  return current != -1 && (current & ADDR_NO_RANDOMIZE) != 0;
-}
-
 Result<std::thread> StartThread(std::function<void()> body) {
   sigset_t all, before;
   sigfillset(&all);
@@ -106,20 +99,6 @@ Result<std::thread> StartThread(std::function<void()> body) {
 
 bool DetachWorkingFolder() { return unshare(CLONE_FS) == 0; }
 
-void RestartWithFixedAddresses(char** arguments) {
-  // The second run has an argument more, because a sandbox may accept the call and then drop it.
-  if (arguments[1] != nullptr) return;
-  const int current = personality(kQueryPersonality);
-  if (current == -1 || personality(current | ADDR_NO_RANDOMIZE) == -1) return;
-  // The stack limit decides where libraries are placed.
-  rlimit stack = {};
-  getrlimit(RLIMIT_STACK, &stack);
-  stack.rlim_cur = std::min<rlim_t>(stack.rlim_max, rlim_t{256} << 20);
-  setrlimit(RLIMIT_STACK, &stack);
-  execl(RealPath("/proc/self/exe").c_str(), arguments[0], "--restarted", nullptr);
-  personality(current);
-}
-
 void PrepareForCompiling() {
   for (const std::string& name : ListFolder("/proc/self/fd")) {
     const auto descriptor = static_cast<int>(ParseInteger(name).value_or(0));
@@ -128,8 +107,15 @@ void PrepareForCompiling() {
   fcntl(kPassedDescriptor, F_SETFD, FD_CLOEXEC);
   const rlimit none = {0, 0};
   setrlimit(RLIMIT_CORE, &none);
+  // Compilers recurse deeply. Linux leaves a stack at least 128 MiB to grow into.
+  rlimit stack = {};
+  getrlimit(RLIMIT_STACK, &stack);
+  stack.rlim_cur = std::min<rlim_t>(stack.rlim_max, rlim_t{120} << 20);
+  if (!AddressSpaceIsLimited()) setrlimit(RLIMIT_STACK, &stack);
+  // When memory runs out, the kernel should end a worker and not its host.
+  std::ignore = WriteFile("/proc/self/oom_score_adj", "1000");
   // Compilers allocate and free the same few megabytes for every job. Keeping them saves the page
-  // faults, and leaves the mapped area to libraries, whose addresses must repeat.
+  // faults.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 128 << 20);
   mallopt(M_TOP_PAD, 4 << 20);

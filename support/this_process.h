@@ -21,7 +21,6 @@ std::string StartedAs();
 // Cores that the affinity mask and the cgroup's quota allow; at least 1.
 int UsableCores();
 bool StandardErrorIsTerminal();
-bool AddressesAreFixed();
 
 // A thread with every signal blocked, so that the host's handlers run on the host's threads.
 Result<std::thread> StartThread(std::function<void()> body);
@@ -32,10 +31,7 @@ bool DetachWorkingFolder();
 
 // For workers only.
 
-// Runs the program again with address randomisation off. Returns if it is off already, or if the
-// system refuses.
-void RestartWithFixedAddresses(char** arguments);
-// Closes what the host leaked, turns core dumps off, and tunes malloc for compilers.
+// Closes what the host leaked, turns core dumps off, and fits the stack and malloc to compilers.
 void PrepareForCompiling();
 void UnsetVariables(const std::vector<std::string>& names);
 // What was printed since the last call, when standard error is a capture file.

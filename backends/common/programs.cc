@@ -9,9 +9,8 @@ constexpr size_t kMostToolOutput = size_t{64} << 20;
 
 }  // namespace
 
-Result<std::string> RunTool(const Step& step, const Strings& arguments,
-                            const Environment& environment, const std::string& folder) {
-  step.Report(KILN_REPORT_READ, arguments[0]);
+Result<std::string> RunProgram(const Strings& arguments, const Environment& environment,
+                               const std::string& folder) {
   KILN_TRY(Process process, Process::Spawn({arguments, environment, folder}));
   const Process::Exit exit = process.Wait();
   std::string output = process.Output(kMostToolOutput);
@@ -20,6 +19,12 @@ Result<std::string> RunTool(const Step& step, const Strings& arguments,
     output += Fmt("{} {}\n", NameOf(arguments[0]), exit.description);
   }
   return Error{ErrorCode::kCompileFailed, output};
+}
+
+Result<std::string> RunTool(const Step& step, const Strings& arguments,
+                            const Environment& environment, const std::string& folder) {
+  step.Report(KILN_REPORT_READ, arguments[0]);
+  return RunProgram(arguments, environment, folder);
 }
 
 StepResult<Assembled> RunPtxas(const Step& step, std::string_view ptx, const Strings& flags) {

@@ -12,7 +12,9 @@ namespace kiln {
 inline constexpr const char* kSystemPath = "/usr/local/bin:/usr/bin:/bin";
 
 // Runs a program to its end and returns what it printed. On failure that is the error's message.
-// The step's result depends on the program's file.
+Result<std::string> RunProgram(const Strings& arguments, const Environment& environment,
+                               const std::string& folder);
+// The same, and the step's result depends on the program's file.
 Result<std::string> RunTool(const Step& step, const Strings& arguments,
                             const Environment& environment, const std::string& folder);
 

@@ -1,5 +1,8 @@
 #include "kiln/backends/common/step.h"
 
+#include "kiln/support/file.h"
+#include "kiln/support/this_process.h"
+
 namespace kiln {
 namespace {
 
@@ -45,6 +48,13 @@ Environment Step::Variables(std::initializer_list<const char*> names) const {
 Result<std::string> Step::TempDir() const {
   if (const char* path = raw_->temp_dir(raw_)) return std::string(path);
   return Error{ErrorCode::kSystem, "cannot make a temporary folder; set TMPDIR to a writable one"};
+}
+
+Result<std::string> Step::WorkerDir() const {
+  KILN_TRY(const std::string temp, TempDir());
+  const std::string folder = Fmt("{}/worker-{}", FolderOf(temp), ProcessId());
+  KILN_TRY(MakeFolders(folder, 0700));
+  return folder;
 }
 
 void Step::ReportFlags(const Strings& flags) const {

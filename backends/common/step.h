@@ -59,6 +59,8 @@ class Step {
   // Those of the host's variables with these `names` that are set. The result depends on them.
   Environment Variables(std::initializer_list<const char*> names) const;
   Result<std::string> TempDir() const;
+  // A folder of this process that outlasts the step. It is removed with the pool of workers.
+  Result<std::string> WorkerDir() const;
 
   void Report(kiln_report kind, const std::string& text) const {
     raw_->report(raw_, kind, text.c_str());

@@ -107,6 +107,8 @@ void Report(kiln_step* step, uint32_t kind, const char* text) {
     call.reply.doubt = *text != '\0' ? text : "another backend may take it";
   } else if (kind == KILN_REPORT_WORK_FILE) {
     if (call.request.on_work_file) call.request.on_work_file();
+  } else if (kind == KILN_REPORT_SHORTCUT) {
+    if (call.request.on_shortcut) call.request.on_shortcut();
   } else if (kind == KILN_REPORT_DUMP) {
     const char* end = std::strchr(text, '\n');
     if (call.request.on_dump && end != nullptr) call.request.on_dump({text, end}, end + 1);

@@ -50,6 +50,7 @@ struct StepRequest {
   VariableSet* variables = nullptr;
   std::function<void(const Strings& flags_so_far)> on_flag;  // Called at once: the step may crash.
   std::function<void()> on_work_file;
+  std::function<void()> on_shortcut;
   std::function<void(std::string_view name, std::string_view text)> on_dump;
 };
 
@@ -63,6 +64,10 @@ struct StepReply {
   // The texts of each kind of report.
   Strings honoured, ignored, approximations, warnings, flags, notes, lowered_names, kernels, archs,
       renamed;
+  void Fields(auto& archive) {
+    archive(outputs, log, honoured, ignored, approximations, warnings, flags, notes, lowered_names,
+            kernels, renamed);
+  }
 };
 
 // Builds a `kiln_step`, passes it to `call`, and collects the reports.

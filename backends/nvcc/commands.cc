@@ -13,6 +13,7 @@ Result<Commands> ListCommands(const Step& step, Strings arguments, const Environ
   KILN_TRY(const std::string listing, RunTool(step, arguments, environment, ""));
   Commands commands = {.environment = environment};
   for (std::string_view line : Lines(listing)) {
+    commands.has_messages = commands.has_messages || !line.starts_with("#$ ");
     if (!line.starts_with("#$ ")) continue;
     line = Trim(line.substr(3));
     const size_t end = std::ranges::find_if_not(line, IsWordCharacter) - line.begin();

@@ -11,6 +11,7 @@ namespace kiln::nvcc {
 struct Commands {
   Environment environment;     // As nvcc's profile changes it.
   std::vector<Strings> lines;  // The preprocessor, cicc and, for machine code, ptxas.
+  bool has_messages = false;   // nvcc also printed something of its own, such as a warning.
 };
 
 // `arguments` start with nvcc's path.

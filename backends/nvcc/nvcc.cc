@@ -4,7 +4,9 @@
 #include "kiln/backends/common/step.h"
 #include "kiln/backends/nvcc/commands.h"
 #include "kiln/backends/nvcc/dependencies.h"
+#include "kiln/backends/nvcc/parking/parking.h"
 #include "kiln/support/file.h"
+#include "kiln/support/wire.h"
 
 namespace kiln {
 namespace {
@@ -71,7 +73,7 @@ class Nvcc {
     return {};
   }
 
-  StepStatus Run(const Step& step) const {
+  StepStatus Run(const Step& step) {
     if (step.Get(option::kReferenceMath)) return Decline("it cannot honour reference_math");
     if (step.raw().name_expression_count > 0) return Decline("it takes no name expressions");
     if (step.Get(option::kFdeviceSyntaxOnly))
@@ -87,35 +89,63 @@ class Nvcc {
     step.ReportFlags(flags.list());
     step.ReportFlags(preprocessor.list());
 
-    KILN_TRY(const std::string temp, step.TempDir());
+    step.Honour(option::kPrecompilePreamble);
+    Status parked = nvcc::Parking::Allow(step);
+    KILN_TRY(const std::string temp, parked ? ReusedFolder(step) : step.TempDir());
     KILN_TRY(WriteInputs(step, preprocessor.list(), temp));
     Strings arguments = {program_, temp + "/source/input.cu", "--output-file=" + temp + "/output",
                          "--compiler-options=@" + temp + "/preprocessor"};
     Append(arguments, flags.list());
     const int64_t started_ns = WallClockNs();
     const Environment environment = ToolEnvironment(step, temp);
-    // If nvcc refuses its flags, the compile says so too.
-    const Result<nvcc::Commands> commands = nvcc::ListCommands(step, arguments, environment);
-    if (commands) {
-      nvcc::ReportPrograms(step, *commands);
-    } else {
-      step.Report(KILN_REPORT_UNCACHEABLE, "nvcc does not list the programs that it runs");
-    }
     nvcc::ReportResponseFiles(step, flags.list());
-    const Result<std::string> log = RunTool(step, arguments, environment, "");
+    const auto list_commands = [&] {
+      // If nvcc refuses its flags, the compile says so too.
+      Result<nvcc::Commands> commands = nvcc::ListCommands(step, arguments, environment);
+      if (commands) nvcc::ReportPrograms(step, *commands);
+      if (!commands) step.Report(KILN_REPORT_UNCACHEABLE, "nvcc does not list its programs");
+      return commands;
+    };
+    const auto report_headers = [&] {
+      const Result<std::string> rule = ReadFile(temp + "/dependencies");
+      if (rule) nvcc::ReportDependencies(step, *rule, folders, temp, started_ns);
+      if (!rule) step.Report(KILN_REPORT_UNCACHEABLE, "nvcc does not list the headers");
+    };
+
+    Result<std::string> log = Error();
+    if (parked) {
+      const Digest digest = Hash(Encode(arguments, preprocessor.list(), CurrentFolder()));
+      log = parking_.Compile(
+          step, {temp, Quoted(step.input().name), digest, list_commands, report_headers});
+      if (!log) parked = log.error();
+    } else {
+      std::ignore = list_commands();
+    }
+    if (!parked) {
+      step.Report(KILN_REPORT_NOTE, Fmt("no parked front end: {}", Trim(parked.error().message)));
+      log = RunTool(step, arguments, environment, "");
+      if (log) report_headers();
+    }
     const std::string text = ReplaceAll(
         ReplaceAll(log ? *log : log.error().message, temp + "/source/input.cu", step.input().name),
         temp + "/headers/", "");
     if (!log) return Failed(text);
     step.Log(text);
     KILN_TRY(const std::string output, ReadFile(temp + "/output"));
-    KILN_TRY(const std::string rule, ReadFile(temp + "/dependencies"));
-    nvcc::ReportDependencies(step, rule, folders, temp, started_ns);
     step.AddOutput(output);
     return {};
   }
 
  private:
+  // A parked front end has been told its file names, so each compile of a worker uses the same.
+  static Result<std::string> ReusedFolder(const Step& step) {
+    KILN_TRY(const std::string worker, step.WorkerDir());
+    const std::string folder = worker + "/nvcc";
+    RemoveTree(folder);
+    KILN_TRY(MakeFolders(folder, 0700));
+    return folder;
+  }
+
   static StepStatus WriteInputs(const Step& step, const Strings& flags, const std::string& temp) {
     std::string response = Fmt("-MD -MT output -MF {0}/dependencies -I{0}/headers\n", temp);
     for (const std::string& flag : flags) response += Quoted(flag) + "\n";
@@ -144,6 +174,7 @@ class Nvcc {
   }
 
   std::string program_;
+  nvcc::Parking parking_;
 };
 
 }  // namespace

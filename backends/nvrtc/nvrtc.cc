@@ -1,30 +1,13 @@
 // CUDA source to a cubin, PTX or LTO IR, through libnvrtc.
 #include "kiln/backends/common/step.h"
+#include "kiln/backends/nvrtc/compiler.h"
 #include "kiln/backends/nvrtc/dialect/like_nvcc.h"
 #include "kiln/backends/nvrtc/flags.h"
 #include "kiln/backends/nvrtc/library/library.h"
-#include "kiln/backends/nvrtc/preamble/precompiler.h"
 #include "kiln/backends/nvrtc/reference_math.h"
-#include "kiln/backends/nvrtc/shortcuts.h"
-#include "kiln/backends/nvrtc/spread/cores.h"
-#include "kiln/backends/nvrtc/spread/spread.h"
-#include "kiln/support/file.h"
 
 namespace kiln::nvrtc {
 namespace {
-
-// Before the call, which may not return. A later call has all of an earlier one's files.
-void Dump(const Step& step, const Program& program) {
-  if (!step.IsSet(option::kDumpDir)) return;
-  const auto dump = [&](std::string_view name, std::string_view text) {
-    step.Report(KILN_REPORT_DUMP, Fmt("{}\n{}", name, text));
-  };
-  dump("name", program.name);
-  dump("source.cu", program.source);
-  dump("flags", Join(program.flags, "\n"));
-  dump("name_expressions", Join(program.name_expressions, "\n"));
-  for (const auto& [name, text] : program.headers) dump("headers/" + name, text);
-}
 
 class Nvrtc {
  public:
@@ -52,7 +35,10 @@ class Nvrtc {
     step.ReportFlags(program.flags);
 
     const Strings asked = program.flags;
-    KILN_TRY(const Compiled compiled, CompileAsNvccWould(step, program));
+    const std::optional<Compiled> outcome = CompileProgram(step, library_, shortcuts_, program);
+    if (!outcome) return Busy();
+    const Compiled& compiled = *outcome;
+    for (const std::string& note : compiled.notes) step.Report(KILN_REPORT_NOTE, note);
     for (const std::string& flag : program.flags) {
       if (!Contains(asked, flag)) step.Report(KILN_REPORT_FLAG, flag);
     }
@@ -79,68 +65,8 @@ class Nvrtc {
   }
 
  private:
-  bool MayPrecompile(const Step& step) const {
-    // Full debug information describes the files themselves, and timings should show the real work.
-    return step.Get(option::kPrecompilePreamble) && step.raw().work_dir != nullptr &&
-           library_.has_pch() && library_.sees_files() && !SetsOwnPch(step) &&
-           !step.Get(option::kDebug) && !step.IsSet(option::kTime) &&
-           !step.IsSet(option::kFdeviceTimeTrace);
-  }
-
-  Compiled CompilePlainly(const Step& step, const Program& program) const {
-    // NVRTC adds to a trace that is there, and then fails to read it (13.0).
-    if (const std::string trace = step.Get(option::kFdeviceTimeTrace); !trace.empty()) {
-      RemoveFile(trace.ends_with(".json") ? trace : trace + ".json");
-    }
-    Compiled compiled = library_.Compile(program, [&](const std::string& path, int descriptor) {
-      ReportFile(step, path, descriptor);
-    });
-    compiled.is_plain = true;
-    return compiled;
-  }
-
-  StepResult<Compiled> CompileQuickly(const Step& step, const Program& program,
-                                      bool has_own_core = false) {
-    if (MayPrecompile(step)) {
-      Precompiler::Outcome outcome = precompiler_.Compile(step, library_, program, has_own_core);
-      if (outcome.busy) return Busy();
-      if (outcome.compiled) return std::move(*outcome.compiled);
-    }
-    return CompilePlainly(step, program);
-  }
-
-  // Leaves in `program` what was compiled last. A failure is always that of a plain compile.
-  StepResult<Compiled> CompileAsNvccWould(const Step& step, Program& program) {
-    const bool minimal = library_.has_minimal() && CanBeMinimal(step, program);
-    if (minimal) program.flags.emplace_back("--minimal");
-    Dump(step, program);
-    const auto compile = [&](const Program& part) { return CompileQuickly(step, part); };
-    KILN_TRY(std::optional<Compiled> spread, CompileSpread(step, program, compile));
-    if (spread) return std::move(*spread);
-
-    const CoreReservation core(1);  // So that a compile which spreads keeps off it.
-    KILN_TRY(Compiled compiled, CompileQuickly(step, program, core.size() == 1));
-    if (compiled.ok) return compiled;
-    if (minimal) program.flags.pop_back();
-    compiled.is_plain = compiled.is_plain && !minimal;
-    // Each round adds something from a finite set.
-    while (!compiled.ok) {
-      if (std::optional<Program> more = MoreLikeNvcc(step, program, compiled.log)) {
-        program = std::move(*more);
-        Dump(step, program);
-        KILN_TRY(compiled, CompileQuickly(step, program));
-      } else if (compiled.is_plain) {
-        break;
-      } else {
-        Dump(step, program);
-        compiled = CompilePlainly(step, program);
-      }
-    }
-    return compiled;
-  }
-
   Library library_;
-  Precompiler precompiler_;
+  ShortcutState shortcuts_;
 };
 
 }  // namespace

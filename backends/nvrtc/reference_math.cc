@@ -4,7 +4,7 @@
 
 #include "kiln/backends/common/approximations.h"
 #include "kiln/backends/common/math_functions.h"
-#include "kiln/backends/nvrtc/library/lexer.h"
+#include "kiln/backends/nvrtc/source/lexer.h"
 #include "kiln/support/file.h"
 
 namespace kiln::nvrtc {

@@ -149,15 +149,26 @@ std::string DiskStore::WorkDir() {
   return capacity_ >= kLeastForWorkFiles && Prepare() ? root_ + "/work" : "";
 }
 
+uint64_t DiskStore::WorkBytes() {
+  // Work files are never changed in place, so the total holds as long as the folder's stamp does.
+  constexpr int64_t kClockTickNs = 20'000'000;
+  const FileStamp stamp = Stat(root_ + "/work").value_or(FileStatus()).stamp;
+  const std::scoped_lock lock(work_mutex_);
+  if (stamp == work_stamp_) return work_bytes_;
+  work_stamp_ =
+      stamp.changed_ns + kClockTickNs < WallClockNs() ? std::optional(stamp) : std::nullopt;
+  std::vector<Group> work;
+  Scan(root_ + "/work", false, true, work);
+  return work_bytes_ = TotalOf(work);
+}
+
 void DiskStore::Grow(uint64_t bytes) {
   const std::optional<FileLock> lock = LockSize(root_);
   const Result<std::string> text = ReadFile(root_ + "/size");
   const int64_t before = text && lock ? ParseInteger(*text).value_or(-1) : -1;
-  std::vector<Group> work;
-  Scan(root_ + "/work", false, true, work);
   Result<uint64_t> now = before + bytes;
   // Going a tenth under the cap spares the next writers a scan.
-  if (before < 0 || *now + TotalOf(work) > capacity_)
+  if (before < 0 || *now + WorkBytes() > capacity_)
     now = Evict(root_, capacity_, capacity_ / 10 * 9);
   if (now && static_cast<int64_t>(*now) != before) {
     std::ignore = WriteFile(root_ + "/size", std::to_string(*now));

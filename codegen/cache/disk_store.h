@@ -7,9 +7,11 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <string>
 
 #include "kiln/codegen/cache/store.h"
+#include "kiln/support/file.h"
 
 namespace kiln {
 
@@ -44,12 +46,17 @@ class DiskStore final : public Store {
   // Makes the folders, and returns the permissions for new files.
   Result<uint32_t> Prepare();
   void Grow(uint64_t bytes);
+  uint64_t WorkBytes();
   std::string PathOf(const Digest& key) const;
 
   const std::string folder_;
   const std::string root_;
   const uint64_t capacity_;
   std::atomic<bool> owner_is_checked_;
+
+  std::mutex work_mutex_;
+  std::optional<FileStamp> work_stamp_;  // Of the work folder, when it held `work_bytes_`.
+  uint64_t work_bytes_ = 0;
 };
 
 }  // namespace kiln

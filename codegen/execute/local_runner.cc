@@ -66,6 +66,10 @@ Facts LocalRunner::Compile(const Job& job, const Policy& policy) {
                  .registry = registry_,
                  .hooks = hooks_,
                  .files = FileSetBuilder(registry_.hashes(), job.folder)};
+  trace.uses_the_clock = [&](FileSet files) {
+    files.Extract(ToolkitFolders(registry_.installation().toolkit, policy));
+    return UsesTheClock(job, files);
+  };
   for (const Source& source : job.sources) {
     trace.record.sources.push_back({source.name, source.format});
   }

@@ -4,13 +4,15 @@
 
 #include "kiln/artifact/ptx.h"
 #include "kiln/codegen/execute/checks.h"
+#include "kiln/codegen/execute/link_parts.h"
 #include "kiln/codegen/execute/reproducer.h"
 
 namespace kiln {
 namespace {
 
 // The policy as the backend is given it.
-Policy Adapt(Policy policy, const StepPlan& plan, const Unit& unit) {
+Policy Adapt(Policy policy, const StepPlan& plan, const Unit& unit, const Job& job) {
+  if (job.shortcut_failed) policy.Override(option::kShortcuts, {"false"});
   for (const ListKey key : {option::kKernelsUsed, option::kVariablesUsed}) {
     Strings symbols = policy.Get(key);
     for (const auto& [name, symbol] : unit.names) std::ranges::replace(symbols, name, symbol);
@@ -41,6 +43,9 @@ StepRequest MakeRequest(const StepPlan& plan, const Unit& unit, const Policy& po
   }
   if (trace.hooks.on_step) {
     request.on_work_file = [&] { trace.hooks.on_step({plan.backend, plan.has_fallback, true}); };
+    request.on_shortcut = [&] {
+      trace.hooks.on_step({plan.backend, plan.has_fallback, false, true});
+    };
   }
   return request;
 }
@@ -165,12 +170,12 @@ StepEnd Call(const StepPlan& plan, const Unit& unit, StepFacts& facts, Trace& tr
   const std::span<const Setting> settings = trace.job.settings;
   KILN_TRY(const Policy policy, Policy::Merge(trace.registry.options(),
                                               {settings.begin(), settings.end()}, facts.scope));
-  const Policy adapted = Adapt(policy, plan, unit);
+  const Policy adapted = Adapt(policy, plan, unit, trace.job);
   StepRequest request = MakeRequest(plan, unit, adapted, trace);
   Reproducer reproducer;
   KILN_TRY(reproducer.Begin(trace, plan.backend, request));
 
-  StepReply reply = backend.Run(request);
+  StepReply reply = RunOrReuse(backend, request, trace);
   // libNVVM prints its details, and nvJitLink prints a symbol's second definition and succeeds.
   if (trace.hooks.take_printed) reply.log += trace.hooks.take_printed();
   RecordReply(reply, backend.declaration(), facts, trace);

@@ -17,7 +17,8 @@ struct StepNotice {
   std::string backend;
   bool has_fallback = false;  // After a crash, another backend may get the input.
   bool uses_work_file = false;
-  void Fields(auto& archive) { archive(backend, has_fallback, uses_work_file); }
+  bool takes_shortcut = false;
+  void Fields(auto& archive) { archive(backend, has_fallback, uses_work_file, takes_shortcut); }
 };
 
 // How a worker process takes part. Without isolation these are empty.
@@ -66,6 +67,8 @@ struct Trace {
   Record record;  // Its steps are those of the latest pass.
   FileSetBuilder files;
   VariableSet variables;
+  // Whether the job, or one of these files, names a macro such as __TIME__.
+  std::function<bool(FileSet)> uses_the_clock;
   bool is_cacheable = true;
   bool spoiled_worker = false;
   int dumped_steps = 0;

@@ -12,7 +12,8 @@ void Fields(auto& archive, Source& v) {
 }
 void Fields(auto& archive, Goal& v) { archive(v.arch, v.arch_is_of_device, v.output, v.is_link); }
 void Fields(auto& archive, Job& v) {
-  archive(v.goal, v.folder, v.dump_folder, v.work_dir, v.work_dir_lasts, v.may_wait, v.crashed);
+  archive(v.goal, v.folder, v.dump_folder, v.work_dir, v.work_dir_lasts, v.may_wait, v.crashed,
+          v.shortcut_failed);
 }
 
 void Fields(auto& archive, UsedOption& v) { archive(v.name, v.values); }

@@ -55,6 +55,7 @@ struct Job {
   bool work_dir_lasts = false;
   bool may_wait = true;  // If not, the job may end as busy instead of waiting for another's work.
   Strings crashed;       // Backends that took a worker down with this job.
+  bool shortcut_failed = false;  // One took a worker down with this job, or ran short of memory.
 
   // These stay in the host.
   std::optional<Digest> key;  // Without one, the cache is bypassed.

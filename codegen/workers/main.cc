@@ -31,16 +31,6 @@ void WatchHost(const Channel& channel, const Hello& hello) {
 // NVIDIA's linker tags the errors that it prints.
 std::string TakePrinted() { return ReplaceAll(TakeOwnOutput(kMostStrayOutput), "@E@", ""); }
 
-void ChooseWorkDir(Job& job, const Hello& hello) {
-  if (FileSizeLimit() < kRoomForWorkFiles) {
-    job.work_dir.clear();
-  } else if (!AddressesAreFixed() && !job.work_dir.empty()) {
-    // What this worker makes would fit no other's addresses.
-    job.work_dir = Fmt("{}/worker-{}", hello.installation.temp_root, ProcessId());
-    job.work_dir_lasts = false;
-  }
-}
-
 int Serve(const Channel& channel) {
   Hello hello;
   const Result<std::string> greeting = channel.Receive();
@@ -57,10 +47,11 @@ int Serve(const Channel& channel) {
     // A step's forked children share the socket, and their faults are the step's to handle.
     if (ProcessId() == worker) std::ignore = channel.Send(Encode(Reply{.notice = notice}));
   };
+  LocalRunner runner(hello.installation, {notify, TakePrinted});
+  // Before any other thread starts, so that a backend can choose where its libraries go.
+  std::ignore = runner.Load();
   Result<std::thread> watcher = StartThread([&] { WatchHost(channel, hello); });
   if (watcher) watcher->detach();
-  LocalRunner runner(hello.installation, {notify, TakePrinted});
-  std::ignore = runner.Load();
 
   while (true) {
     ReceivedJob received;
@@ -68,7 +59,7 @@ int Serve(const Channel& channel) {
     const Result<std::string> message = channel.Receive();
     if (!message || !DecodeJob(*message, received)) FollowHost(hello);
     if (!ChangeFolder(job.folder)) std::ignore = ChangeFolder("/");
-    ChooseWorkDir(job, hello);
+    if (FileSizeLimit() < kRoomForWorkFiles) job.work_dir.clear();
     Facts facts = runner.Run(std::move(job));
     facts.is_cacheable = facts.is_cacheable && is_as_host_saw;
     const std::string encoded = EncodeFacts(facts);
@@ -79,8 +70,7 @@ int Serve(const Channel& channel) {
 }  // namespace
 }  // namespace kiln
 
-int main(int /*count*/, char** arguments) {
-  kiln::RestartWithFixedAddresses(arguments);
+int main() {
   kiln::PrepareForCompiling();
   return kiln::Serve(kiln::Channel(kiln::Descriptor(kiln::kPassedDescriptor)));
 }

@@ -36,9 +36,10 @@ Environment WorkerEnvironment(const Installation& installation) {
 enum class Loss : uint8_t {
   kNone,
   kCrashed,
-  kKilled,      // From outside, or by its host for a limit or a stop.
-  kWasDead,     // It was killed while idle, and looked alive still.
-  kLackedRoom,  // It passed the memory limit, much of it with earlier jobs' memory.
+  kKilled,       // From outside, or by its host for a timeout or a stop.
+  kOutOfMemory,  // Its host killed it for a memory limit, or the kernel may have.
+  kWasDead,      // It was killed while idle, and looked alive still.
+  kLackedRoom,   // It passed the memory limit, much of it with earlier jobs' memory.
 };
 
 struct Attempt {
@@ -49,10 +50,11 @@ struct Attempt {
 
 // Whether to try again in another worker. If so, it changes the job to avoid the cause.
 bool PrepareRetry(const Attempt& attempt, Job& job) {
-  if (attempt.loss != Loss::kCrashed) {
-    return attempt.loss == Loss::kWasDead || attempt.loss == Loss::kLackedRoom;
-  }
+  if (attempt.loss == Loss::kWasDead || attempt.loss == Loss::kLackedRoom) return true;
+  if (attempt.loss != Loss::kCrashed && attempt.loss != Loss::kOutOfMemory) return false;
   const StepNotice& step = attempt.last_step;
+  if (step.takes_shortcut && !std::exchange(job.shortcut_failed, true)) return true;
+  if (attempt.loss != Loss::kCrashed) return false;
   if (step.uses_work_file && !job.work_dir.empty()) {
     job.work_dir.clear();
     return true;
@@ -60,6 +62,21 @@ bool PrepareRetry(const Attempt& attempt, Job& job) {
   if (!step.has_fallback || Contains(job.crashed, step.backend)) return false;
   job.crashed.push_back(step.backend);
   return true;
+}
+
+// Empty unless a worker that holds `resident` bytes must be stopped.
+std::string PassedLimit(uint64_t resident, const Job& job,
+                        const std::optional<ContainerMemory>& container) {
+  if (job.memory_limit > 0 && resident > job.memory_limit) {
+    return Fmt("used more than memory_limit={}", ByteCount(job.memory_limit));
+  }
+  // A container that runs out of memory may be killed whole. A worker is stopped once another
+  // quarter of its size would not fit, so the largest goes first.
+  if (container && std::max(container->Used(), resident) + (resident / 4) > container->limit()) {
+    return Fmt("took {}, and would have passed the container's memory limit of {}",
+               ByteCount(resident), ByteCount(container->limit()));
+  }
+  return "";
 }
 
 }  // namespace
@@ -73,7 +90,7 @@ struct PooledRunner::Worker {
   bool is_used() const { return idle_since != Clock::time_point(); }
 
   // After a loss the worker is of no more use.
-  Attempt Run(const Job& job) {
+  Attempt Run(const Job& job, const std::optional<ContainerMemory>& container) {
     StepNotice step = {"its start"};
     const auto lose = [&](Loss loss, Error error) {
       return Attempt{Facts::Failure(std::move(error)), loss, step};
@@ -96,16 +113,18 @@ struct PooledRunner::Worker {
         if (alive) return attempt;
       } else if (job.patience.Poll()) {
         return lose(Loss::kKilled, job.Interrupted(step.backend));
-      } else if (job.memory_limit > 0 && process.ResidentBytes() > job.memory_limit) {
-        return lose(
-            left_over > job.memory_limit / kLeftOverParts ? Loss::kLackedRoom : Loss::kKilled,
-            Fail(ErrorCode::kLimit, "{} used more than memory_limit={} on {}", step.backend,
-                 ByteCount(job.memory_limit), job.Name()));
+      } else if (job.memory_limit > 0 || container) {
+        const uint64_t resident = process.ResidentBytes();
+        const std::string passed = PassedLimit(resident, job, container);
+        if (passed.empty()) continue;
+        return lose(left_over > resident / kLeftOverParts ? Loss::kLackedRoom : Loss::kOutOfMemory,
+                    Fail(ErrorCode::kLimit, "{} {} on {}", step.backend, passed, job.Name()));
       }
     }
     const Process::Exit exit = process.Kill();
     const std::string last_words(Trim(process.Output(kMostLastWords)));
-    Loss loss = exit.signal == SIGKILL || exit.signal == SIGTERM ? Loss::kKilled : Loss::kCrashed;
+    Loss loss = exit.signal == SIGTERM ? Loss::kKilled : Loss::kCrashed;
+    if (exit.signal == SIGKILL) loss = Loss::kOutOfMemory;
     if (is_used() && !has_begun) loss = Loss::kWasDead;
     return lose(loss,
                 Fail(ErrorCode::kCrashed, "the worker {} during {} on {}{}{}", exit.description,
@@ -135,7 +154,7 @@ Facts PooledRunner::Run(Job job) {
     if (job.patience.HasRunOut()) return Facts::Failure(job.Interrupted("waiting for its turn"));
     Result<std::unique_ptr<Worker>> worker = Acquire(job);
     if (!worker) return Facts::Failure(worker.error());
-    Attempt attempt = (*worker)->Run(job);
+    Attempt attempt = (*worker)->Run(job, config_.container);
     if (attempt.loss != Loss::kNone || attempt.facts.spoiled_worker) worker->reset();
     Release(std::move(*worker));
     if (!PrepareRetry(attempt, job)) return std::move(attempt.facts);

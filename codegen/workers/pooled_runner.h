@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kiln/codegen/workers/protocol.h"
+#include "kiln/support/memory.h"
 
 namespace kiln {
 
@@ -20,6 +21,7 @@ class PooledRunner final : public JobRunner {
     Hello hello;
     size_t size = 1;
     std::chrono::milliseconds idle_time{0};
+    std::optional<ContainerMemory> container = ContainerMemory::Find();
   };
 
   explicit PooledRunner(Config config);

@@ -161,8 +161,8 @@ inline constexpr ContractRow kContract[] = {
   {"fdevice_syntax_only",               "true",          "Cxrrrrr"},
   {"fdevice_syntax_only",               "false",         "hrrrrrr", "*:!--fdevice-syntax-only"},
 
-  {"precompile_preamble",               "true",          "hrrrrrr", "*:~precompiled"},
-  {"precompile_preamble",               "false",         "hrrrrrr", "*:!~precompiled"},
+  {"precompile_preamble",               "true",          "hhrrrrr", "nvrtc:~a_precompiled nvcc:~parked_nvcc|a_parked"},
+  {"precompile_preamble",               "false",         "hhrrrrr", "nvrtc:!~a_precompiled nvcc:!~parked_nvcc|a_parked"},
   {"pch",                               "true",          "hrrrrrr", "*:--pch"},
   {"pch",                               "false",         "hrrrrrr", "*:!--pch"},
   {"create_pch",                        "@/made.pch",    "hrrrrrr", "*:@/made.pch"},
@@ -181,7 +181,8 @@ inline constexpr ContractRow kContract[] = {
 
 // Kiln itself acts on these, whatever the backend. tests/codegen shows their effects.
 inline constexpr const char* kOfKilnItself =
-    "strict dump_dir cache no_cache cache_dir cache_size memory_cache_size cache_url cache_timeout "
+    "strict shortcuts dump_dir cache no_cache cache_dir cache_size memory_cache_size cache_url "
+    "cache_timeout "
     "toolkit plugins worker workers isolation idle_timeout timeout memory_limit "
     "max_source_size max_nesting max_log_size";
 

@@ -19,7 +19,7 @@ Source ManyKernels() {
   y[threadIdx.x] = tile[63 - threadIdx.x] * {0};
 }}
 )",
-                i, 64 + i, std::string(20'000, '.'), i % 2 == 0 ? "expf(*y)" : "sinf(*y) / y[1]",
+                i, 64 + i, std::string(25'000, '.'), i % 2 == 0 ? "expf(*y)" : "sinf(*y) / y[1]",
                 i == 4 ? " int unused;" : "");
   }
   return Source::Cuda(text);
@@ -235,7 +235,7 @@ TEST_CASE("a source of many kernels is spread, and keeps its code and its warnin
     CHECK_HOLDS(Explained(SharedCompiler(), source, options), "groups of kernels");
     const Artifact spread = Must(Compile(source, options));
     const Artifact whole =
-        Must(CompilerIn(home, {{"isolation", "none"}}).Compile(source, Sm90(), {options}));
+        Must(CompilerIn(home, {{"shortcuts", false}}).Compile(source, Sm90(), {options}));
     CHECK(spread.kernels() == whole.kernels());
     CHECK(CodeOf(spread) == CodeOf(whole));
     CHECK(spread.log() == whole.log());
@@ -257,11 +257,20 @@ TEST_CASE("a core is reserved by one at a time, until its holder ends") {
 
 TEST_CASE("kernels that could share a call or a variable stay together") {
   const std::string text = ManyKernels().bytes;
-  CHECK(nvrtc::GroupKernels(text));
-  CHECK_FALSE(nvrtc::GroupKernels("__noinline__ __device__ void f() {}\n" + text));
-  CHECK_FALSE(nvrtc::GroupKernels(text + "__device__ int late;"));
+  const auto refusal = [](const std::string& source) {
+    const auto groups = nvrtc::GroupKernels(source, Must(nvrtc::Survey::Of(source, {})));
+    return groups ? "" : groups.error().message;
+  };
+  CHECK(refusal(text) == "");
+  CHECK_HOLDS(refusal("__noinline__ __device__ void f() {}\n" + text), "__noinline__");
+  CHECK_HOLDS(refusal(text + "__device__ int late;"), "after the kernels");
+  CHECK_HOLDS(refusal(text + "LAST_KERNEL(k)"), "LAST_KERNEL stands");
+  CHECK_HOLDS(refusal("#define END }\n" + text), "the macro END");
+  CHECK_HOLDS(refusal("__device__ void f() { __shared__ int s; }\n" + text), "__shared__");
+  CHECK_HOLDS(refusal("__device__ float f() { return Half(1); }\n" + text), "calls the helper");
+  CHECK_HOLDS(refusal("#define ADDRESS &k1\n" + text), "names the kernel k1");
   CHECK_FALSE(Contains(Explained(SharedCompiler(), Source::Cuda("__device__ int count;\n" + text)),
-                       "groups"));
+                       "joined by ptxas"));
 }
 
 }  // namespace kiln::test

@@ -1,7 +1,6 @@
 // A precompiled preamble must change nothing: not a byte of the cubin, not a word of the log.
 #include "kiln/backends/nvrtc/preamble/preamble.h"
 
-#include "kiln/support/this_process.h"
 #include "kiln/tests/helpers.h"
 
 namespace kiln::test {
@@ -78,7 +77,7 @@ TEST_CASE("awkward preambles give the same cubin and log with and without precom
         const Source source = Source::Cuda(ReplaceAll(text, "@", value), home / "kernel.cu");
         CAPTURE(source.bytes);
         Options plainly = options;
-        plainly.emplace_back("precompile_preamble", false);
+        plainly.emplace_back("shortcuts", false);
         const Result<Artifact> plain = compiler.Compile(source, Sm90(), {plainly});
         const Result<Artifact> tuned = compiler.Compile(source, Sm90(), {options});
         // Only nvcc has __COUNTER__.
@@ -101,7 +100,7 @@ TEST_CASE("a preamble's file serves a later process, unless it is damaged") {
   const auto explain = [&](const char* value) {
     return Explained(CompilerIn(home), Storing(value, "#include <cuda_fp16.h>"));
   };
-  CHECK_HOLDS(explain("1"), "precompiled the preamble");
+  CHECK_HOLDS(explain("1"), "made a precompiled preamble");
   CHECK_HOLDS(explain("2"), "used a precompiled preamble");
   for (const std::string& name : ListFolder(home / "kiln/v1/work")) {
     if (!name.ends_with(".pch")) continue;
@@ -109,20 +108,19 @@ TEST_CASE("a preamble's file serves a later process, unless it is damaged") {
     bytes[bytes.size() / 2] ^= 1;
     home.Write("kiln/v1/work/" + name, bytes);
   }
-  CHECK_HOLDS(explain("3"), "precompiled the preamble");
-  CHECK_FALSE(AddressesAreFixed());
+  CHECK_HOLDS(explain("3"), "made a precompiled preamble");
 }
 
 TEST_CASE("preambles that differ late share the file of their common start") {
   const Scratch home;
   const Compiler compiler = CompilerIn(home);
   const std::string start = "#include <cuda_fp16.h>\n";
-  CHECK_HOLDS(Explained(compiler, Storing("1", start)), "precompiled the preamble");
+  CHECK_HOLDS(Explained(compiler, Storing("1", start)), "made a precompiled preamble");
   CHECK_HOLDS(Explained(compiler, Storing("1", start + "using T = int;\n#include <cuda_bf16.h>")),
               "used a precompiled");
 }
 
-TEST_CASE("a preamble ends at the first function, variable or doubt") {
+TEST_CASE("a preamble ends at the first function, variable or unclear text") {
   const auto count = [](const char* text) { return nvrtc::FindCuts(text).size(); };
   CHECK(count("#include <a>\nusing T = int;\n#include <b>\nint x;\n#include <c>\n") == 2);
   CHECK(count("void f();\n#include <a>\n") == 0);

@@ -196,16 +196,15 @@ TEST_CASE("the host keeps its handlers and locale, and loads no vendor library")
   CHECK_FALSE(Contains(Must(ReadFile("/proc/self/maps")), "libnvrtc"));
 }
 
-TEST_CASE("where address randomisation must stay on, each worker precompiles for itself") {
+TEST_CASE("where address randomisation must stay on, workers still share precompiled preambles") {
   const Scratch home;
   std::thread([&] {
     REQUIRE(ForbidFixedAddresses());
-    const Compiler compiler = CompilerIn(home, {{"workers", 1}});
-    std::string last;
-    for (const char* value : {"1", "2", "3"})
-      last = Explained(compiler, Storing(value, "#include <cuda_fp16.h>"));
-    CHECK_HOLDS(last, "used a precompiled preamble");
-    CHECK(ListFolder(home / "kiln/v1/work").empty());
+    const auto explain = [&](const char* value) {
+      return Explained(CompilerIn(home), Storing(value, "#include <cuda_fp16.h>"));
+    };
+    CHECK_HOLDS(explain("1"), "made a precompiled preamble");
+    CHECK_HOLDS(explain("2"), "used a precompiled preamble");
   }).join();
 }
 

@@ -7,7 +7,9 @@
 #include "kiln/artifact/ptx.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/nvrtc/preamble/preamble.h"
-#include "kiln/backends/nvrtc/spread/kernel_groups.h"
+#include "kiln/backends/nvrtc/spread/helpers.h"
+#include "kiln/backends/nvrtc/spread/join.h"
+#include "kiln/backends/nvrtc/stand_ins/uses.h"
 #include "kiln/codegen/cache/entry.h"
 #include "kiln/config/policy.h"
 #include "kiln/config/target.h"
@@ -74,6 +76,13 @@ void Preambles(const std::string& text) {
     Require(text[cut.offset - 1] == '\n' &&
             std::cmp_less_equal(cut.open_conditionals, CountLines(text)));
     Require(nvrtc::BodyAt(text, cut, "h").ends_with(text.substr(cut.offset)));
+  }
+  if (const Result<nvrtc::Survey> survey = nvrtc::Survey::Of(text, {})) {
+    std::ignore = nvrtc::CheckUsesOfLibcudacxx(*survey, "");
+    nvrtc::Helpers helpers(*survey);
+    for (Result<size_t> at = size_t{0}; at && *at < survey->tokens().size();)
+      at = helpers.Read(*at);
+    std::ignore = helpers.Finish();
   }
   nvrtc::JoinPtx({text});
   nvrtc::JoinDiagnostics({text}, "k.cu", 1);

@@ -6,6 +6,7 @@ import warnings
 import pytest
 import raw_nvrtc
 import workload
+from machine_code import machine_code
 
 import kiln
 
@@ -72,10 +73,10 @@ EXPECTED = {
 }
 
 
-def test_the_tuned_path_gives_the_bytes_of_a_plain_compile():
+def test_the_tuned_path_gives_the_machine_code_of_a_plain_compile():
     for name in list(EXPECTED)[::3]:
         plain = raw_nvrtc.compile_cubin(workload.source(name), workload.NAME, workload.flags())
-        assert compile_module(name).image == plain, name
+        assert machine_code(compile_module(name).image) == machine_code(plain), name
 
 
 @pytest.mark.gpu

@@ -3,9 +3,9 @@
 #include <cerrno>
 
 #include "kiln/backends/nvrtc/library/open_watch.h"
+#include "kiln/backends/nvrtc/library/placement.h"
 #include "kiln/backends/nvrtc/library/resident_heap.h"
-#include "kiln/support/shared_library.h"
-#include "kiln/support/this_process.h"
+#include "kiln/support/file.h"
 
 namespace kiln::nvrtc {
 namespace {
@@ -16,6 +16,7 @@ constexpr int kCompilationFailed = 6;
 constexpr int kInternalError = 11;
 // Address space only. The default of 256 MiB is too little for CUTLASS.
 constexpr size_t kPchHeapSize = size_t{1} << 30;
+constexpr size_t kRoomForLibrary = size_t{512} << 20;
 
 std::string WithoutNuls(std::string text) {
   while (text.ends_with('\0')) text.pop_back();
@@ -39,13 +40,54 @@ std::string Library::Getter::From(void* program) const {
   return copy(program, bytes.data()) == 0 ? bytes : "";
 }
 
+Result<SharedLibrary> Library::Place(const Step& step, const std::string& path) {
+  // A host's address space is not Kiln's to fill, and it has threads.
+  const Result<uintptr_t> window =
+      step.raw().is_isolated != 0 ? FindWindow() : Invalid("isolation is none");
+  if (!window) why_not_placed_ = window.error().message;
+  // The heap takes the window's first part, and each library a later one.
+  uintptr_t top = window ? *window + kWindowSize : 0;
+  Hasher addresses;
+  const auto open = [&](const std::string& file) -> Result<SharedLibrary> {
+    KILN_TRY(const SharedLibrary library,
+             window ? OpenBelow(file, top) : SharedLibrary::Open(file));
+    const uintptr_t address = AddressOf(library);
+    if (window && (address > top || address < top - kRoomForLibrary)) {
+      why_not_placed_ = "the system did not load NVRTC where Kiln asked";
+    }
+    top -= kRoomForLibrary;
+    addresses.Add(address);
+    return library;
+  };
+  // libnvrtc asks the loader for its builtins by name, which fails for a wheel unless they are in.
+  builtins_ = step.Tools("nvrtc_builtins");
+  for (const std::string& builtins : builtins_) KILN_TRY(open(builtins));
+  KILN_TRY(const SharedLibrary library, open(path));
+
+  int (*set_heap_size)(size_t) = nullptr;
+  if (window && library.Bind(set_heap_size, "nvrtcSetPCHHeapSize")) {
+    set_heap_size(kPchHeapSize);
+    if (!PlaceHeap(library, *window, kPchHeapSize)) why_not_placed_ = "its heap cannot be placed";
+  }
+  addresses_ = addresses.digest();
+  return library;
+}
+
+std::string Library::BuiltinHeader() const {
+  constexpr size_t kLeastSize = 4096;
+  std::string text;
+  for (const std::string& path : builtins_) {
+    const Result<std::string> bytes = ReadFile(path);
+    for (const std::string& run : Split(bytes ? *bytes : "", std::string_view("\0", 1))) {
+      if (run.size() >= kLeastSize && Contains(run, "#define")) text += run;
+    }
+  }
+  return text;
+}
+
 StepStatus Library::Load(const Step& step) {
   KILN_TRY(const std::string path, step.Tool("nvrtc"));
-  // libnvrtc asks the loader for its builtins by name, which fails for a wheel unless they are in.
-  for (const std::string& builtins : step.Tools("nvrtc_builtins")) {
-    KILN_TRY(SharedLibrary::Open(builtins));
-  }
-  KILN_TRY(const SharedLibrary library, SharedLibrary::Open(path));
+  KILN_TRY(const SharedLibrary library, Place(step, path));
   int (*get_version)(int*, int*) = nullptr;
   int (*count_archs)(int*) = nullptr;
   int (*get_archs)(int*) = nullptr;
@@ -64,11 +106,6 @@ StepStatus Library::Load(const Step& step) {
     KILN_TRY(library.Require(getter->copy, Fmt("nvrtcGet{}", name).c_str()));
   }
   library.Bind(pch_status_, "nvrtcGetPCHCreateStatus");
-  // This maps the heap, before any job can have changed the address space.
-  int (*set_heap_size)(size_t) = nullptr;
-  if (AddressesAreFixed() && library.Bind(set_heap_size, "nvrtcSetPCHHeapSize")) {
-    KeepHeapResident(library, kPchHeapSize, [&] { set_heap_size(kPchHeapSize); });
-  }
   sees_files_ = OpenWatch::Install(library);
 
   int major = 0, minor = 0, count = 0;
@@ -79,6 +116,10 @@ StepStatus Library::Load(const Step& step) {
   get_archs(archs.data());
   for (const int arch : archs) step.Report(KILN_REPORT_ARCH, std::to_string(arch));
   step.Log(Fmt("NVRTC {}.{}, {}", major, minor, path));
+  if (!has_pch()) why_not_placed_ = "this version cannot precompile headers";
+  if (!why_not_placed_.empty()) {
+    step.Log("; processes cannot share precompiled preambles, because " + why_not_placed_);
+  }
   return {};
 }
 
@@ -109,6 +150,7 @@ Compiled Library::Compile(const Program& program, const FileObserver& on_file) c
       on_file(path, descriptor);
     });
     code = compile_(handle, static_cast<int>(flags.size()), flags.data());
+    met_trouble = met_trouble || OpenWatch::saw_failed_write();
   }
   Compiled compiled = {.ok = code == 0,
                        .bad_flag = code == kInvalidOption,

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "kiln/backends/common/step.h"
+#include "kiln/support/hash.h"
+#include "kiln/support/shared_library.h"
 
 namespace kiln::nvrtc {
 
@@ -36,6 +38,7 @@ struct Compiled {
   std::string ptx;  // With `keep_ptx`.
   Strings lowered_names;
   Strings files_read;
+  Strings notes;  // For `kiln explain`: each shortcut that was taken, or why it was not.
 };
 
 // Reports what `Library::Compile` tells of a file.
@@ -57,10 +60,19 @@ class Library {
   bool sees_files() const { return sees_files_; }
   bool has_minimal() const { return version_ >= 1204; }
   bool has_pch() const { return pch_status_ != nullptr; }
-  // A precompiled header holds pointers, so it works only where the library has this address.
-  uintptr_t address() const { return reinterpret_cast<uintptr_t>(compile_); }
+  // Whether Kiln's tests have compared the shortcuts with this version, or a later one.
+  bool is_known() const { return version_ <= 1305; }
+  // A precompiled header holds pointers, so it works only in a process where this is the same.
+  const Digest& addresses() const { return addresses_; }
+  // Empty if every worker has the same addresses.
+  const std::string& why_not_placed() const { return why_not_placed_; }
+  // The declarations that NVRTC reads before every source, among other text of its builtins.
+  std::string BuiltinHeader() const;
 
  private:
+  // Loads the library and its builtins, and reserves its heap.
+  Result<SharedLibrary> Place(const Step& step, const std::string& path);
+
   struct Getter {
     int (*size)(void*, size_t*) = nullptr;
     int (*copy)(void*, char*) = nullptr;
@@ -76,6 +88,9 @@ class Library {
   const char* (*error_text_)(int) = nullptr;
   int (*pch_status_)(void*) = nullptr;
   Getter log_, ptx_, cubin_, lto_ir_;
+  Strings builtins_;
+  Digest addresses_;
+  std::string why_not_placed_;
   int version_ = 0;
   bool sees_files_ = false;
 };

@@ -1,6 +1,7 @@
 #include "kiln/backends/nvrtc/library/open_watch.h"
 
 #include <fcntl.h>
+#include <stdio_ext.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -12,6 +13,7 @@ namespace kiln::nvrtc {
 namespace {
 
 thread_local const OpenWatch::Observer* current_observer = nullptr;
+thread_local bool write_has_failed = false;
 
 void Report(const char* path, int descriptor) {
   const int number = errno;
@@ -35,7 +37,16 @@ int WatchedOpen(const char* path, int flags, mode_t mode) {
   return file;
 }
 
+// NVRTC itself takes no notice of a full disk.
+int WatchedFclose(FILE* file) {
+  const bool had_error = ferror(file) != 0 && __fwritable(file) != 0;
+  const int result = fclose(file);
+  write_has_failed = write_has_failed || had_error || result != 0;
+  return result;
+}
+
 void* Wrapper(std::string_view name) {
+  if (name == "fclose") return reinterpret_cast<void*>(&WatchedFclose);
   if (name == "fopen" || name == "fopen64") return reinterpret_cast<void*>(&WatchedFopen);
   if (name == "open" || name == "open64") return reinterpret_cast<void*>(&WatchedOpen);
   return nullptr;
@@ -47,7 +58,10 @@ bool OpenWatch::Install(const SharedLibrary& library) { return RedirectImports(l
 
 OpenWatch::OpenWatch(Observer observer) : observer_(std::move(observer)) {
   current_observer = &observer_;
+  write_has_failed = false;
 }
+
+bool OpenWatch::saw_failed_write() { return write_has_failed; }
 
 OpenWatch::~OpenWatch() { current_observer = nullptr; }
 

@@ -25,6 +25,9 @@ class OpenWatch {
   OpenWatch& operator=(const OpenWatch&) = delete;
   ~OpenWatch();
 
+  // Whether a file that the library wrote on this thread, since its watch began, is incomplete.
+  static bool saw_failed_write();
+
  private:
   Observer observer_;
 };

@@ -14,6 +14,7 @@ namespace kiln::nvrtc {
 namespace {
 
 size_t awaited_size = SIZE_MAX;
+void* wanted_address = nullptr;
 std::span<char> heap;
 
 bool ReadInto(char* place, size_t size, int file, off_t offset) {
@@ -32,9 +33,14 @@ void* Map(void* address, size_t size, int protection, int flags, int file, off_t
       place + size <= heap.data() + heap.size()) {
     return ReadInto(place, size, file, offset) ? address : MAP_FAILED;
   }
+  const bool is_heap =
+      size == awaited_size && (flags & MAP_ANONYMOUS) != 0 && (protection & PROT_WRITE) != 0;
+  if (is_heap && (flags & MAP_FIXED) == 0) {
+    address = wanted_address;
+    flags |= MAP_FIXED_NOREPLACE;
+  }
   void* mapped = mmap(address, size, protection, flags, file, offset);
-  if (size >= awaited_size && mapped != MAP_FAILED && (flags & MAP_ANONYMOUS) != 0 &&
-      (protection & PROT_WRITE) != 0) {
+  if (is_heap && mapped != MAP_FAILED) {
     heap = {static_cast<char*>(mapped), size};
     madvise(mapped, size, MADV_HUGEPAGE);
     // A forked child fills it anew, which is quicker than copying it page by page.
@@ -49,11 +55,10 @@ void* Wrapper(std::string_view name) {
 
 }  // namespace
 
-void KeepHeapResident(const SharedLibrary& library, size_t size,
-                      const std::function<void()>& reserve) {
-  if (heap.empty() && RedirectImports(library, Wrapper)) awaited_size = size;
-  reserve();
-  awaited_size = SIZE_MAX;
+bool PlaceHeap(const SharedLibrary& library, uintptr_t address, size_t size) {
+  wanted_address = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+  awaited_size = size;
+  return RedirectImports(library, Wrapper);
 }
 
 }  // namespace kiln::nvrtc

@@ -1,6 +1,6 @@
 #include "kiln/backends/nvrtc/preamble/pch_folder.h"
 
-#include "kiln/support/wire.h"
+#include "kiln/support/work_file.h"
 
 namespace kiln::nvrtc {
 namespace {
@@ -10,11 +10,6 @@ constexpr int64_t kHourNs = 3'600'000'000'000;
 bool IsRecent(const std::string& path) {
   const auto status = Stat(path);
   return status && status->stamp.modified_ns + kHourNs > WallClockNs();
-}
-
-uint32_t FilePermissions(const std::string& folder) {
-  const auto status = Stat(folder);
-  return status ? status->permissions & 0666 : 0600;
 }
 
 }  // namespace
@@ -33,10 +28,8 @@ std::string PchFolder::ScratchFile(const Digest& key) const {
 }
 
 std::optional<PchIndex> PchFolder::ReadIndex(const Digest& key) const {
-  const Result<std::string> bytes = ReadAndTouch(Name(key, "index"));
-  const auto sealed = bytes ? Unseal(*bytes) : std::nullopt;
   PchIndex index;
-  if (!sealed || !Decode(*sealed, index)) return std::nullopt;
+  if (!ReadWorkFile(Name(key, "index"), index)) return std::nullopt;
   RemoveFile(Name(key, "unused"));
   return index;
 }
@@ -45,7 +38,7 @@ void PchFolder::Publish(const Digest& key, const std::string& scratch, PchIndex 
   const Result<Digest> checksum = HashFile(scratch);
   if (!checksum) return;
   index.checksum = *checksum;
-  const uint32_t permissions = FilePermissions(path_);
+  const uint32_t permissions = WorkFilePermissions(path_);
   SetPermissions(scratch, permissions);
   if (!RenameFile(scratch, FileOf(key, index))) return;
   std::ignore = WriteFile(Name(key, "unused"), "", permissions);
@@ -54,7 +47,8 @@ void PchFolder::Publish(const Digest& key, const std::string& scratch, PchIndex 
 
 void PchFolder::Discard(const Digest& key) const {
   for (const std::string& name : ListFolder(path_)) {
-    if (name.starts_with(key.Hex()) && !name.ends_with(".lost")) RemoveFile(JoinPath(path_, name));
+    if (name.starts_with(key.Hex()) && !name.ends_with(".lost") && !name.ends_with(".pinned"))
+      RemoveFile(JoinPath(path_, name));
   }
 }
 
@@ -64,7 +58,7 @@ Result<std::optional<FileLock>> PchFolder::TryLock(const Digest& key) const {
 }
 
 void PchFolder::MarkMaking(const Digest& key) const {
-  std::ignore = WriteFile(Name(key, "making"), "", FilePermissions(path_));
+  std::ignore = WriteFile(Name(key, "making"), "", WorkFilePermissions(path_));
 }
 
 std::chrono::nanoseconds PchFolder::MakingFor(const Digest& key) const {
@@ -72,12 +66,24 @@ std::chrono::nanoseconds PchFolder::MakingFor(const Digest& key) const {
   return std::chrono::nanoseconds(mark ? WallClockNs() - mark->stamp.modified_ns : 0);
 }
 
-void PchFolder::MarkBad(const Digest& key) const {
-  std::ignore = WriteFile(Name(key, "bad"), "", FilePermissions(path_));
+void PchFolder::MarkBad(const Digest& key, std::string_view why) const {
+  std::ignore = PublishFile(Name(key, "bad"), why, WorkFilePermissions(path_));
 }
 
 // The cause may pass, as a full disk does.
-bool PchFolder::IsBad(const Digest& key) const { return IsRecent(Name(key, "bad")); }
+std::string PchFolder::WhyBad(const Digest& key) const {
+  const Result<std::string> why = IsRecent(Name(key, "bad")) ? ReadFile(Name(key, "bad")) : Error();
+  return why ? *why : "";
+}
+
+void PchFolder::PinMacros(const Digest& key, const Strings& names) const {
+  WriteWorkFile(Name(key, "pinned"), Encode(names));
+}
+
+Strings PchFolder::PinnedMacros(const Digest& key) const {
+  Strings names;
+  return ReadWorkFile(Name(key, "pinned"), names) ? names : Strings();
+}
 
 int64_t PchFolder::TimeLost(const Digest& key) const {
   const Result<std::string> text = ReadFile(Name(key, "lost"));
@@ -88,7 +94,7 @@ void PchFolder::AddTimeLost(const Digest& key, int64_t milliseconds) const {
   // Two workers may lose each other's update, which only delays a file.
   if (!MakeFolders(path_, 0700)) return;
   const std::string total = std::to_string(TimeLost(key) + milliseconds);
-  std::ignore = PublishFile(Name(key, "lost"), total, FilePermissions(path_));
+  std::ignore = PublishFile(Name(key, "lost"), total, WorkFilePermissions(path_));
 }
 
 int PchFolder::CountWasted() const {

@@ -5,7 +5,8 @@
 //   KEY.unused          made and not yet used
 //   KEY.lost            milliseconds spent compiling without it
 //   KEY.making          its time is when someone last began to make the file
-//   KEY.bad             precompiling this preamble does not work
+//   KEY.bad             why precompiling this preamble does not work
+//   KEY.pinned          the macros that its headers use, so that each value needs its own file
 #pragma once
 
 #include <chrono>
@@ -45,8 +46,10 @@ class PchFolder {
   void MarkMaking(const Digest& key) const;
   // For one whose lock is taken.
   std::chrono::nanoseconds MakingFor(const Digest& key) const;
-  void MarkBad(const Digest& key) const;
-  bool IsBad(const Digest& key) const;
+  void MarkBad(const Digest& key, std::string_view why) const;
+  std::string WhyBad(const Digest& key) const;  // Empty if it is not.
+  void PinMacros(const Digest& key, const Strings& names) const;
+  Strings PinnedMacros(const Digest& key) const;
   int64_t TimeLost(const Digest& key) const;
   void AddTimeLost(const Digest& key, int64_t milliseconds) const;
   // How many files were made in the last hour and never used.

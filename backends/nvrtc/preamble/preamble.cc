@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "kiln/backends/nvrtc/library/lexer.h"
+#include "kiln/backends/nvrtc/source/lexer.h"
 #include "kiln/support/text.h"
 
 namespace kiln::nvrtc {
@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kPlaceDependent =
     "__FILE__ __FILE_NAME__ __BASE_FILE__ __INCLUDE_LEVEL__ __COUNTER__ __TIME__ __DATE__ "
     "__TIMESTAMP__ __builtin_FILE __has_include_next _Pragma __pragma";
+constexpr size_t kMostCuts = 16;
 constexpr std::string_view kStatementStarts =
     "using typedef struct class union enum template static_assert namespace";
 
@@ -30,6 +31,8 @@ class Scanner {
       if (!(token.kind == Token::kDirective ? OnDirective(token.text) : OnCode(token))) break;
     }
     if (inside_conditional_) cuts_.push_back(*inside_conditional_);
+    // Each cut costs a hash of the text before it, and a look for its file.
+    if (cuts_.size() > kMostCuts) cuts_.erase(cuts_.begin() + kMostCuts - 1, cuts_.end() - 1);
     return std::move(cuts_);
   }
 
@@ -45,7 +48,8 @@ class Scanner {
   bool OnDirective(std::string_view text) {
     Lexer words(text.substr(1));
     const std::string_view name = words.Next().text;
-    for (const std::string& word : Split(kPlaceDependent, " ")) {
+    static const Strings place_dependent = Split(kPlaceDependent, " ");
+    for (const std::string& word : place_dependent) {
       if (Contains(text, word)) return false;
     }
     const bool is_conditional = IsOneOf(name, "if ifdef ifndef elif else endif");
@@ -56,12 +60,12 @@ class Scanner {
 
     const auto is_first = [](const Conditional& c) { return c.in_first_branch; };
     if (conditionals_.empty()) {
-      cuts_.push_back({lexer_.offset(), 0});
+      cuts_.push_back({lexer_.offset(), 0, has_code_});
       has_uncut_include_ = false;
       inside_conditional_.reset();
     } else if (name == "include" &&
                std::all_of(conditionals_.begin(), conditionals_.end(), is_first)) {
-      inside_conditional_ = {lexer_.offset(), conditionals_.size()};
+      inside_conditional_ = {lexer_.offset(), conditionals_.size(), has_code_};
     }
     return true;
   }
@@ -83,6 +87,7 @@ class Scanner {
 
   bool OnCode(const Token& token) {
     const std::string_view text = token.text;
+    has_code_ = true;
     if (token.kind == Token::kWord && (IsOneOf(text, kPlaceDependent) || text == "__global__")) {
       return false;
     }
@@ -126,6 +131,7 @@ class Scanner {
   std::vector<Brace> braces_;
   std::string_view statement_;  // The first word of the open statement at namespace scope.
   std::string_view previous_;
+  bool has_code_ = false;
   bool just_closed_ = false;
   bool has_uncut_include_ = false;
 };
@@ -146,19 +152,30 @@ std::string HeaderAt(std::string_view source, const Cut& cut) {
   return header + Fmt("struct __kiln_before {};\n", kPackingProbe);
 }
 
-std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name) {
+std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name,
+                   std::string_view definitions) {
   const auto lines =
       static_cast<size_t>(std::count(source.begin(), source.begin() + cut.offset, '\n'));
   // Without the pragma, the directives that follow would go into the precompiled header too.
   std::string body = Fmt(
       "#include \"{}\"\n#pragma nv_hdrstop\nstruct __kiln_after {};\n"
       "typedef char __kiln_packs_alike[sizeof(__kiln_before) == sizeof(__kiln_after) ? 1 : -1];\n"
-      "#line {}\n",
-      header_name, kPackingProbe, lines + 1 - cut.open_conditionals);
+      "{}#line {}\n",
+      header_name, kPackingProbe, definitions, lines + 1 - cut.open_conditionals);
   for (size_t level = 1; level <= cut.open_conditionals; ++level) {
     body += Fmt("#ifdef __KILN_TAKEN_{}\n", level);
   }
   return body.append(source.substr(cut.offset));
+}
+
+Status CheckHeaderText(std::string_view name, std::string_view text) {
+  const std::string joined = JoinContinuedLines(text);
+  // Parts of the names, so that a macro which pastes one together is found too.
+  for (const char* part : {"INCLUDE_LEVEL", "_LEVEL__", "BASE_FILE", "__COUNTER", "COUNTER__",
+                           "__TIME", "__DATE", "hdrstop", "__kiln_before"}) {
+    if (Contains(joined, part)) return Invalid("{} uses {}", name, part);
+  }
+  return {};
 }
 
 }  // namespace kiln::nvrtc

@@ -9,19 +9,28 @@
 #include <string_view>
 #include <vector>
 
+#include "kiln/support/result.h"
+
 namespace kiln::nvrtc {
 
 struct Cut {
   size_t offset = 0;             // The start of a line that follows an #include.
   size_t open_conditionals = 0;  // Each is in its first branch.
+  bool follows_code = false;     // More than directives stands before it.
 };
 
-// Shortest first. Sources whose preambles differ only late have their early cuts in common.
+// At most 16, the shortest first. Sources whose preambles differ only late have their early cuts in
+// common.
 std::vector<Cut> FindCuts(std::string_view source);
 
 // The text before the cut, as a header.
 std::string HeaderAt(std::string_view source, const Cut& cut);
-// A main file that includes that header and goes on from the cut, with the same line numbers.
-std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name);
+// A main file that includes that header, has the directives of `definitions`, and goes on from the
+// cut with the same line numbers.
+std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name,
+                   std::string_view definitions = "");
+
+// Fails if the text could tell that a preamble includes it, and not the main file.
+Status CheckHeaderText(std::string_view name, std::string_view text);
 
 }  // namespace kiln::nvrtc

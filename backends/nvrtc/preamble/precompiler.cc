@@ -1,15 +1,23 @@
 #include "kiln/backends/nvrtc/preamble/precompiler.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
+#include "kiln/backends/nvrtc/flags.h"
 #include "kiln/backends/nvrtc/preamble/pch_folder.h"
+#include "kiln/backends/nvrtc/preamble/pch_log.h"
 #include "kiln/backends/nvrtc/preamble/preamble.h"
+#include "kiln/backends/nvrtc/preamble/tuning_macros.h"
+#include "kiln/support/memory.h"
+#include "kiln/support/work_file.h"
 
 namespace kiln::nvrtc {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using Outcome = Precompiler::Outcome;
+using Prospect = Precompiler::Prospect;
 using std::chrono::milliseconds;
 
 constexpr std::string_view kHeaderName = "__kiln_preamble.h";
@@ -26,128 +34,114 @@ int64_t MillisecondsSince(Clock::time_point start) {
   return std::chrono::duration_cast<milliseconds>(Clock::now() - start).count();
 }
 
-struct SplitLog {
-  std::string preamble;
-  std::string body;
+Outcome No(std::string why) { return {.why_not = std::move(why)}; }
+
+// What the attempts at one program share.
+struct Context {
+  const Step& step;
+  const Library& library;
+  std::map<std::string, FileStamp>& verified;
+  FileHashes& hashes;
+  PchFolder folder;
+  bool folder_lasts;
 };
-
-// Splits at NVRTC's line about the file, which is dropped. Nothing if there is no such line.
-std::optional<SplitLog> SplitAtMessage(const std::string& log, std::string_view verb,
-                                       const std::string& file) {
-  const size_t at = log.find(Fmt("{} precompiled header file \"{}\"\n", verb, file));
-  if (at == std::string::npos) return std::nullopt;
-  return SplitLog{log.substr(0, log.rfind('\n', at) + 1), log.substr(log.find('\n', at) + 1)};
-}
-
-// NVRTC adds its hint about -diag-suppress to the first warning only.
-std::string JoinLogs(const std::string& preamble, std::string body) {
-  constexpr std::string_view kHint = "Remark: The warnings can be suppressed";
-  if (const size_t at = body.find(kHint); at != std::string::npos && Contains(preamble, kHint)) {
-    body.erase(at, body.find("\n\n", at) + 2 - at);
-  }
-  return preamble + body;
-}
-
-// Whether __FILE__, from a macro used in the preamble, put the header's name into the code.
-bool NamesHeader(std::string_view ptx) {
-  std::string as_bytes;
-  for (const char c : kHeaderName) as_bytes += Fmt("{}, ", static_cast<int>(c));
-  return Contains(ptx, as_bytes.substr(0, as_bytes.size() - 2)) || Contains(ptx, kHeaderName);
-}
 
 // One program's way through the folder.
 class Attempt {
  public:
-  Attempt(const Step& step, const Library& library, const Program& program,
-          std::map<std::string, FileStamp>& verified, FileHashes& hashes)
-      : step_(step),
-        library_(library),
-        program_(program),
-        verified_(verified),
-        hashes_(hashes),
-        folder_(step.raw().work_dir),
+  Attempt(const Context& context, MovedMacros moved)
+      : context_(context),
+        step_(context.step),
+        folder_(context.folder),
+        moved_(std::move(moved)),
+        program_(moved_.program),
         // Beside the source, so that its quoted includes are looked for in the same place.
-        header_name_(JoinPath(FolderOf(program.name), kHeaderName)),
-        // Line tables, unique symbol names and compressed output all hold the file's name.
-        keeps_name_(step.Get(option::kLineinfo) || step.raw().is_part != 0),
-        cuts_(FindCuts(program.source)) {}
-
-  Precompiler::Outcome Run(bool has_own_core) {
-    if (cuts_.empty() ||
-        (program_.name + header_name_).find_first_of("\"\\\n") != std::string::npos) {
-      return {};
+        header_name_(JoinPath(FolderOf(program_.name), kHeaderName)),
+        cuts_(FindCuts(program_.source)) {
+    Hasher key;
+    key.Add(step_.raw().fingerprint).Add(context.library.addresses()).Add(header_name_);
+    if (step_.Get(option::kLineinfo)) key.Add(CurrentFolder());
+    for (const std::string& flag : program_.flags) key.Add(flag);
+    for (const auto& [name, text] : program_.headers) key.Add(name).Add(text);
+    for (size_t cut = 0; cut < cuts_.size(); ++cut) {
+      keys_.push_back(Hasher(key)
+                          .Add(std::string_view(program_.source).substr(0, cuts_[cut].offset))
+                          .Add(KeepsName(cut) ? program_.name : "")
+                          .digest());
     }
-    MakeKeys();
+  }
+
+  // The same for all values of the macros that were moved.
+  const Digest& key() const { return keys_.back(); }
+  // After `Run`: macros that were moved, and turned out to matter to the preamble.
+  const Strings& must_stay() const { return must_stay_; }
+
+  Outcome Run(Prospect prospect) {
     const size_t last = cuts_.size() - 1;
-    const Digest& key = keys_[last];
     for (const auto start = Clock::now(); Clock::now() - start < kLongestWait;) {
-      if (const auto index = Find(last)) return {Use(last, *index)};
+      if (const auto index = Find(last)) return Use(last, *index);
 
       // A shorter preamble's file serves until the time spent on it would have paid for this one.
       std::optional<PchIndex> shorter;
       size_t cut = last;
       while (cut > 0 && !shorter) shorter = Find(--cut);
-      const int64_t time_lost = folder_.TimeLost(key);
+      const int64_t time_lost = folder_.TimeLost(key());
       const bool pays =
-          shorter ? time_lost >= shorter->cost_ms : time_lost > 0 || IsWorthAFirstTry();
+          prospect == Prospect::kReusedAtOnce ||
+          (shorter ? time_lost >= shorter->cost_ms : time_lost > 0 || IsWorthAFirstTry());
+      const std::string trouble = folder_.WhyBad(key());
 
       bool someone_is_making_it = false;
-      if (pays && !folder_.IsBad(key)) {
-        const auto lock = folder_.TryLock(key);
+      if (pays && trouble.empty()) {
+        const auto lock = folder_.TryLock(key());
         if (lock && lock->has_value()) {
           const auto index = Find(last);
-          return {index ? Use(last, *index) : MakeAndCompile(last)};
+          return index ? Use(last, *index) : MakeAndCompile(last);
         }
         someone_is_making_it = lock.ok();
       }
       if (shorter || !someone_is_making_it) {
         const auto began = Clock::now();
-        auto compiled = shorter ? Use(cut, *shorter) : std::nullopt;
-        folder_.AddTimeLost(key, MillisecondsSince(began) + 1);
-        return {std::move(compiled)};
+        Outcome outcome =
+            shorter ? Use(cut, *shorter) : No(trouble.empty() ? "the preamble is new" : trouble);
+        folder_.AddTimeLost(key(), MillisecondsSince(began) + 1);
+        return outcome;
       }
       // Making the file takes longer than a plain compile, which is worth a core that would idle.
-      if (has_own_core && folder_.MakingFor(key) < kJustBegun) return {};
+      if (prospect == Prospect::kHasIdleCore && folder_.MakingFor(key()) < kJustBegun) break;
       if (step_.raw().may_wait == 0) return {.busy = true};
       std::this_thread::sleep_for(kPollInterval);
     }
-    return {};
+    return No("another worker is still making it");
   }
 
  private:
   bool IsWorthAFirstTry() const {
-    return step_.raw().work_dir_lasts != 0 && folder_.CountWasted() < kMostWasted;
+    return context_.folder_lasts && folder_.CountWasted() < kMostWasted;
   }
 
-  void MakeKeys() {
-    Hasher common;
-    common.Add(step_.raw().fingerprint).Add(library_.address()).Add(header_name_);
-    common.Add(keeps_name_ ? program_.name : "");
-    if (step_.Get(option::kLineinfo)) common.Add(CurrentFolder());
-    for (const std::string& flag : program_.flags) common.Add(flag);
-    for (const auto& [name, text] : program_.headers) common.Add(name).Add(text);
-    for (const Cut& cut : cuts_) {
-      const std::string_view text = std::string_view(program_.source).substr(0, cut.offset);
-      keys_.push_back(Hasher(common).Add(text).digest());
-    }
+  // Line tables and unique symbol names hold the source's name, and so does __FILE__ from a macro
+  // that the preamble's own code uses.
+  bool KeepsName(size_t cut) const {
+    return step_.Get(option::kLineinfo) || step_.raw().is_part != 0 || cuts_[cut].follows_code;
   }
 
   // NVRTC itself would use a file whose headers have changed, so they are checked here.
-  std::optional<PchIndex> Find(size_t cut) {
+  std::optional<PchIndex> Find(size_t cut) const {
     std::optional<PchIndex> index = folder_.ReadIndex(keys_[cut]);
     if (!index) return std::nullopt;
     // Reported first and checked second: a header that changes in between spoils the check.
     for (const FileSet::File& file : index->depends_on.files) {
       if (Stat(file.path)) step_.Report(KILN_REPORT_READ, file.path);
     }
-    if (!index->depends_on.IsCurrent("", hashes_)) return std::nullopt;
+    if (!index->depends_on.IsCurrent("", context_.hashes)) return std::nullopt;
     const std::string path = folder_.FileOf(keys_[cut], *index);
     const auto status = Stat(path);
     if (!status) return std::nullopt;
-    if (verified_[path] != status->stamp) {
+    if (context_.verified[path] != status->stamp) {
       const Result<Digest> checksum = HashFile(path);
       if (!checksum || *checksum != index->checksum) return std::nullopt;
-      verified_[path] = status->stamp;
+      context_.verified[path] = status->stamp;
     }
     for (const std::string& absent : index->depends_on.absent) {
       step_.Report(KILN_REPORT_ABSENT, absent);
@@ -157,51 +151,55 @@ class Attempt {
 
   Compiled CompileSplit(const Program& program, size_t cut, const std::string& flag,
                         const std::string& file, FileSetBuilder* files) const {
+    step_.Report(KILN_REPORT_SHORTCUT, "a precompiled preamble");
     Program split = program;
-    const std::string line = keeps_name_ ? Fmt("#line 1 \"{}\"\n", program_.name) : "";
+    const std::string line = KeepsName(cut) ? Fmt("#line 1 \"{}\"\n", program_.name) : "";
     split.headers.push_back({header_name_, line + HeaderAt(program_.source, cuts_[cut])});
-    split.source = BodyAt(program.source, cuts_[cut], header_name_);
+    split.source = BodyAt(program.source, cuts_[cut], header_name_, moved_.definitions);
     // Templates are then instantiated when a plain compile would do it.
     Append(split.flags, {flag + file, "--instantiate-templates-in-pch=false"});
     // It says that the body's #line ends precompiling, which the pragma before it has done already.
     split.flags.emplace_back("--diag-suppress=20283");
-    split.keep_ptx = true;
-    Compiled compiled = library_.Compile(split, [&](const std::string& path, int descriptor) {
+    return context_.library.Compile(split, [&](const std::string& path, int descriptor) {
       if (path == file) return;
       ReportFile(step_, path, descriptor);
       // Once the file is written, what NVRTC reads belongs to the body.
       if (files == nullptr || Stat(file).value_or(FileStatus()).stamp.size > 0) return;
       descriptor >= 0 ? files->AddRead(path, descriptor) : files->AddAbsent(path);
     });
-    return compiled;
   }
 
-  std::optional<Compiled> Finish(Compiled compiled, const SplitLog& log) const {
-    if (NamesHeader(compiled.ptx)) return std::nullopt;
-    compiled.log = ReplaceAll(JoinLogs(log.preamble, log.body), header_name_, program_.name);
-    return compiled;
-  }
-
-  std::optional<Compiled> Use(size_t cut, const PchIndex& index) const {
-    const std::string file = folder_.FileOf(keys_[cut], index);
-    // NVRTC maps the file, so damage from now on can crash it.
-    step_.Report(KILN_REPORT_WORK_FILE, file);
-    Compiled compiled = CompileSplit(program_, cut, "--use-pch=", file, nullptr);
-    // It may have been damaged since its checksum was verified.
-    if (const auto now = Stat(file); now && now->stamp != verified_[file]) return std::nullopt;
-    const std::optional<SplitLog> log = SplitAtMessage(compiled.log, "using", file);
-    if (!log) {
-      if (compiled.ok && Stat(file)) GiveUp(cut);
-      return std::nullopt;
+  Outcome Finish(Compiled compiled, const SplitLog& log, std::string note) const {
+    compiled.log = ReplaceAll(log.Joined(), header_name_, program_.name);
+    // The warning would name the line to which the macro was moved.
+    if (!moved_.names.empty() && Contains(compiled.log, "redefinition of macro")) {
+      return No("the source redefines a macro");
     }
-    step_.Report(KILN_REPORT_NOTE, "used a precompiled preamble");
-    for (const FileSet::File& read : index.depends_on.files)
+    if (!moved_.names.empty()) note += " that holds for any " + Join(moved_.names, ", ");
+    compiled.notes.push_back(std::move(note));
+    return {std::move(compiled)};
+  }
+
+  Outcome Use(size_t cut, const PchIndex& index) const {
+    const std::string file = folder_.FileOf(keys_[cut], index);
+    Compiled compiled = CompileSplit(program_, cut, "--use-pch=", file, nullptr);
+    if (const auto now = Stat(file); now && now->stamp != context_.verified[file]) {
+      return No("its file changed during the compile");
+    }
+    const std::optional<SplitLog> log = SplitLog::At(compiled.log, "using", file);
+    if (!log) {
+      constexpr std::string_view kWhy = "NVRTC did not take its file";
+      return compiled.ok && Stat(file) ? GiveUp(cut, kWhy) : No(std::string(kWhy));
+    }
+    for (const FileSet::File& read : index.depends_on.files) {
       compiled.files_read.push_back(read.path);
-    return Finish(std::move(compiled), {index.log, log->body});
+    }
+    return Finish(std::move(compiled), {index.log, log->body}, "used a precompiled preamble");
   }
 
   // Others may be waiting for the file, so a long body does not come first.
-  std::optional<Compiled> MakeAndCompile(size_t cut) {
+  Outcome MakeAndCompile(size_t cut) {
+    if (!HasRoomForWorkFiles(folder_.path())) return No("the cache's disk is nearly full");
     folder_.Discard(keys_[cut]);
     folder_.MarkMaking(keys_[cut]);
     if (program_.source.size() - cuts_[cut].offset < kLongBody) return Make(cut, program_);
@@ -209,55 +207,124 @@ class Attempt {
     preamble.source.resize(cuts_[cut].offset);
     for (size_t i = 0; i < cuts_[cut].open_conditionals; ++i) preamble.source += "#endif\n";
     preamble.name_expressions.clear();
-    Make(cut, preamble);
+    const std::string why_not = Make(cut, preamble).why_not;
     const std::optional<PchIndex> index = Find(cut);
-    return index ? Use(cut, *index) : std::nullopt;
+    return index ? Use(cut, *index) : No(why_not.empty() ? "it could not be made" : why_not);
+  }
+
+  // Fails if a header could tell that it was precompiled, and fills `must_stay_`.
+  Status CheckHeaders(const FileSet& headers) {
+    const Strings toolkit = step_.Tools("include");
+    Strings mentioned =
+        MentionedIn(moved_.names.empty() ? "" : context_.library.BuiltinHeader(), moved_.names);
+    Status status;
+    for (const FileSet::File& file : headers.files) {
+      const bool is_toolkits = std::ranges::any_of(
+          toolkit, [&](const std::string& folder) { return file.path.starts_with(folder + "/"); });
+      if (is_toolkits && moved_.names.empty()) continue;
+      KILN_TRY(const std::string text, ReadFile(file.path));
+      Append(mentioned, MentionedIn(text, moved_.names));
+      if (!is_toolkits && status) status = CheckHeaderText(file.path, text);
+    }
+    for (const std::string& name : moved_.names) {
+      if (Contains(mentioned, name)) must_stay_.push_back(name);
+    }
+    return status;
   }
 
   // The compile that makes the file also gives the program's output.
-  std::optional<Compiled> Make(size_t cut, const Program& program) const {
+  Outcome Make(size_t cut, const Program& program) {
     const std::string file = folder_.ScratchFile(keys_[cut]);
-    FileSetBuilder files(hashes_);
+    FileSetBuilder files(context_.hashes);
     const auto start = Clock::now();
     Compiled compiled = CompileSplit(program, cut, "--create-pch=", file, &files);
-    const std::optional<SplitLog> log = SplitAtMessage(compiled.log, "creating", file);
-    if (compiled.made_pch && !compiled.met_trouble && log && files.IsSteady()) {
-      folder_.Publish(keys_[cut], file, {{}, files.set(), log->preamble, MillisecondsSince(start)});
+    const int64_t cost_ms = MillisecondsSince(start);
+    const std::optional<SplitLog> log = SplitLog::At(compiled.log, "creating", file);
+    Status status = CheckHeaders(files.set());
+    if (must_stay_.empty() && !log) must_stay_ = moved_.names;  // A header expanded one of them.
+    if (compiled.met_trouble || !HasRoomForWorkFiles(folder_.path())) {
+      status = Invalid("there was too little memory or disk space for it");
+    }
+    if (status && compiled.ok && (!compiled.made_pch || !log)) {
+      status = Invalid("NVRTC cannot precompile this preamble");
+    }
+    if (status && must_stay_.empty() && compiled.made_pch && log && files.IsSteady()) {
+      folder_.Publish(keys_[cut], file, {{}, files.set(), log->preamble, cost_ms});
     }
     RemoveFile(file);
-    if (!compiled.ok) return compiled;
-    if (!compiled.made_pch || !log) {
-      GiveUp(cut);
-      return std::nullopt;
-    }
-    step_.Report(KILN_REPORT_NOTE, "precompiled the preamble");
-    return Finish(std::move(compiled), *log);
+    if (!must_stay_.empty()) return No("a header uses " + Join(must_stay_, ", "));
+    if (!status) return GiveUp(cut, status.error().message);
+    if (!compiled.ok || !log) return {std::move(compiled)};
+    return Finish(std::move(compiled), *log, "made a precompiled preamble");
   }
 
-  void GiveUp(size_t cut) const {
+  Outcome GiveUp(size_t cut, std::string_view why) const {
     folder_.Discard(keys_[cut]);
-    folder_.MarkBad(keys_[cut]);
+    folder_.MarkBad(keys_[cut], why);
+    return No(std::string(why));
   }
 
+  const Context& context_;
   const Step& step_;
-  const Library& library_;
+  const PchFolder& folder_;
+  const MovedMacros moved_;
   const Program& program_;
-  std::map<std::string, FileStamp>& verified_;
-  FileHashes& hashes_;
-  PchFolder folder_;
   std::string header_name_;
-  bool keeps_name_;
   std::vector<Cut> cuts_;
   std::vector<Digest> keys_;
+  Strings must_stay_;
 };
+
+Status CheckProgram(const Step& step, const Library& library, const Program& program) {
+  if (!step.Get(option::kPrecompilePreamble)) return Invalid("precompile_preamble is false");
+  if (step.raw().work_dir == nullptr) return Invalid("there is no folder for its file");
+  if (!library.has_pch() || !library.sees_files()) return Invalid("this NVRTC cannot make one");
+  if (AddressSpaceIsLimited()) return Invalid("the address space is limited, as by ulimit -v");
+  // Full debug information describes the files themselves, and timings should show the real work.
+  if (SetsOwnPch(step) || step.Get(option::kDebug) || step.IsSet(option::kTime) ||
+      step.IsSet(option::kFdeviceTimeTrace)) {
+    return Invalid("debug, or an option for pch or for timing, is set");
+  }
+  if (program.name.find_first_of("\"\\\n") != std::string::npos) {
+    return Invalid("the source's name cannot stand in a directive");
+  }
+  for (const auto& [name, text] : program.headers) KILN_TRY(CheckHeaderText(name, text));
+  return CheckHeaderText("a flag", Join(program.flags, " "));
+}
 
 }  // namespace
 
-Precompiler::Outcome Precompiler::Compile(const Step& step, const Library& library,
-                                          const Program& program, bool has_own_core) {
+Outcome Precompiler::Compile(const Step& step, const Library& library, const Program& program,
+                             Prospect prospect) {
+  if (const Status allowed = CheckProgram(step, library, program); !allowed) {
+    return No(allowed.error().message);
+  }
+  const std::vector<Cut> cuts = FindCuts(program.source);
+  if (cuts.empty()) return No("the source does not start with includes");
   constexpr size_t kMostRemembered = 256;
   if (verified_.size() > kMostRemembered) verified_.clear();
-  return Attempt(step, library, program, verified_, hashes_).Run(has_own_core);
+  // At addresses of its own, a worker makes files that fit no other process.
+  const bool is_shared = library.why_not_placed().empty();
+  const Result<std::string> folder =
+      is_shared ? std::string(step.raw().work_dir) : step.WorkerDir();
+  if (!folder) return No(folder.error().message);
+  const Context context = {step,
+                           library,
+                           verified_,
+                           hashes_,
+                           PchFolder(*folder),
+                           is_shared && step.raw().work_dir_lasts != 0};
+
+  const size_t size = cuts.back().offset;
+  const Digest family = Attempt(context, MoveMacros(program, size, {})).key();
+  // Each round pins at least one more macro.
+  for (Strings pinned = context.folder.PinnedMacros(family);;) {
+    Attempt attempt(context, MoveMacros(program, size, pinned));
+    Outcome outcome = attempt.Run(prospect);
+    if (attempt.must_stay().empty()) return outcome;
+    Append(pinned, attempt.must_stay());
+    context.folder.PinMacros(family, pinned);
+  }
 }
 
 }  // namespace kiln::nvrtc

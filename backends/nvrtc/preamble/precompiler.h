@@ -10,18 +10,26 @@
 
 namespace kiln::nvrtc {
 
-// One a worker, which runs one job at a time.
+// One for each worker, which runs one job at a time.
 class Precompiler {
  public:
   struct Outcome {
     // What a plain compile would give. Absent if that is not certain: the caller then compiles
     // plainly. A failure's log may be incomplete.
     std::optional<Compiled> compiled;
-    bool busy = false;  // Another worker is making the file, and the step may not wait.
+    std::string why_not;  // If it is absent.
+    bool busy = false;    // Another worker is making the file, and the step may not wait.
+  };
+
+  // What the caller knows of whether a file will pay.
+  enum class Prospect : uint8_t {
+    kUnknown,
+    kHasIdleCore,  // A plain compile is quicker than waiting for a file that is only just begun.
+    kReusedAtOnce,
   };
 
   Outcome Compile(const Step& step, const Library& library, const Program& program,
-                  bool has_own_core);
+                  Prospect prospect);
 
  private:
   // Files whose checksum this worker has verified, as they were then.

@@ -1,13 +1,11 @@
-// Cuts one source of many kernels into sources that compile apart, and joins what they give.
-// All of it is pure.
+// Cuts one source of many kernels into sources that compile apart. All of it is pure.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "kiln/support/text.h"
+#include "kiln/backends/nvrtc/source/survey.h"
 
 namespace kiln::nvrtc {
 
@@ -18,19 +16,13 @@ struct KernelGroups {
   };
   std::string_view common;  // All that stands before the first kernel's definition.
   std::vector<Group> groups;
+  size_t kernel_count = 0;
 
   std::string SourceOf(size_t group) const;
 };
 
-// Nothing unless the source is large, ends in plain kernel definitions, and has no helper that a
-// compiler might treat differently for having fewer callers. It depends on the source alone.
-std::optional<KernelGroups> GroupKernels(std::string_view source);
-
-// Nothing if the modules hold anything but kernels and equal declarations of constant tables or
-// dynamic shared memory: the whole source might then have compiled differently.
-std::optional<std::string> JoinPtx(const Strings& modules);
-
-// The diagnostics of the common text that every group has, then each group's own.
-std::string JoinDiagnostics(const Strings& logs, const std::string& name, size_t common_lines);
+// Takes a large source that is a few small helpers and then only kernels, none of which names
+// another. The error says what else it found. An edit of one kernel changes at most two groups.
+Result<KernelGroups> GroupKernels(std::string_view source, const Survey& survey);
 
 }  // namespace kiln::nvrtc

@@ -5,16 +5,19 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "kiln/backends/nvrtc/library/library.h"
+#include "kiln/backends/nvrtc/spread/kernel_groups.h"
 
 namespace kiln::nvrtc {
 
-// Empty if the source is not known to be safe to spread, or on any failure: the caller then
-// compiles the source whole.
-StepResult<std::optional<Compiled>> CompileSpread(
-    const Step& step, const Program& program,
-    const std::function<StepResult<Compiled>(const Program&)>& compile);
+// The error says why the program must be compiled whole.
+Result<KernelGroups> PlanSpread(const Step& step, const Program& program, const Survey& survey);
+
+// `compile` gives nothing while it waits for another worker, and so does this. After any other
+// trouble the result is not `ok`, and the caller compiles the source whole.
+std::optional<Compiled> CompileSpread(
+    const Step& step, const Program& program, const KernelGroups& kernels,
+    const std::function<std::optional<Compiled>(const Program&)>& compile);
 
 }  // namespace kiln::nvrtc

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace kiln::nvrtc {
@@ -20,6 +21,15 @@ struct Token {
   std::string_view text;
 };
 
+// Without each backslash that ends a line, and that line ending.
+std::string JoinContinuedLines(std::string_view text);
+
+// Where `word` first stands with no letter, digit or underscore next to it, or `npos`.
+size_t FindWord(std::string_view text, std::string_view word);
+inline bool ContainsWord(std::string_view text, std::string_view word) {
+  return FindWord(text, word) != std::string_view::npos;
+}
+
 class Lexer {
  public:
   explicit Lexer(std::string_view source) : source_(source) {}
@@ -29,7 +39,9 @@ class Lexer {
   size_t offset() const { return at_; }
 
  private:
-  bool At(std::string_view text) const { return source_.substr(at_).starts_with(text); }
+  bool At(std::string_view text) const {
+    return at_ < source_.size() && source_[at_] == text[0] && source_.substr(at_).starts_with(text);
+  }
   size_t ContinuationSize() const;
   // Each returns false for text that is unclear.
   bool SkipComment();

@@ -1,4 +1,4 @@
-#include "kiln/backends/nvrtc/library/lexer.h"
+#include "kiln/backends/nvrtc/source/lexer.h"
 
 #include "kiln/support/text.h"
 
@@ -8,6 +8,21 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 
 }  // namespace
+
+std::string JoinContinuedLines(std::string_view text) {
+  return ReplaceAll(ReplaceAll(text, "\\\r\n", ""), "\\\n", "");
+}
+
+size_t FindWord(std::string_view text, std::string_view word) {
+  for (size_t at = text.find(word); at != kNowhere; at = text.find(word, at + 1)) {
+    const size_t end = at + word.size();
+    if ((at == 0 || !IsWordCharacter(text[at - 1])) &&
+        (end == text.size() || !IsWordCharacter(text[end]))) {
+      return at;
+    }
+  }
+  return kNowhere;
+}
 
 size_t Lexer::ContinuationSize() const {
   if (At("\\\n")) return 2;
@@ -58,6 +73,8 @@ Token::Kind Lexer::SkipWord() {
 bool Lexer::SkipDirective() {
   while (at_ < source_.size()) {
     if (const size_t size = ContinuationSize(); size > 0) {
+      // It could join the two characters that start a comment.
+      if (source_[at_ - 1] == '/') return false;
       at_ += size;
     } else if (At("//") || At("/*")) {
       if (!SkipComment()) return false;

@@ -1,0 +1,38 @@
+// A cicc that has read the start of its input and waits there, to be forked for each compile.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "kiln/support/process.h"
+
+namespace kiln::nvcc {
+
+class ParkedFrontEnd {
+ public:
+  // Runs `command` with the `library` of preload.c, until it has read `offset` bytes of `input`.
+  static Result<std::unique_ptr<ParkedFrontEnd>> Start(const Strings& command,
+                                                       Environment environment,
+                                                       const std::string& library,
+                                                       const std::string& input, size_t offset);
+
+  ParkedFrontEnd(Descriptor socket, Process process)
+      : socket_(std::move(socket)), process_(std::move(process)) {}
+
+  // Compiles what the input file holds now, whose start must be unchanged. Returns all that a cicc
+  // of its own would have printed.
+  Result<std::string> Finish();
+  // False once it has ended, as it does when it is idle for long.
+  bool IsWaiting() const;
+  uint64_t ResidentBytes() const { return process_.ResidentBytes(); }
+
+ private:
+  bool AwaitSuccess() const;
+
+  Descriptor socket_;
+  Process process_;
+  std::string printed_before_;  // Before it was parked.
+  size_t printed_size_ = 0;     // Of all that it and its forks have printed.
+};
+
+}  // namespace kiln::nvcc

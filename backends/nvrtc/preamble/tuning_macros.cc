@@ -1,0 +1,112 @@
+#include "kiln/backends/nvrtc/preamble/tuning_macros.h"
+
+#include <algorithm>
+
+#include "kiln/backends/nvrtc/source/lexer.h"
+
+namespace kiln::nvrtc {
+namespace {
+
+bool IsSimpleValue(std::string_view value) {
+  return std::ranges::all_of(value, [](char c) {
+    return IsWordCharacter(c) || Contains(" \t.+-*()<>:", std::string_view(&c, 1));
+  });
+}
+
+// Reserved names, and these few, are ones that NVRTC's built-in header may test.
+bool IsUsersName(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, IsWordCharacter) && !name.starts_with('_') &&
+         !name.starts_with("CU") && !name.starts_with("cu") && !name.starts_with("NV");
+}
+
+class Mover {
+ public:
+  Mover(const Program& program, size_t preamble_size, const Strings& pinned)
+      : moved_{.program = program}, pinned_(pinned) {
+    context_ = JoinContinuedLines(std::string_view(program.source).substr(0, preamble_size));
+    for (const std::string& flag : program.flags)
+      context_ += "\n" + flag.substr(flag.size() < 2 ? 0 : 2);
+    for (const Program::Header& header : program.headers) context_ += "\n" + header.text;
+  }
+
+  void MoveFlags() {
+    for (std::string& flag : moved_.program.flags) {
+      if (!flag.starts_with("-D")) continue;
+      const size_t equals = flag.find('=');
+      const std::string name = flag.substr(0, equals).substr(2);
+      if (Take(name, equals == std::string::npos ? "1" : flag.substr(equals + 1))) {
+        flag = Fmt("-D{}=@", name);
+      }
+    }
+  }
+
+  void MoveLeadingDefines() {
+    const std::string source = std::exchange(moved_.program.source, "");
+    size_t copied = 0;
+    Lexer lexer(source);
+    for (Token line = lexer.Next(); line.text.starts_with("#define "); line = lexer.Next()) {
+      const std::string_view rest = Trim(line.text.substr(sizeof("#define")));
+      const std::string_view name = rest.substr(0, rest.find_first_of(" \t"));
+      const std::string_view value = rest.substr(name.size());
+      if (!Take(name, value.substr(0, value.find("//")))) continue;
+      const size_t start = lexer.offset() - line.text.size();
+      moved_.program.source += Fmt("{}#define {} @\n", source.substr(copied, start - copied), name);
+      copied = lexer.offset();
+    }
+    moved_.program.source.append(source, copied);
+  }
+
+  MovedMacros Finish() {
+    std::ranges::sort(moved_.names);
+    return std::move(moved_);
+  }
+
+ private:
+  bool Take(std::string_view name, std::string_view value) {
+    constexpr size_t kMostMacros = 64;
+    if (moved_.names.size() + refused_ >= kMostMacros) return false;
+    if (!IsUsersName(name) || !IsSimpleValue(value) || Contains(pinned_, name) ||
+        ContainsWord(std::string_view(context_).substr(FindWord(context_, name) + name.size()),
+                     name)) {
+      ++refused_;
+      return false;
+    }
+    moved_.names.emplace_back(name);
+    moved_.definitions += Fmt("#undef {0}\n#define {0} {1}\n", name, value);
+    return true;
+  }
+
+  MovedMacros moved_;
+  const Strings& pinned_;
+  std::string context_;  // All that is read with the preamble, apart from files.
+  size_t refused_ = 0;
+};
+
+}  // namespace
+
+MovedMacros MoveMacros(const Program& program, size_t preamble_size, const Strings& pinned) {
+  Mover mover(program, preamble_size, pinned);
+  mover.MoveFlags();
+  mover.MoveLeadingDefines();
+  return mover.Finish();
+}
+
+Strings MentionedIn(std::string_view text, const Strings& names) {
+  const std::string joined = JoinContinuedLines(text);
+  Strings found;
+  for (const std::string& name : names) {
+    if (ContainsWord(joined, name)) found.push_back(name);
+  }
+  if (found.empty()) return found;
+  // Most short names occur in some comment, so those are left out.
+  std::string code;
+  Lexer lexer(joined);
+  for (Token token = lexer.Next(); token.kind != Token::kEnd; token = lexer.Next()) {
+    if (token.kind == Token::kUnclear) return found;
+    code.append(token.text).append(" ");
+  }
+  std::erase_if(found, [&](const std::string& name) { return !ContainsWord(code, name); });
+  return found;
+}
+
+}  // namespace kiln::nvrtc

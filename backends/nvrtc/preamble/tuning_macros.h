@@ -1,0 +1,28 @@
+// Moves a tuner's macros from before a preamble to after it, so that candidates which differ only
+// in their values share one precompiled file.
+//
+// In the preamble each such macro stands for `@`, which is an error wherever it is expanded. That
+// catches a header which pastes the name together. One which spells it out is found by its text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kiln/backends/nvrtc/library/library.h"
+
+namespace kiln::nvrtc {
+
+struct MovedMacros {
+  Program program;          // With `@` as the value of each.
+  Strings names;            // Sorted.
+  std::string definitions;  // Their real values, as directives for the start of the body.
+};
+
+// Takes -D flags, and #define lines before any other directive or code, that give a simple value to
+// a name which is not `pinned`, and which neither the preamble nor another flag mentions.
+MovedMacros MoveMacros(const Program& program, size_t preamble_size, const Strings& pinned);
+
+// Those of `names` that are a token of `text`.
+Strings MentionedIn(std::string_view text, const Strings& names);
+
+}  // namespace kiln::nvrtc

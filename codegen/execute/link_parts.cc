@@ -1,0 +1,62 @@
+#include "kiln/codegen/execute/link_parts.h"
+
+#include <algorithm>
+
+#include "kiln/support/work_file.h"
+
+namespace kiln {
+namespace {
+
+struct KeptPart {
+  StepReply reply;
+  FileSet files;
+  VariableSet variables;
+  void Fields(auto& archive) { archive(reply, files, variables); }
+};
+
+std::string PathOf(const Backend& backend, const StepRequest& request, const Trace& trace) {
+  Hasher key;
+  key.Add(trace.registry.installation().fingerprint).Add(backend.declaration().name);
+  key.Add(Encode(request.inputs, request.headers, request.name_expressions, request.arch,
+                 request.output, trace.job.folder));
+  for (const OptionSpec* spec : trace.registry.options().All()) {
+    if (!spec->ChangesOutput() || !request.policy->IsSet(spec->name)) continue;
+    key.Add(spec->name).Add(Encode(request.policy->List(spec->name)));
+  }
+  return Fmt("{}/{}.part", request.work_dir, key.digest().Hex());
+}
+
+}  // namespace
+
+StepReply RunOrReuse(Backend& backend, StepRequest request, Trace& trace) {
+  // The work folder lasts only for a job whose result may be cached.
+  if (trace.job.sources.size() < 2 || backend.declaration().links || !request.work_dir_lasts ||
+      request.work_dir.empty() || !request.policy->Get(option::kShortcuts)) {
+    return backend.Run(request);
+  }
+  const std::string path = PathOf(backend, request, trace);
+  KeptPart part;
+  if (ReadWorkFile(path, part) && part.files.IsCurrent(trace.job.folder, trace.registry.hashes()) &&
+      part.variables.IsCurrent(trace.registry.installation().variables)) {
+    part.reply.status = KILN_STEP_DONE;
+    part.reply.notes = {"reused what this part compiled to in an earlier link"};
+  } else {
+    part = {};
+    FileSetBuilder files(trace.registry.hashes(), trace.job.folder);
+    request.files = &files;
+    request.variables = &part.variables;
+    part.reply = backend.Run(request);
+    if (trace.hooks.take_printed) part.reply.log += trace.hooks.take_printed();
+    part.files = files.set();
+    trace.is_cacheable = trace.is_cacheable && files.IsSteady();
+    if (part.reply.status == KILN_STEP_DONE && part.reply.uncacheable.empty() &&
+        trace.is_cacheable && !trace.uses_the_clock(part.files)) {
+      WriteWorkFile(path, Encode(part));
+    }
+  }
+  trace.files.Add(part.files);
+  trace.variables.Add(part.variables);
+  return std::move(part.reply);
+}
+
+}  // namespace kiln
