@@ -35,7 +35,11 @@ uint64_t ResidentPages(const std::string& id) {
   };
   const Strings sizes = words("statm");
   uint64_t pages = sizes.size() > 1 ? ParseInteger(sizes[1]).value_or(0) : 0;
-  for (const std::string& child : words(Fmt("task/{}/children", id))) pages += ResidentPages(child);
+  for (const std::string& thread : ListFolder(Fmt("/proc/{}/task", id))) {
+    for (const std::string& child : words(Fmt("task/{}/children", thread))) {
+      pages += ResidentPages(child);
+    }
+  }
   return pages;
 }
 

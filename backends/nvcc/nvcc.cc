@@ -117,7 +117,12 @@ class Nvcc {
       const Digest digest = Hash(Encode(arguments, preprocessor.list(), CurrentFolder()));
       log = parking_.Compile(
           step, {temp, Quoted(step.input().name), digest, list_commands, report_headers});
-      if (!log) parked = log.error();
+      if (!log) {
+        parked = log.error();
+        // Its files may be what filled the disk.
+        KILN_TRY(ReusedFolder(step));
+        KILN_TRY(WriteInputs(step, preprocessor.list(), temp));
+      }
     } else {
       std::ignore = list_commands();
     }

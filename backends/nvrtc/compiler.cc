@@ -13,7 +13,7 @@ namespace {
 
 using Prospect = Precompiler::Prospect;
 
-// A function here that returns an optional gives nothing for the reason that `CompileProgram` does.
+// Each optional here is empty if another worker is making the preamble and the step may not wait.
 class ProgramCompiler {
  public:
   ProgramCompiler(const Step& step, const Library& library, ShortcutState& state)
@@ -32,7 +32,9 @@ class ProgramCompiler {
     }
     // Each round adds something from a finite set.
     while (compiled && !compiled->ok) {
-      if (std::optional<Program> more = MoreLikeNvcc(step_, program, compiled->log)) {
+      // An error in Kiln's own additions says nothing of what the source lacks.
+      const bool is_kilns = !compiled->is_plain && Contains(compiled->log, "__kiln_");
+      if (auto more = is_kilns ? std::nullopt : MoreLikeNvcc(step_, program, compiled->log)) {
         program = std::move(*more);
         compiled = Whole(program);
       } else if (compiled->is_plain) {
@@ -55,6 +57,7 @@ class ProgramCompiler {
     Program quick = program;
     const Status minimal = AllowMinimal(step_, library_, survey);
     if (minimal) quick.flags.emplace_back("--minimal");
+    if (minimal) step_.Report(KILN_REPORT_SHORTCUT, "--minimal");
     if (!minimal) Refuse("--minimal", minimal.error());
     const Result<KernelGroups> kernels = PlanSpread(step_, program, survey);
     if (!kernels) Refuse("spreading", kernels.error());
@@ -68,8 +71,7 @@ class ProgramCompiler {
     }
     reads_headers_ = true;
     if (!compiled || !minimal) return compiled;
-    compiled->is_plain = false;
-    if (!compiled->ok) return compiled;
+    if (!compiled->ok) return Whole(program);
     compiled->notes.emplace_back("compiled with --minimal");
     program.flags = std::move(quick.flags);
     return compiled;
@@ -83,6 +85,7 @@ class ProgramCompiler {
       Refuse("stand-ins", choice.error());
       return Compiled();
     }
+    step_.Report(KILN_REPORT_SHORTCUT, "stand-ins");
     program.headers = std::move(choice->headers);
     program.keep_ptx = true;
     reads_headers_ = choice->reads_real_headers;
@@ -107,7 +110,8 @@ class ProgramCompiler {
     std::optional<Compiled> whole = Whole(program);
     spreading_failed_ = whole && whole->ok;
     if (spreading_failed_) {
-      Refuse("spreading", Invalid("the groups did not give what the whole source would"));
+      Refuse("spreading",
+             Invalid("the groups, or this ptxas, might not give what a whole compile does"));
     }
     return whole;
   }

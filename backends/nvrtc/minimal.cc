@@ -31,6 +31,14 @@ Status AllowMinimal(const Step& step, const Library& library, const Survey& surv
     const bool is_math_constant = name.starts_with("CUDART_") && MatchesAny(name, "*_F *INF *NAN");
     if (MinimalAffects(name) && !is_math_constant) return Invalid("the source names {}", name);
   }
+  // A flag's macro is defined before the built-in header is read, the removed parts included.
+  for (const Survey::Directive& directive : survey.flag_directives()) {
+    const std::string_view name = directive.operands.empty() ? "" : directive.operands[0].text;
+    if (name.empty() || MatchesAny(name, "__NV_SILENCE_* __CUDA_NO_*")) continue;
+    if (ContainsWord(library.BuiltinHeader(), name)) {
+      return Invalid("NVRTC's built-in header would see the macro {}", name);
+    }
+  }
   // A kernel launch calls the runtime API without naming it.
   const std::vector<Token>& tokens = survey.tokens();
   for (size_t i = 2; i < tokens.size(); ++i) {

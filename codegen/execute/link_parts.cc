@@ -26,6 +26,19 @@ std::string PathOf(const Backend& backend, const StepRequest& request, const Tra
   return Fmt("{}/{}.part", request.work_dir, key.digest().Hex());
 }
 
+// If so, the part's files get their present stamps, which a `touch` may have changed.
+bool IsCurrent(KeptPart& part, const Trace& trace) {
+  FileSetBuilder now(trace.registry.hashes(), trace.job.folder);
+  for (const FileSet::File& file : part.files.files) now.AddRead(file.path);
+  for (const std::string& path : part.files.absent) now.AddAbsent(path);
+  if (!part.files.IsCurrent(trace.job.folder, trace.registry.hashes()) ||
+      !part.variables.IsCurrent(trace.registry.installation().variables)) {
+    return false;
+  }
+  part.files = now.set();
+  return true;
+}
+
 }  // namespace
 
 StepReply RunOrReuse(Backend& backend, StepRequest request, Trace& trace) {
@@ -36,8 +49,7 @@ StepReply RunOrReuse(Backend& backend, StepRequest request, Trace& trace) {
   }
   const std::string path = PathOf(backend, request, trace);
   KeptPart part;
-  if (ReadWorkFile(path, part) && part.files.IsCurrent(trace.job.folder, trace.registry.hashes()) &&
-      part.variables.IsCurrent(trace.registry.installation().variables)) {
+  if (ReadWorkFile(path, part) && IsCurrent(part, trace)) {
     part.reply.status = KILN_STEP_DONE;
     part.reply.notes = {"reused what this part compiled to in an earlier link"};
   } else {
@@ -53,6 +65,7 @@ StepReply RunOrReuse(Backend& backend, StepRequest request, Trace& trace) {
         trace.is_cacheable && !trace.uses_the_clock(part.files)) {
       WriteWorkFile(path, Encode(part));
     }
+    part.reply.notes.emplace_back("no reused part: no earlier link had it as it is now");
   }
   trace.files.Add(part.files);
   trace.variables.Add(part.variables);

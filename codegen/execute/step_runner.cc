@@ -79,6 +79,9 @@ void RecordReply(const StepReply& reply, const Declaration& backend, StepFacts& 
                  Trace& trace) {
   facts.flags = reply.flags;
   facts.notes = reply.notes;
+  if (trace.job.shortcut_failed) {
+    facts.notes.emplace_back("a shortcut crashed or lacked memory, so Kiln set shortcuts to false");
+  }
   facts.approximations = reply.approximations;
   facts.warnings = reply.warnings;
   const bool has_run = reply.status != KILN_STEP_DECLINED || !reply.flags.empty();

@@ -15,7 +15,7 @@ constexpr size_t kMostStrayOutput = 16 << 10;
 constexpr uint64_t kRoomForWorkFiles = uint64_t{1} << 30;
 
 // A host ends a worker by killing it, so a closed socket means that the host is gone.
-[[noreturn]] void FollowHost(const Hello& hello) {
+[[noreturn]] void CleanUpAndExit(const Hello& hello) {
   // The second time takes what a running step made during the first.
   for (int i = 0; i < 2; ++i) RemoveTree(hello.installation.temp_root);
   KillOwnGroup();
@@ -25,7 +25,7 @@ void WatchHost(const Channel& channel, const Hello& hello) {
   // A forked child of the host may keep the socket open, hence the second test.
   while (!channel.WaitClosed(std::chrono::milliseconds(250)) && ParentProcessId() == hello.host) {
   }
-  FollowHost(hello);
+  CleanUpAndExit(hello);
 }
 
 // NVIDIA's linker tags the errors that it prints.
@@ -41,7 +41,7 @@ int Serve(const Channel& channel) {
   }
   // The tools may have been replaced since the host looked. Their output must not get its keys.
   const std::string fingerprint = hello.Fingerprint().Hex();
-  const bool is_as_host_saw =
+  const bool tools_match_fingerprint =
       std::exchange(hello.installation.fingerprint, fingerprint) == fingerprint;
   const auto notify = [&, worker = ProcessId()](const StepNotice& notice) {
     // A step's forked children share the socket, and their faults are the step's to handle.
@@ -57,13 +57,13 @@ int Serve(const Channel& channel) {
     ReceivedJob received;
     Job& job = received.job;
     const Result<std::string> message = channel.Receive();
-    if (!message || !DecodeJob(*message, received)) FollowHost(hello);
+    if (!message || !DecodeJob(*message, received)) CleanUpAndExit(hello);
     if (!ChangeFolder(job.folder)) std::ignore = ChangeFolder("/");
     if (FileSizeLimit() < kRoomForWorkFiles) job.work_dir.clear();
     Facts facts = runner.Run(std::move(job));
-    facts.is_cacheable = facts.is_cacheable && is_as_host_saw;
+    facts.is_cacheable = facts.is_cacheable && tools_match_fingerprint;
     const std::string encoded = EncodeFacts(facts);
-    if (!channel.Send(Encode(Reply{.facts = encoded}))) FollowHost(hello);
+    if (!channel.Send(Encode(Reply{.facts = encoded}))) CleanUpAndExit(hello);
   }
 }
 

@@ -15,7 +15,7 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kWatchInterval(20);
 constexpr milliseconds kLongestStall(30'000);
-// What earlier jobs left in a worker may take up one part in so many of a job's memory limit.
+// A job that passes a memory limit gets another worker if earlier jobs left over 1/8 of the memory.
 constexpr uint64_t kLeftOverParts = 8;
 constexpr size_t kMostLastWords = 4096;
 
@@ -36,10 +36,10 @@ Environment WorkerEnvironment(const Installation& installation) {
 enum class Loss : uint8_t {
   kNone,
   kCrashed,
-  kKilled,       // From outside, or by its host for a timeout or a stop.
-  kOutOfMemory,  // Its host killed it for a memory limit, or the kernel may have.
-  kWasDead,      // It was killed while idle, and looked alive still.
-  kLackedRoom,   // It passed the memory limit, much of it with earlier jobs' memory.
+  kKilled,         // From outside, or by its host for a timeout or a stop.
+  kOutOfMemory,    // Its host killed it for a memory limit, or the kernel may have.
+  kWasDead,        // It was killed while idle, and looked alive still.
+  kHeldOldMemory,  // It passed the memory limit, much of it with earlier jobs' memory.
 };
 
 struct Attempt {
@@ -50,7 +50,7 @@ struct Attempt {
 
 // Whether to try again in another worker. If so, it changes the job to avoid the cause.
 bool PrepareRetry(const Attempt& attempt, Job& job) {
-  if (attempt.loss == Loss::kWasDead || attempt.loss == Loss::kLackedRoom) return true;
+  if (attempt.loss == Loss::kWasDead || attempt.loss == Loss::kHeldOldMemory) return true;
   if (attempt.loss != Loss::kCrashed && attempt.loss != Loss::kOutOfMemory) return false;
   const StepNotice& step = attempt.last_step;
   if (step.takes_shortcut && !std::exchange(job.shortcut_failed, true)) return true;
@@ -117,8 +117,9 @@ struct PooledRunner::Worker {
         const uint64_t resident = process.ResidentBytes();
         const std::string passed = PassedLimit(resident, job, container);
         if (passed.empty()) continue;
-        return lose(left_over > resident / kLeftOverParts ? Loss::kLackedRoom : Loss::kOutOfMemory,
-                    Fail(ErrorCode::kLimit, "{} {} on {}", step.backend, passed, job.Name()));
+        return lose(
+            left_over > resident / kLeftOverParts ? Loss::kHeldOldMemory : Loss::kOutOfMemory,
+            Fail(ErrorCode::kLimit, "{} {} on {}", step.backend, passed, job.Name()));
       }
     }
     const Process::Exit exit = process.Kill();

@@ -269,6 +269,17 @@ TEST_CASE("kernels that could share a call or a variable stay together") {
   CHECK_HOLDS(refusal("__device__ void f() { __shared__ int s; }\n" + text), "__shared__");
   CHECK_HOLDS(refusal("__device__ float f() { return Half(1); }\n" + text), "calls the helper");
   CHECK_HOLDS(refusal("#define ADDRESS &k1\n" + text), "names the kernel k1");
+  const auto with_kernel = [&](const char* body) {
+    return refusal(Fmt("{}__global__ void last(int* p) {{ {} }}", text, body));
+  };
+  CHECK(with_kernel("if (*p) *p = 2 * abs(*p); else abs(*p);") == "");
+  CHECK_HOLDS(with_kernel("float* f(int);"), "declares a type or a function");
+  CHECK_HOLDS(with_kernel("typedef int T; extern __shared__ T s[];"), "declares a type");
+  CHECK_HOLDS(with_kernel("*p = __TIME__[7];"), "__TIME__");
+  CHECK_HOLDS(with_kernel(R"(asm("mov.u32 %0, %=;" : "=r"(*p));)"), "%=");
+  CHECK_HOLDS(refusal(text + "__global__ void __launch_bounds__(32) b();\n__global__ void a() {}\n"
+                             "__global__ void b() {}"),
+              "a declaration of b stands between");
   CHECK_FALSE(Contains(Explained(SharedCompiler(), Source::Cuda("__device__ int count;\n" + text)),
                        "joined by ptxas"));
 }

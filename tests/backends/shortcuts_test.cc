@@ -50,6 +50,9 @@ TEST_CASE("--minimal is kept from a source that could overload what it removes")
   CHECK_HOLDS(CheckSame(SharedCompiler(), Storing("tex2D<float>(1ull, 0.f, 1.f)", own)),
               "no --minimal: the source names tex2D");
   CHECK_HOLDS(CheckSame(SharedCompiler(), Storing("71")), "compiled with --minimal");
+  // The part of NVRTC's built-in header that the flag removes has a member of this name.
+  CHECK_HOLDS(Failure(Compile(Storing("1"), {{"backend", "nvrtc"}, {"define_macro", "pitch=2"}})),
+              "builtin_header.h");
 }
 
 TEST_CASE("stand-ins serve only a source that cannot tell them from libcu++") {
@@ -102,7 +105,9 @@ TEST_CASE("a tuner's candidates share a preamble, unless a header uses their mac
   }
   CHECK(CountFiles(home, ".pch") == 1);
   for (const char* header : {"#ifdef TILE\nenum { k = 1 };\n#endif\n",
-                             "#define JOIN(a, b) a##b\nenum { k = JOIN(TI, LE) };\n"}) {
+                             "#define JOIN(a, b) a##b\nenum { k = JOIN(TI, LE) };\n",
+                             "#define J(a, b) a##b\n#define Q(x) #x\n#define S(x) Q(x)\nenum { k = "
+                             "sizeof(S(J(TI, LE))) };\n"}) {
     const std::string path =
         home.Write(Fmt("{}.h", Hash(header).Hex()), ReplaceAll(header, "k =", "kTile ="));
     for (const char* value : {"1", "2"}) {

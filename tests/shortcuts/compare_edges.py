@@ -77,7 +77,9 @@ def compare(seeds):
         for taken, found in pool.imap_unordered(run, seeds):
             counts.update(taken)
             differences += found
-    return counts, differences + [f"{name} was never taken" for name in SHORTCUTS if not counts[name]]
+    return counts, differences + [
+        f"{name} was never taken" for name in SHORTCUTS if not counts[name]
+    ]
 
 
 if __name__ == "__main__":

@@ -45,6 +45,9 @@ ODD_STATEMENTS = [
     "{ extern __shared__ int dynamic[]; p[0] = dynamic[n]; }",
     "if (n == 1u / 0) p[0] = 1;",
     "p[0] = missing;",
+    '{ int id; asm volatile("mov.u32 %0, %=;" : "=r"(id)); p[0] = id; }',
+    "__device__ int declared(int);",
+    "__device__ float declared(int);",
     "p[1] = 1e-50f;",
     "\n#pragma nv_diag_suppress 177\n",
     '_Pragma("nv_diag_suppress 177")',
@@ -94,7 +97,8 @@ def minimal(rng):
         *map(tested, ["cudaStreamDefault", "__TEXTURE_TYPES_H__", "__CUDA_ARCH__"]),
     ]
     text = some(rng, before, 0.6) + "\n" + kernel(rng, "k", some(rng, uses, 0.6))
-    return Case([text], arithmetic(rng))
+    macros = rng.choice([{}] * 6 + [{"define_macro": [f"{name}=2"]} for name in ("height", "ROWS")])
+    return Case([text], arithmetic(rng) | macros)
 
 
 def stand_ins(rng):
@@ -156,6 +160,8 @@ HEADERS = [
     "#ifdef TILE\nconstexpr int kValue = 1;\n#else\nconstexpr int kValue = 2;\n#endif",
     "#define JOIN(a, b) a##b\nconstexpr int kValue = JOIN(TI, LE);",
     "#define kValue TILE",
+    "#define J(a, b) a##b\n#define Q(x) #x\n#define S(x) Q(x)\n"
+    "int const kValue = sizeof(S(J(TI, LE)));",
     "#undef TILE\n#define TILE 9\n#define kValue 1",
     "// TILE is only in a comment.\n#define kValue sizeof(__FILE__)",
     "#pragma pack(1)\n#define kValue 1",
@@ -215,6 +221,8 @@ def spread(rng):
         "#define MAKE(name, call) static __device__ float name(float x) { return call(x); }\n"
         "MAKE(f, tanf)",
         "#define f(x) ((x) + 1)",
+        "static __device__ float f(float x) { return tgammaf(x) + lgammaf(x); }",
+        "static __device__ float f(float x) { return normcdfinv((double)x) * erfcx((double)x); }",
     ]
     between = [
         "OVERLOAD",
@@ -227,6 +235,7 @@ def spread(rng):
         ";",
         "trailing text",
         'extern "C" __global__ void k1(float* p, int n);',
+        'extern "C" __global__ void __launch_bounds__(1024, 2) k3(float* p, int n);',
         "}",
     ]
     macros = [
@@ -237,11 +246,16 @@ def spread(rng):
     parts = [start + some(rng, macros, 0.25), rng.choice(helpers + helpers[:2] * 3)]
     for i in range(4):
         call = some(rng, ["p[5] = f(p[6]);", "p[5] = f(n);"], 0.6)
-        parts += [kernel(rng, f"k{i}", f"{call}\n/*{' ' * 25000}*/", 0.04), some(rng, between, 0.05)]
+        parts += [
+            kernel(rng, f"k{i}", f"{call}\n/*{' ' * 25000}*/", 0.04),
+            some(rng, between, 0.05),
+        ]
     text = "\n".join(parts)
     edit = rng.choice(["p[7] = 1;", "\n\np[7] = 1;", "int added;"])
     edited = text.replace("k2(float* p, int n) {", "k2(float* p, int n) {" + edit)
-    options = arithmetic(rng) | rng.choice([{}, {"ptxas_options": ["-v"]}])
+    options = arithmetic(rng) | rng.choice(
+        [{}, {"ptxas_options": ["-v"]}] * 3 + [{"brief_diagnostics": True}]
+    )
     return Case([text, edited], options)
 
 

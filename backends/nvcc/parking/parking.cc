@@ -23,7 +23,7 @@ constexpr std::string_view kPassedOn =
     "expt-relaxed-constexpr expt-extended-lambda extended-lambda allow-unsupported-compiler "
     "Wno-deprecated-gpu-targets Wno-deprecated-declarations isystem system-include";
 
-// Parked processes take at most a quarter of the memory, when each core has a worker.
+// One worker's share: a quarter of the memory, divided by the cores.
 uint64_t MemoryBudget() { return UsableMemory() / 4 / UsableCores(); }
 
 // nvcc puts its process number into the name of each temporary file: tmpxft_00005d8f_...
@@ -172,8 +172,8 @@ Result<std::string> Parking::Compile(const Step& step, const Request& request) {
            FindPreambleEnd(*preprocessed, request.quoted_name).value_or(PreambleEnd()).offset ==
                parked.preamble.size();
   });
-  // Its headers have changed, or its guesses are not exact.
   const bool guessed_right = likely != parked_.end() && fitting == likely && guess == *preprocessed;
+  // After a wrong guess, this front end gets no further one.
   if (likely != parked_.end() && !guessed_right) likely->macros.clear();
   if (fitting == parked_.end()) {
     KILN_TRY(const std::string rest, ParkAndFinish(step, request, pipeline, *preprocessed));

@@ -73,16 +73,20 @@ Result<SharedLibrary> Library::Place(const Step& step, const std::string& path) 
   return library;
 }
 
-std::string Library::BuiltinHeader() const {
-  constexpr size_t kLeastSize = 4096;
-  std::string text;
-  for (const std::string& path : builtins_) {
-    const Result<std::string> bytes = ReadFile(path);
-    for (const std::string& run : Split(bytes ? *bytes : "", std::string_view("\0", 1))) {
-      if (run.size() >= kLeastSize && Contains(run, "#define")) text += run;
+const std::string& Library::BuiltinHeader() const {
+  std::call_once(header_is_read_, [&] {
+    constexpr size_t kLeastSize = 4096;
+    for (const std::string& path : builtins_) {
+      const Result<std::string> bytes = ReadFile(path);
+      const std::string_view all = bytes ? std::string_view(*bytes) : "";
+      for (size_t start = 0, end = 0; start < all.size(); start = end + 1) {
+        end = std::min(all.find('\0', start), all.size());
+        const std::string_view run = all.substr(start, end - start);
+        if (run.size() >= kLeastSize && Contains(run, "#define")) builtin_header_ += run;
+      }
     }
-  }
-  return text;
+  });
+  return builtin_header_;
 }
 
 StepStatus Library::Load(const Step& step) {

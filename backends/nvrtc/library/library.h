@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,7 @@ struct Compiled {
   bool made_pch = false;
   // It lacked memory or could not open a file that is there, so another try may end differently.
   bool met_trouble = false;
-  bool is_plain = false;  // No shortcut was taken, so the log is the whole truth.
+  bool is_plain = false;  // It is of one direct call, with no precompiled preamble.
   std::string log;
   std::string output;
   std::string ptx;  // With `keep_ptx`.
@@ -67,7 +68,7 @@ class Library {
   // Empty if every worker has the same addresses.
   const std::string& why_not_placed() const { return why_not_placed_; }
   // The declarations that NVRTC reads before every source, among other text of its builtins.
-  std::string BuiltinHeader() const;
+  const std::string& BuiltinHeader() const;
 
  private:
   // Loads the library and its builtins, and reserves its heap.
@@ -89,6 +90,8 @@ class Library {
   int (*pch_status_)(void*) = nullptr;
   Getter log_, ptx_, cubin_, lto_ir_;
   Strings builtins_;
+  mutable std::once_flag header_is_read_;
+  mutable std::string builtin_header_;
   Digest addresses_;
   std::string why_not_placed_;
   int version_ = 0;

@@ -2,7 +2,7 @@
 //
 // Only text that means the same in a header is taken: directives, aliases, types and templates. A
 // function or variable ends the preamble, because NVRTC warns about an unused one only in the main
-// file. So does anything that the scanner cannot be sure of.
+// file. So does any text that the lexer might read differently from a compiler.
 #pragma once
 
 #include <string>

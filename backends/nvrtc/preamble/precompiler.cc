@@ -46,7 +46,7 @@ struct Context {
   bool folder_lasts;
 };
 
-// One program's way through the folder.
+// Finds, makes or skips the precompiled preamble of one program.
 class Attempt {
  public:
   Attempt(const Context& context, MovedMacros moved)
@@ -241,7 +241,9 @@ class Attempt {
     const int64_t cost_ms = MillisecondsSince(start);
     const std::optional<SplitLog> log = SplitLog::At(compiled.log, "creating", file);
     Status status = CheckHeaders(files.set());
-    if (must_stay_.empty() && !log) must_stay_ = moved_.names;  // A header expanded one of them.
+    const bool expanded_placeholder = Contains(compiled.log, "unrecognized token") ||
+                                      Contains(compiled.log, "improperly terminated macro");
+    if (must_stay_.empty() && !log && expanded_placeholder) must_stay_ = moved_.names;
     if (compiled.met_trouble || !HasRoomForWorkFiles(folder_.path())) {
       status = Invalid("there was too little memory or disk space for it");
     }
@@ -316,14 +318,14 @@ Outcome Precompiler::Compile(const Step& step, const Library& library, const Pro
                            is_shared && step.raw().work_dir_lasts != 0};
 
   const size_t size = cuts.back().offset;
-  const Digest family = Attempt(context, MoveMacros(program, size, {})).key();
+  const Digest key_without_pins = Attempt(context, MoveMacros(program, size, {})).key();
   // Each round pins at least one more macro.
-  for (Strings pinned = context.folder.PinnedMacros(family);;) {
+  for (Strings pinned = context.folder.PinnedMacros(key_without_pins);;) {
     Attempt attempt(context, MoveMacros(program, size, pinned));
     Outcome outcome = attempt.Run(prospect);
     if (attempt.must_stay().empty()) return outcome;
     Append(pinned, attempt.must_stay());
-    context.folder.PinMacros(family, pinned);
+    context.folder.PinMacros(key_without_pins, pinned);
   }
 }
 

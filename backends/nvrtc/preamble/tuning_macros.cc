@@ -7,6 +7,10 @@
 namespace kiln::nvrtc {
 namespace {
 
+// `@` is no token. The call that is never closed is an error even in a macro's argument that only
+// becomes a string.
+constexpr std::string_view kPlaceholder = "@ __kiln_unclosed(";
+
 bool IsSimpleValue(std::string_view value) {
   return std::ranges::all_of(value, [](char c) {
     return IsWordCharacter(c) || Contains(" \t.+-*()<>:", std::string_view(&c, 1));
@@ -35,7 +39,7 @@ class Mover {
       const size_t equals = flag.find('=');
       const std::string name = flag.substr(0, equals).substr(2);
       if (Take(name, equals == std::string::npos ? "1" : flag.substr(equals + 1))) {
-        flag = Fmt("-D{}=@", name);
+        flag = Fmt("-D{}={}", name, kPlaceholder);
       }
     }
   }
@@ -50,7 +54,8 @@ class Mover {
       const std::string_view value = rest.substr(name.size());
       if (!Take(name, value.substr(0, value.find("//")))) continue;
       const size_t start = lexer.offset() - line.text.size();
-      moved_.program.source += Fmt("{}#define {} @\n", source.substr(copied, start - copied), name);
+      moved_.program.source +=
+          Fmt("{}#define {} {}\n", source.substr(copied, start - copied), name, kPlaceholder);
       copied = lexer.offset();
     }
     moved_.program.source.append(source, copied);
@@ -58,6 +63,7 @@ class Mover {
 
   MovedMacros Finish() {
     std::ranges::sort(moved_.names);
+    if (!moved_.names.empty()) moved_.program.flags.emplace_back("-D__kiln_unclosed(x)=");
     return std::move(moved_);
   }
 

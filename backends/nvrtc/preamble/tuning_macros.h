@@ -1,8 +1,9 @@
 // Moves a tuner's macros from before a preamble to after it, so that candidates which differ only
 // in their values share one precompiled file.
 //
-// In the preamble each such macro stands for `@`, which is an error wherever it is expanded. That
-// catches a header which pastes the name together. One which spells it out is found by its text.
+// In the preamble each such macro stands for a placeholder that is an error wherever it is
+// expanded. That catches a header which pastes the name together. One which spells it out is found
+// by its text.
 #pragma once
 
 #include <string>
@@ -13,7 +14,7 @@
 namespace kiln::nvrtc {
 
 struct MovedMacros {
-  Program program;          // With `@` as the value of each.
+  Program program;          // With the placeholder as the value of each.
   Strings names;            // Sorted.
   std::string definitions;  // Their real values, as directives for the start of the body.
 };

@@ -35,7 +35,7 @@ bool Lexer::SkipComment() {
   const std::string_view text = source_.substr(at_, end - at_);
   at_ = end == kNowhere ? source_.size() : end + (is_block ? 2 : 0);
   // A backslash at the end of a line can extend a line comment, or join "*" to "/".
-  if (!is_block) return !Trim(text).ends_with('\\');
+  if (!is_block) return !Trim(text).ends_with('\\') && !Contains(Trim(text), "\r");
   return end != kNowhere && !Contains(text, "*\\");
 }
 

@@ -6,6 +6,8 @@ namespace kiln::nvrtc {
 namespace {
 
 constexpr size_t kMostTokens = 160;
+// A call of the math library may be hundreds of instructions once it is inlined.
+constexpr int kMostCalls = 2;
 constexpr std::string_view kKernelWords = "extern __global__ void __launch_bounds__";
 constexpr std::string_view kDeclarationStarts =
     "using typedef namespace template struct static inline constexpr const __device__ __host__ "
@@ -60,10 +62,10 @@ Status Helpers::ReadDirective(const Survey::Directive& directive) {
   if (directive.name != "define" || directive.operands.empty()) return {};
   const std::string_view name = directive.operands[0].text;
   const bool shapes_kernels = std::ranges::any_of(directive.operands, [&](const Token& token) {
-    return IsOneOf(token.text, "extern __global__");
+    return IsOneOf(token.text, "extern __global__") || IsOneOf(token.text, kTypeDeclarations);
   });
   if (shapes_kernels || IsOneOf(name, kKernelWords) || !IsBalanced(directive.operands)) {
-    return Invalid("the macro {} could change where a kernel starts or ends", name);
+    return Invalid("the macro {} could declare something, or end a kernel", name);
   }
   macros_.emplace(name, &directive);
   return {};
@@ -95,6 +97,7 @@ Result<size_t> Helpers::ReadDeclaration(std::span<const Token> tokens) {
   const std::string_view first = tokens.empty() ? "" : tokens[0].text;
   if (!IsOneOf(first, kDeclarationStarts)) return Invalid("a declaration starts with {}", first);
   int braces = 0;
+  int calls = 0;
   bool is_function = false;
   for (size_t i = 0; i < std::min(tokens.size(), kMostTokens); ++i) {
     const std::string_view text = tokens[i].text;
@@ -105,6 +108,10 @@ Result<size_t> Helpers::ReadDeclaration(std::span<const Token> tokens) {
     }
     if (tokens[i].kind == Token::kWord) {
       mentioned_.insert(text);
+      if (is_function && next == "(" && !MatchesAny(text, "__* return if sizeof") &&
+          ++calls > kMostCalls) {
+        return Invalid("a helper makes several calls");
+      }
       if (braces > 0 && IsOneOf(next, "( <")) called_.insert(text);
       if (braces == 0 && next == "(" && text != "__align__") functions_.insert(text);
     }

@@ -15,6 +15,8 @@
 
 namespace kiln::nvrtc {
 
+inline constexpr std::string_view kTypeDeclarations = "typedef using struct union class enum";
+
 class Helpers {
  public:
   explicit Helpers(const Survey& survey) : survey_(survey) {}

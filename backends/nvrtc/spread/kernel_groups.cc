@@ -12,9 +12,10 @@ namespace {
 // About 200 ms of work, against the 60 that starting a compile costs.
 constexpr size_t kGroupBytes = 24 << 10;
 constexpr size_t kLeastGroups = 3;
-// What these give depends on where a kernel stands, or on the other kernels.
-constexpr std::string_view kNamesOfPlace =
-    "__LINE__ __builtin_LINE __builtin_COLUMN assert printf __constant__ __noinline__ noinline";
+// What these give depends on where a kernel stands, on the other kernels, or on the clock.
+constexpr std::string_view kNamesThatPreventSpreading =
+    "__LINE__ __builtin_LINE __builtin_COLUMN assert printf __constant__ __noinline__ noinline "
+    "__TIME__ __DATE__ __TIMESTAMP__";
 
 struct Kernel {
   std::string_view name;
@@ -39,9 +40,15 @@ class Reader {
     return at <= tokens_.size() ? std::optional(Kernel{name, at, true}) : std::nullopt;
   }
 
-  // A kernel's `extern` declarations are the only ones that another kernel's could contradict.
-  Status CheckExterns(size_t start, size_t end) {
+  // Refuses what could declare something outside the kernel, which another kernel might contradict.
+  // Only equal declarations of dynamic shared memory are taken.
+  Status CheckDeclarations(std::string_view kernel, size_t start, size_t end) {
     for (size_t at = start + 1; at < end; ++at) {
+      if (tokens_[at].kind != Token::kWord) continue;
+      if (IsOneOf(TextAt(at), kTypeDeclarations) ||
+          (TextAt(at) != kernel && DeclaresFunction(at))) {
+        return Invalid("the kernel {} declares a type or a function", kernel);
+      }
       if (TextAt(at) != "extern") continue;
       size_t last = at;
       while (last < end && TextAt(last) != ";") ++last;
@@ -55,6 +62,20 @@ class Reader {
   }
 
  private:
+  // Whether the word at `at` follows a type and is followed by a parenthesis.
+  bool DeclaresFunction(size_t at) const {
+    if (TextAt(at + 1) != "(" ||
+        MatchesAny(TextAt(at), "__* alignas asm volatile constexpr if for while switch sizeof")) {
+      return false;
+    }
+    size_t type = at - 1;
+    while (IsOneOf(TextAt(type), "* &")) --type;
+    if (type != at - 1) {
+      return IsOneOf(TextAt(type), "void bool char short int long unsigned float double const");
+    }
+    return tokens_[type].kind == Token::kWord && !IsOneOf(TextAt(type), "return else do");
+  }
+
   std::string_view TextAt(size_t at) const { return at < tokens_.size() ? tokens_[at].text : ""; }
 
   // The index after the closing bracket. It is beyond the end if there is none, or if a directive
@@ -85,9 +106,11 @@ Result<KernelGroups> GroupKernels(std::string_view source, const Survey& survey)
   if (source.size() < kLeastGroups * kGroupBytes || survey.Count("__global__") < kLeastGroups) {
     return Invalid("the source is small, or has few kernels");
   }
-  for (const std::string& name : Split(kNamesOfPlace, " ")) {
+  for (const std::string& name : Split(kNamesThatPreventSpreading, " ")) {
     if (survey.Count(name) > 0) return Invalid("the source uses {}", name);
   }
+  // In inline assembly, %= is a number that counts through the whole source.
+  if (Contains(source, "%=") || Contains(source, "%\"")) return Invalid("the source has %=");
   const std::vector<Token>& tokens = survey.tokens();
   const auto offset_after = [&](size_t count) -> size_t {
     return count == 0 ? 0 : tokens[count - 1].text.end() - source.begin();
@@ -111,7 +134,11 @@ Result<KernelGroups> GroupKernels(std::string_view source, const Survey& survey)
     const std::string_view text = source.substr(offset_after(at), last - offset_after(at));
     if (kernel) ++declarations[kernel->name];
     if (kernel && (kernel->is_definition || !result.groups.empty())) {
-      KILN_TRY(reader.CheckExterns(at, next));
+      KILN_TRY(reader.CheckDeclarations(kernel->name, at, next));
+      // A declaration's bounds and linkage hold for the definition, so both must be in one group.
+      if (!kernel->is_definition && reader.KernelAt(next).value_or(Kernel()).name != kernel->name) {
+        return Invalid("a declaration of {} stands between the kernels", kernel->name);
+      }
       if (kernel->is_definition && ++definitions[kernel->name] > 1) {
         return Invalid("two kernels have the name {}", kernel->name);
       }

@@ -64,6 +64,19 @@ StepResult<Assembled> Assemble(const Step& step, const std::string& ptx, size_t 
   return RunPtxas(step, ptx, flags);
 }
 
+// Wheels of different releases may be installed side by side. Both tools print the same line.
+bool PtxasIsOfSameRelease(const Step& step, std::string_view ptx) {
+  const size_t start = ptx.find("Cuda compilation tools, release");
+  const Result<std::string> said = RunTool(step, {step.Tools("ptxas")[0], "--version"}, {}, "");
+  return said && start != std::string_view::npos &&
+         Contains(*said, ptx.substr(start, ptx.find('\n', start) + 1 - start));
+}
+
+// The ptxas inside NVRTC marks the further lines of a message, and the program does not.
+std::string AsNvrtcPrints(std::string_view ptxas_log) {
+  return ReplaceAll(ptxas_log, "\n    ", "\nptxas         .     ");
+}
+
 }  // namespace
 
 Result<KernelGroups> PlanSpread(const Step& step, const Program& program, const Survey& survey) {
@@ -86,9 +99,11 @@ Result<KernelGroups> PlanSpread(const Step& step, const Program& program, const 
                                                         kPch,
                                                         kCreatePch,
                                                         kUsePch,
-                                                        kFdeviceSyntaxOnly};
+                                                        kFdeviceSyntaxOnly,
+                                                        kBriefDiagnostics};
   for (const OptionName key : whole_only) {
-    if (step.IsSet(key)) return Invalid("{} is set", key.name);
+    if (step.IsSet(key) && step.Texts(key) != Strings{"false"})
+      return Invalid("{} is set", key.name);
   }
   return kernels;
 }
@@ -105,7 +120,9 @@ std::optional<Compiled> CompileSpread(const Step& step, const Program& program,
   // This precompiles the preamble for the children, and reports the headers that they will read.
   std::optional<Compiled> common = compile(part);
   if (!common) return std::nullopt;
-  if (!common->ok || !JoinPtx({common->output})) return Compiled();
+  if (!common->ok || !JoinPtx({common->output}) || !PtxasIsOfSameRelease(step, common->output)) {
+    return Compiled();
+  }
 
   const auto affordable = static_cast<int>(UsableMemory() / kMemoryForEachCore);
   CoreReservation cores(std::min({kMostCores, UsableCores(), affordable}));
@@ -130,7 +147,7 @@ std::optional<Compiled> CompileSpread(const Step& step, const Program& program,
   // A line of the joined PTX is not the line that a whole compile would name.
   if (!assembled || Contains(assembled->log, ", line ")) return Compiled();
   Compiled whole = {.ok = true,
-                    .log = *log + assembled->log,
+                    .log = *log + AsNvrtcPrints(assembled->log),
                     .output = std::move(assembled->cubin),
                     .ptx = std::move(*ptx),
                     .files_read = std::move(common->files_read),

@@ -19,9 +19,9 @@ std::string_view WithoutLeadingUnderscores(std::string_view name) {
 
 // Walks the source up to its last include of libcu++. There, a macro or a declaration could change
 // the real headers, so only the forms that TVM writes are taken.
-class Opening {
+class PrologueReader {
  public:
-  Opening(const Survey& survey, std::string_view library_text)
+  PrologueReader(const Survey& survey, std::string_view library_text)
       : survey_(survey), tokens_(survey.tokens()), library_text_(library_text) {}
 
   Status Read() {
@@ -35,7 +35,7 @@ class Opening {
       // TVM defines these as nothing. The stand-ins give the warnings that follow from that.
       if (directive.name == "define" && directive.operands.size() == 1 &&
           directive.operands[0].text.starts_with("__NV_SILENCE_")) {
-        Account(directive.operands);
+        MarkAllowed(directive.operands);
         continue;
       }
       KILN_TRY(CheckDirective(directive));
@@ -53,8 +53,8 @@ class Opening {
   }
 
   // How often `name` occurs in the forms that were taken.
-  size_t Accounted(std::string_view name) const {
-    return accounted_.contains(name) ? accounted_.at(name) : 0;
+  size_t AllowedCount(std::string_view name) const {
+    return allowed_.contains(name) ? allowed_.at(name) : 0;
   }
 
  private:
@@ -62,15 +62,15 @@ class Opening {
     return directive.name == "include" && directive.operands[1].text == "cuda";
   }
 
-  void Account(std::span<const Token> tokens) {
-    for (const Token& token : tokens) ++accounted_[token.text];
+  void MarkAllowed(std::span<const Token> tokens) {
+    for (const Token& token : tokens) ++allowed_[token.text];
   }
 
   Status CheckDirective(const Survey::Directive& directive, bool libcudacxx_follows = true) {
     const std::string operands = Spelling(directive.operands);
     if ((directive.name == "define" && operands == kInfinity) ||
         (directive.name == "ifndef" && operands == "INFINITY")) {
-      Account(directive.operands);
+      MarkAllowed(directive.operands);
       return {};
     }
     if (!libcudacxx_follows || !IsOneOf(directive.name, "define undef") ||
@@ -101,7 +101,7 @@ class Opening {
         SpellingAt(start, kSize) != Fmt("using cuda : : std : : {} ;", name)) {
       return 0;
     }
-    Account(std::span(tokens_).subspan(start, kSize));
+    MarkAllowed(std::span(tokens_).subspan(start, kSize));
     return kSize;
   }
 
@@ -110,14 +110,14 @@ class Opening {
     size_t at = start + 3;
     while (const size_t size = TakeUsing(at)) at += size;
     if (SpellingAt(at, 1) != "}") return 0;
-    ++accounted_["std"];
+    ++allowed_["std"];
     return at + 1 - start;
   }
 
   const Survey& survey_;
   const std::vector<Token>& tokens_;
   std::string_view library_text_;
-  std::map<std::string_view, size_t> accounted_;
+  std::map<std::string_view, size_t> allowed_;
   int macro_count_ = 0;
 };
 
@@ -149,14 +149,14 @@ bool FloatHeadersHave(std::string_view name) {
 }
 
 Status CheckUsesOfLibcudacxx(const Survey& survey, std::string_view library_text) {
-  Opening opening(survey, library_text);
-  KILN_TRY(opening.Read());
+  PrologueReader prologue(survey, library_text);
+  KILN_TRY(prologue.Read());
   // The macro that TVM defines is harmless only as long as nothing expands it.
-  const bool defines_infinity = opening.Accounted("numeric_limits") > 0;
+  const bool defines_infinity = prologue.AllowedCount("numeric_limits") > 0;
   for (const auto& [name, count] : survey.names()) {
     const bool differs = OnlyLibcudacxxHas(name) || (name == "INFINITY" && defines_infinity) ||
-                         (IsOneOf(name, kTraits) && opening.Accounted(name) > 0);
-    if (differs && count > opening.Accounted(name)) return Invalid("the source names {}", name);
+                         (IsOneOf(name, kTraits) && prologue.AllowedCount(name) > 0);
+    if (differs && count > prologue.AllowedCount(name)) return Invalid("the source names {}", name);
   }
   return {};
 }
