@@ -123,8 +123,9 @@ TEST_CASE("a spread source that comes again compiles only the kernel that change
   const std::string text =
       "static __device__ float Unused() { return 1; }\n" + LongKernels(4, "int unused; p[0] = n;");
   CHECK_HOLDS(CheckSame(CompilerIn(home), Source::Cuda(text)), "compiled as 4 groups");
-  CHECK_HOLDS(CheckSame(CompilerIn(home), Source::Cuda(ReplaceAll(text, "k2(float", "k2(double"))),
-              "reused 3 unchanged groups");
+  CHECK_HOLDS(
+      CheckSame(CompilerIn(home), Source::Cuda(ReplaceAll(text, "k1(float", "k1(\ndouble"))),
+      "reused 3 unchanged groups");
 }
 
 TEST_CASE("spreading does not depend on the cache, and warns only of a helper that nobody uses" *

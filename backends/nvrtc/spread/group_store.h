@@ -13,7 +13,7 @@ namespace kiln::nvrtc {
 struct CompiledGroup {
   std::string ptx;
   std::string log;
-  uint64_t first_line = 0;  // The log's line numbers hold only for a group that starts there.
+  uint64_t first_line = 0;  // Where the group started when the log was written.
   void Fields(auto& archive) { archive(ptx, log, first_line); }
 };
 
@@ -30,6 +30,7 @@ class GroupStore {
   std::string PathOf(const KernelGroups::Group& group) const;
 
   std::string folder_;  // Empty if nothing is kept.
+  std::string source_name_;
   Hasher common_;
 };
 
