@@ -46,6 +46,8 @@ const Strings& AwkwardSources() {
       "__LINE__ + @; }",
       "#include \"a.h\"\ntemplate <class T> __device__ T F(T x) { assert(x); return x; }\n#include "
       "\"b.h\"\n__global__ void k(int* p) { *p = F(*p) + @; }",
+      "#define W 1\n#include \"b.h\"\n#if B\n#endif\nint constexpr c = W;\n#define W 2\n"
+      "#include \"a.h\"\n__global__ void k(int* p) { *p = W + c + @; }",
       "namespace n {\n#include \"a.h\"\n}\n__global__ void k(int* p) { *p = n::A + @; }",
       "#include \"a.h\"\n#include \"a.h\"\n__global__ void k(int* p) {\n#include \"b.h\"\n*p = B + "
       "@; }",

@@ -171,6 +171,10 @@ class Attempt {
 
   Outcome Finish(Compiled compiled, const SplitLog& log, std::string note) const {
     compiled.log = ReplaceAll(log.Joined(), header_name_, program_.name);
+    // A plain compile leaves the file out where a message refers to another line of the same one.
+    if (Contains(compiled.log, Fmt(" of {})", program_.name))) {
+      return No("a message refers to a line of the preamble");
+    }
     // The warning would name the line to which the macro was moved.
     if (!moved_.names.empty() && Contains(compiled.log, "redefinition of macro")) {
       return No("the source redefines a macro");
