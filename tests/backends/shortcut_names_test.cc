@@ -104,8 +104,10 @@ TEST_CASE("every name of the real libcu++ keeps a source from getting the stand-
     CHECK((real.contains("INT_MAX") && std::ranges::includes(real, of_floats)));
     Strings missed;
     for (const std::string& name : real) {
+      const std::string use = Fmt("#include <cuda/std/cstdint>\nint {};", name);
       const bool is_covered =
-          built_in.contains(name) || nvrtc::OnlyLibcudacxxHas(name) ||
+          built_in.contains(name) ||
+          !nvrtc::CheckUsesOfLibcudacxx(Must(nvrtc::Survey::Of(use, {})), "") ||
           (of_floats.contains(name) && nvrtc::FloatHeadersHave(name)) ||
           IsOneOf(name, "int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t");
       if (!is_covered) missed.push_back(name);

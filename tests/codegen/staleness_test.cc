@@ -124,6 +124,7 @@ TEST_CASE("an asynchronous compile keeps its caller's working folder") {
     auto first = start("a", "1"), in_a = start("a", "V"), in_b = start("b", "V"),
          hit = start("a", "V");
     Must(ChangeFolder(before));
+    CHECK(first.get());
     CHECK_HOLDS(Must(in_a.get()).image(), ", 701;");
     CHECK_HOLDS(Must(in_b.get()).image(), ", 702;");
     CHECK_HOLDS(Must(hit.get()).image(), ", 701;");

@@ -151,6 +151,11 @@ bool FloatHeadersHave(std::string_view name) {
 Status CheckUsesOfLibcudacxx(const Survey& survey, std::string_view library_text) {
   PrologueReader prologue(survey, library_text);
   KILN_TRY(prologue.Read());
+  // libcu++ declares these two even where it does not include their header.
+  if (survey.Count("__half") + survey.Count("__half2") > 0 &&
+      !Contains(survey.includes(), "<cuda_fp16.h>")) {
+    return Invalid("the source names __half or __half2, and does not include <cuda_fp16.h>");
+  }
   // The macro that TVM defines is harmless only as long as nothing expands it.
   const bool defines_infinity = prologue.AllowedCount("numeric_limits") > 0;
   for (const auto& [name, count] : survey.names()) {
