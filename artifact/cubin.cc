@@ -8,6 +8,7 @@
 #include <map>
 
 #include "kiln/artifact/byte_view.h"
+#include "kiln/support/cuda_version.h"
 
 namespace kiln {
 namespace {
@@ -195,6 +196,14 @@ Result<Cubin> ReadCubin(std::string_view bytes) {
     cubin.kernels.push_back(std::move(kernel));
   }
   return cubin;
+}
+
+int ToolkitVersionOf(std::string_view cubin) {
+  const Result<Cubin> parsed = ReadCubin(cubin);
+  const Cubin::Section* note = parsed ? parsed->Find(".note.nv.tkinfo") : nullptr;
+  constexpr std::string_view kMark = "Cuda compilation tools, release ";
+  const size_t at = note != nullptr ? note->bytes.find(kMark) : std::string_view::npos;
+  return at == std::string_view::npos ? 0 : ParseCudaVersion(note->bytes.substr(at + kMark.size()));
 }
 
 }  // namespace kiln

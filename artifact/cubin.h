@@ -29,4 +29,8 @@ struct Cubin {
 // The result points into `bytes`. Never reads outside them.
 Result<Cubin> ReadCubin(std::string_view bytes);
 
+// Of the toolkit that made the cubin, such as 13000. It is 0 if the cubin does not say; those of
+// CUDA 13 do.
+int ToolkitVersionOf(std::string_view cubin);
+
 }  // namespace kiln

@@ -50,12 +50,16 @@ Result<int> Doctor(const Arguments& arguments) {
   show("worker", setup.worker ? Finding(Fmt("{}, up to {} at once", *setup.worker, setup.workers))
                               : setup.worker);
   show("cache", CheckCache(context.compiler.InspectCache()));
+  const Finding remote = context.compiler.CheckRemoteCache();
+  if (!remote || !remote->empty()) show("cache_url", remote);
   const Result<std::vector<BackendInfo>> backends = context.compiler.ListBackends();
   if (!backends) show("backends", backends.error());
   for (const BackendInfo& backend : backends ? *backends : std::vector<BackendInfo>()) {
     show(backend.name, backend.available ? Finding(backend.status) : Error{{}, backend.status},
          true);
   }
+  const Finding driver = context.compiler.CheckDriver();
+  show("driver", driver, !driver && driver.error().code == ErrorCode::kNotFound);
   const Result<Device> device = Device::Current();
   show("device",
        device ? Finding(Fmt("{}, sm_{}", device->name, device->capability)) : device.error(), true);

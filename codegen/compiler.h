@@ -59,7 +59,7 @@ struct CompileOptions {
 // after fork(). The destructor waits for asynchronous compiles, then ends the workers.
 class KILN_API Compiler {
  public:
-  // Reads kiln.toml and the environment, and finds the toolkit. Loads no vendor library.
+  // Reads kiln.toml and the environment, and finds the toolkit. It does not start CUDA.
   static Result<Compiler> Create(CompilerConfig config = {});
 
   Compiler(Compiler&&) noexcept;
@@ -104,6 +104,12 @@ class KILN_API Compiler {
   // The built-in options in the order of docs/options.md, then those of plugins.
   std::vector<OptionInfo> ListOptions() const;
   CacheInfo InspectCache() const;
+  // Whether the driver can load the toolkit's cubins. The value names both versions. The error is
+  // kNotFound where there is no driver.
+  Result<std::string> CheckDriver() const;
+  // Reads from and writes to the server that `cache_url` names. The value is its address, or empty
+  // if there is no such option.
+  Result<std::string> CheckRemoteCache() const;
   // Removes the least recently used from the disk cache until at most `size` is left, such as
   // "1 GiB" or "0". An empty one stands for `cache_size`.
   Status PruneCache(std::string_view size = "") const;

@@ -86,6 +86,8 @@ Engine::Engine(Setup setup)
     : setup_(std::move(setup)),
       surroundings_{{},
                     setup_.hello.installation.toolkit.root,
+                    setup_.hello.installation.toolkit.Version(),
+                    !setup_.hello.installation.ir_plugin.empty(),
                     setup_.hello.installation.toolkit.empty_homes},
       executor_(MakeExecutor(setup_)),
       runner_(OpenStores(), *executor_),
@@ -110,6 +112,15 @@ Result<std::unique_ptr<Engine>> Engine::Create(Setup setup) {
   return engine;
 }
 
+Result<std::unique_ptr<Store>> Engine::OpenRemote() const {
+  const Policy& fixed = setup_.fixed;
+  if (!fixed.IsSet(option::kCacheUrl)) return std::unique_ptr<Store>();
+  if (&OpenRemoteStore == nullptr) {
+    return Error{ErrorCode::kUnsupported, "this program is linked without @kiln//:redis"};
+  }
+  return OpenRemoteStore(fixed.Get(option::kCacheUrl), Duration(fixed, option::kCacheTimeout));
+}
+
 CachingRunner::Config Engine::OpenStores() {
   const Policy& fixed = setup_.fixed;
   const int64_t capacity = fixed.Get(option::kCacheSize).value_or(0);
@@ -117,16 +128,10 @@ CachingRunner::Config Engine::OpenStores() {
     disk_ =
         std::make_unique<DiskStore>(setup_.cache_dir, capacity, !fixed.IsSet(option::kCacheDir));
   }
-  if (fixed.IsSet(option::kCacheUrl)) {
-    Result<std::unique_ptr<Store>> remote =
-        &OpenRemoteStore != nullptr
-            ? OpenRemoteStore(fixed.Get(option::kCacheUrl), Duration(fixed, option::kCacheTimeout))
-            : Error{ErrorCode::kUnsupported, "this program is linked without @kiln//:redis"};
-    if (remote) {
-      remote_ = std::move(*remote);
-    } else {
-      surroundings_.remote_cache = remote.error();
-    }
+  if (Result<std::unique_ptr<Store>> remote = OpenRemote()) {
+    remote_ = std::move(*remote);
+  } else {
+    surroundings_.remote_cache = remote.error();
   }
   return {static_cast<uint64_t>(fixed.Get(option::kMemoryCacheSize).value_or(0)), disk_.get(),
           remote_.get(), setup_.hello.installation.variables};
@@ -180,6 +185,7 @@ Result<Engine::Call> Engine::Prepare(const Target& target, const CompileOptions&
   } else if (call.policy->arch.empty()) {
     KILN_TRY(call.goal.arch, DeviceArch());
     call.goal.arch_is_of_device = true;
+    call.driver_version = (*cu::Driver::Get())->version;
   } else {
     call.goal.arch = call.policy->arch;
   }
@@ -216,7 +222,7 @@ std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const So
   job.may_wait = turn == nullptr || turn->may_wait;
   const Facts facts = RunJob(*call.policy, job, turn);
   if (facts.ending == Ending::kBusy) return std::nullopt;
-  JobReport report = ReportOn(*call.policy, surroundings_, job, facts);
+  JobReport report = ReportOn(*call.policy, surroundings_, job, facts, call.driver_version);
   if (report.error) return report.ErrorWithWarnings();
   return Artifact({facts.record, &facts.record->contents}, facts.cache, std::move(report.warnings));
 }
@@ -224,7 +230,8 @@ std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const So
 Explanation Engine::Explain(const Call& call, std::span<const Source> sources) {
   const Job job = MakeJob(call, sources);
   const Facts facts = RunJob(*call.policy, job, nullptr);
-  return ExplanationOf(*call.policy, facts, ReportOn(*call.policy, surroundings_, job, facts));
+  return ExplanationOf(*call.policy, facts,
+                       ReportOn(*call.policy, surroundings_, job, facts, call.driver_version));
 }
 
 }  // namespace kiln

@@ -23,6 +23,7 @@ class Engine {
     Goal goal;
     std::string folder;  // As in `Job`. A call that runs on another thread must fill it in.
     Patience patience;
+    int driver_version = 0;  // Known only where the arch is the device's.
   };
 
   static Result<std::unique_ptr<Engine>> Create(Setup setup);
@@ -42,6 +43,8 @@ class Engine {
 
   const Setup& setup() const { return setup_; }
   Scheduler& scheduler() { return scheduler_; }
+  // A new connection to what `cache_url` names. Null if that is not set.
+  Result<std::unique_ptr<Store>> OpenRemote() const;
   DiskStore* disk() { return disk_.get(); }  // Null if that tier is off.
 
  private:

@@ -69,6 +69,26 @@ CacheInfo Compiler::InspectCache() const {
   return info;
 }
 
+Result<std::string> Compiler::CheckDriver() const {
+  const int driver = InstalledDriverVersion();
+  if (driver == 0) return Error{ErrorCode::kNotFound, "there is no CUDA driver"};
+  const int toolkit = Engine::Of(*this).setup().hello.installation.toolkit.Version();
+  KILN_TRY(CheckDriverLoads(driver, toolkit));
+  const std::string text = "CUDA " + CudaVersionText(driver);
+  return toolkit == 0 ? text
+                      : Fmt("{}, which loads the cubins of the toolkit's CUDA {}", text,
+                            CudaVersionText(toolkit));
+}
+
+Result<std::string> Compiler::CheckRemoteCache() const {
+  // A connection of its own, since trouble makes a store rest.
+  KILN_TRY(const std::unique_ptr<Store> store, Engine::Of(*this).OpenRemote());
+  if (store == nullptr) return std::string();
+  const Status status = store->Check();
+  if (!status) return Fail(status.error().code, "{}: {}", store->Name(), status.error().message);
+  return store->Name();
+}
+
 Status Compiler::PruneCache(std::string_view size) const {
   const Setup& setup = Engine::Of(*this).setup();
   if (setup.cache_dir.empty()) return Invalid("there is no cache: set HOME or cache_dir");

@@ -3,7 +3,7 @@
 #define TOML_HEADER_ONLY 1
 #define TOML_EXCEPTIONS 0
 #define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
+#include "toml.hpp"
 
 #include <algorithm>
 
@@ -22,7 +22,9 @@ std::optional<std::string> Scalar(const toml::node& node) {
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
   const auto* real = node.as_floating_point();
   if (real == nullptr) return std::nullopt;
-  return Fmt("{:#}", real->get());  // Keeps the point of `arch = 9.0`.
+  // The point of `arch = 9.0` matters. What "{:#}" gives depends on the release of fmt.
+  const std::string text = Fmt("{}", real->get());
+  return ParseInteger(text) ? text + ".0" : text;
 }
 
 class Reader {

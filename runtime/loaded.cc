@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "kiln/artifact/cubin.h"
 #include "kiln/artifact/ptx.h"
+#include "kiln/support/cuda_version.h"
 #include "kiln/support/text.h"
 
 namespace kiln {
@@ -23,11 +25,10 @@ Result<cu::Handle> LoadPtx(const cu::Driver& driver, const std::string& text) {
   KILN_TRY(const Ptx ptx, ReadPtx(text));
   const std::string newest = NewestPtxVersion(driver.version);
   if (VersionOf(ptx.version) > VersionOf(newest)) {
-    return Fail(
-        ErrorCode::kUnsupported,
-        "the PTX has version {}, and this driver (CUDA {}.{}) reads up to {}; compile it to "
-        "a cubin with Kiln, or update the driver",
-        ptx.version, driver.version / 1000, driver.version % 1000 / 10, newest);
+    return Fail(ErrorCode::kUnsupported,
+                "the PTX has version {}, and this driver (CUDA {}) reads up to {}; compile it to "
+                "a cubin with Kiln, or update the driver",
+                ptx.version, CudaVersionText(driver.version), newest);
   }
   cu::Handle library = nullptr;
   cu::Handle module = nullptr;
@@ -53,14 +54,24 @@ Result<cu::Handle> LoadPtx(const cu::Driver& driver, const std::string& text) {
   return error;
 }
 
+// The driver's own words for a cubin that is too new say nothing of versions.
+Error LoadFailure(const cu::Driver& driver, cu::Code code, std::string_view action,
+                  std::string_view image) {
+  Error error = driver.Explain(code, action);
+  if (const Status fits = CheckDriverLoads(driver.version, ToolkitVersionOf(image)); !fits) {
+    error.message += "; " + fits.error().message;
+  }
+  return error;
+}
+
 Result<cu::Handle> LoadCubin(const cu::Driver& driver, const std::string& cubin) {
   // The bytes outlive the library, so the driver need not copy them.
   int key = kBinaryIsPreservedOption;
   void* value = reinterpret_cast<void*>(1);  // NOLINT(performance-no-int-to-ptr)
   cu::Handle library = nullptr;
-  KILN_TRY(driver.Check(
-      driver.LibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, &key, &value, 1),
-      "load the cubin"));
+  const cu::Code code =
+      driver.LibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, &key, &value, 1);
+  if (code != 0) return LoadFailure(driver, code, "load the cubin", cubin);
   return library;
 }
 
@@ -136,7 +147,8 @@ Result<const Binding*> LoadedKernel::Bind(Stream stream) {
   cu::Code code = driver_.CtxGetId(nullptr, &binding->context_id);
   if (code == 0) code = driver_.LibraryGetKernel(&kernel, image->library, info->name.c_str());
   if (code == 0) code = driver_.KernelGetFunction(&binding->function, kernel);
-  if (code != 0) return driver_.Explain(code, "load the kernel " + name_);
+  if (code != 0)
+    return LoadFailure(driver_, code, "load the kernel " + name_, image->artifact.image());
   const auto get = [&](cu::FunctionAttribute attribute) {
     int value = 0;
     driver_.FuncGetAttribute(&value, attribute, binding->function);

@@ -189,7 +189,7 @@ Status PublishFile(const std::string& path, std::string_view bytes, uint32_t per
 
 std::string TemporaryName(const std::string& path) {
   uint64_t random = 0;
-  if (getrandom(&random, sizeof(random), GRND_NONBLOCK) < 0) random = WallClockNs() ^ gettid();
+  if (getrandom(&random, sizeof(random), GRND_NONBLOCK) < 0) random = WallClockNs() ^ getpid();
   return Fmt("{}.tmp{:016x}", path, random);
 }
 

@@ -1,5 +1,3 @@
-// Compiles fmt's implementation, so that Kiln needs no libfmt at run time.
-#define FMT_HEADER_ONLY
 #include <fmt/format.h>
 
 #include "kiln/support/text.h"

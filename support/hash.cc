@@ -1,7 +1,7 @@
 #include "kiln/support/hash.h"
 
 #define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "xxhash.h"
 
 #include <array>
 

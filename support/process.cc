@@ -1,7 +1,6 @@
 #include "kiln/support/process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,7 +9,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 #include <vector>
 
 namespace kiln {
@@ -26,6 +24,53 @@ std::vector<char*> NullEnded(Strings& strings) {
 // A copy that none of the child's first descriptors overwrites, even if the host closed its own.
 Descriptor OutOfTheWay(const Descriptor& file) {
   return Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, kPassedDescriptor + 1));
+}
+
+// All that a child needs, made ready by its parent.
+struct Child {
+  char* const* arguments;
+  char* const* variables;
+  const char* folder;
+  int output;
+  int passed;  // Negative for none.
+  bool own_group;
+  volatile int failure = 0;  // The child leaves its errno here.
+};
+
+// It runs in its parent's memory, so it makes system calls and nothing else.
+[[noreturn]] void Become(Child& child) {
+  const struct sigaction by_default = {};
+  for (int number = 1; number < NSIG; ++number) sigaction(number, &by_default, nullptr);
+  sigset_t none;
+  sigemptyset(&none);
+  close(STDIN_FILENO);
+  if (open("/dev/null", O_RDONLY) == STDIN_FILENO && dup2(child.output, STDOUT_FILENO) >= 0 &&
+      dup2(child.output, STDERR_FILENO) >= 0 &&
+      (child.passed < 0 || dup2(child.passed, kPassedDescriptor) >= 0) &&
+      (*child.folder == '\0' || chdir(child.folder) == 0) &&
+      (!child.own_group || setpgid(0, 0) == 0) && sigprocmask(SIG_SETMASK, &none, nullptr) == 0) {
+    execve(child.arguments[0], child.arguments, child.variables);
+  }
+  child.failure = errno;
+  _exit(127);
+}
+
+// posix_spawn would do, but before glibc 2.29 it cannot set the child's folder.
+[[gnu::noinline]] pid_t Start(Child& child) {
+  // NOLINTBEGIN(clang-analyzer-*, bugprone-unsafe-functions)
+  const pid_t id = vfork();
+  if (id == 0) Become(child);
+  // NOLINTEND(clang-analyzer-*, bugprone-unsafe-functions)
+  return id;
+}
+
+// Linux numbers these from 1. glibc has a function for this only from 2.32.
+std::string SignalName(size_t number) {
+  const Strings names = Split(
+      "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP "
+      "TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS",
+      " ");
+  return "SIG" + (number <= names.size() ? names[number - 1] : "RT");
 }
 
 uint64_t ResidentPages(const std::string& id) {
@@ -50,38 +95,25 @@ Result<Process> Process::Spawn(const SpawnOptions& options) {
   if (!output || fcntl(output.get(), F_SETFL, O_APPEND) != 0) return SystemError("make", "a memfd");
   const Descriptor passed = options.pass != nullptr ? OutOfTheWay(*options.pass) : Descriptor();
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO);
-  if (passed) posix_spawn_file_actions_adddup2(&actions, passed.get(), kPassedDescriptor);
-  if (!options.folder.empty()) {
-    posix_spawn_file_actions_addchdir_np(&actions, options.folder.c_str());
-  }
-
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  const int group = options.own_group ? POSIX_SPAWN_SETPGROUP : 0;
-  posix_spawnattr_setflags(
-      &attributes, static_cast<int16_t>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | group));
-
   Strings arguments = options.arguments;
   Strings variables;
   for (const auto& [name, value] : options.environment) {
     variables.push_back(Fmt("{}={}", name, value));
   }
-  pid_t id = 0;
-  const int failure = posix_spawn(&id, arguments[0].c_str(), &actions, &attributes,
-                                  NullEnded(arguments).data(), NullEnded(variables).data());
-  posix_spawn_file_actions_destroy(&actions);
-  posix_spawnattr_destroy(&attributes);
+  const std::vector<char*> argument_list = NullEnded(arguments);
+  const std::vector<char*> variable_list = NullEnded(variables);
+  Child child = {argument_list.data(), variable_list.data(), options.folder.c_str(),
+                 output.get(),         passed.get(),         options.own_group};
+
+  // The child shares this memory until it runs the program, so no handler of the host's may run.
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t id = Start(child);
+  const int failure = id < 0 ? errno : child.failure;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (failure == 0) return Process(id, options.own_group, std::move(output));
+  if (id > 0) TEMP_FAILURE_RETRY(waitpid(id, nullptr, 0));
   errno = failure;
   return SystemError("run", arguments[0]);
 }
@@ -103,10 +135,9 @@ Process::Exit Process::Wait() {
                 "SIGCHLD or reaps every child itself"};
   }
   if (WIFSIGNALED(status)) {
-    const char* name = sigabbrev_np(WTERMSIG(status));
     return {.signal = WTERMSIG(status),
-            .description =
-                Fmt("was killed by signal {} (SIG{})", WTERMSIG(status), name ? name : "RT")};
+            .description = Fmt("was killed by signal {} ({})", WTERMSIG(status),
+                               SignalName(WTERMSIG(status)))};
   }
   return {.succeeded = WEXITSTATUS(status) == 0,
           .has_status = true,

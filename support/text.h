@@ -1,7 +1,12 @@
 // Formatting, splitting and comparing text. Nothing here depends on the locale.
 #pragma once
 
+// fmt 11 moved its smallest header, and a WORKSPACE host may bring an older release.
+#if __has_include(<fmt/base.h>)
+#include <fmt/base.h>
+#else
 #include <fmt/core.h>
+#endif
 
 #include <cstdint>
 #include <optional>
@@ -16,7 +21,7 @@ namespace kiln {
 
 using Strings = std::vector<std::string>;
 
-// fmt's implementation is compiled once, behind this function.
+// Only the file that defines this reads fmt's large headers.
 std::string FormatArguments(fmt::string_view pattern, fmt::format_args arguments);
 
 template <class... Args>

@@ -68,6 +68,13 @@ std::string ToolPath(const char* part) {
   return Engine::Of(SharedCompiler()).setup().hello.installation.toolkit.Paths(part).at(0);
 }
 
+std::string ProgramPath(std::string_view name) {
+  for (const std::string& folder : Split(Variable(CurrentEnvironment(), "PATH"), ":")) {
+    if (IsFile(JoinPath(folder, name))) return JoinPath(folder, name);
+  }
+  return "";
+}
+
 Target Sm90() { return Target({{"arch", "sm_90"}}); }
 
 Result<Artifact> Compile(const Source& source, Options options, Emit emit) {

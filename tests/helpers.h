@@ -1,13 +1,12 @@
 // What the tests share. They run in the root of the checkout, or of Bazel's runfiles.
 #pragma once
 
-#include <doctest/doctest.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
 #include <string>
 
+#include "doctest/doctest.h"
 #include "kiln/codegen/compiler.h"
 #include "kiln/support/file.h"
 #include "kiln/support/text.h"
@@ -60,6 +59,8 @@ const Compiler& SharedCompiler();
 bool IsInstalled(const std::string& backend);
 // Of a part of the toolkit, such as "ptxas".
 std::string ToolPath(const char* part);
+// The path of a program on PATH, or nothing.
+std::string ProgramPath(std::string_view name);
 
 // With the shared compiler. The arch is sm_90 unless the options name another.
 Result<Artifact> Compile(const Source& source, Options options = {}, Emit emit = Emit::kAuto);

@@ -1,19 +1,17 @@
 """One doctest program."""
 
 load("@rules_cc//cc:defs.bzl", "cc_test")
-load("//tools:cc.bzl", "COPTS")
+load("//tools:cc.bzl", "with_kilns_flags")
 
 def kiln_test(name, srcs = None, deps = [], data = [], slow = False, tags = [], **kwargs):
     """A `slow` test is left out of `//...`; `//tests:slow` runs it."""
     cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
-        copts = COPTS,
         data = data + ["//tests:cases"],
         linkstatic = True,
         tags = tags + (["manual"] if slow else []),
         timeout = "long" if slow else "moderate",
         visibility = ["//tests:__pkg__"],
-        deps = deps + ["//tests:helpers"],
-        **kwargs
+        **with_kilns_flags(deps = deps + ["//tests:helpers"], **kwargs)
     )

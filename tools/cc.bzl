@@ -20,17 +20,30 @@ COPTS = [
     "-Wno-psabi",
 ]
 
-def kiln_library(name, copts = [], **kwargs):
+def _when_precompiled(values):
+    return select({Label("//tools:uses_precompiled_header"): values, "//conditions:default": []})
+
+def with_kilns_flags(copts = [], deps = [], **attributes):
+    """Completes the attributes of a C++ target."""
+    if copts:
+        # clang refuses a precompiled header that was made with other flags.
+        return dict(attributes, copts = COPTS + copts, deps = deps)
+    return dict(
+        attributes,
+        copts = COPTS + _when_precompiled(["-include-pch", "$(BINDIR)/tools/clang/headers.pch"]),
+        deps = deps + _when_precompiled([Label("//tools/clang:headers")]),
+    )
+
+def kiln_library(name, **kwargs):
     """A library whose headers are included as `kiln/<package>/<file>`."""
     cc_library(
         name = name,
-        copts = COPTS + copts,
         include_prefix = "kiln/" + native.package_name(),
         linkstatic = True,
         # For libkiln.so, in which nothing refers to the API.
         alwayslink = True,
-        **kwargs
+        **with_kilns_flags(**kwargs)
     )
 
-def kiln_binary(name, copts = [], **kwargs):
-    cc_binary(name = name, copts = COPTS + copts, **kwargs)
+def kiln_binary(name, **kwargs):
+    cc_binary(name = name, **with_kilns_flags(**kwargs))

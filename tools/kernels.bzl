@@ -30,7 +30,7 @@ def _link_arguments(ctx, path_of):
     settings = ["toolkit=" + path_of(marker).rpartition("/")[0], "cache=false", "workers=2"]
     roots = {}
     for header in ctx.files.hdrs:
-        within = header.short_path.split("/", 2)[2] if header.owner.workspace_name else header.short_path
+        within = header.short_path.split("/", 2)[2] if header.owner.repo_name else header.short_path
         roots[path_of(header).removesuffix(within) or "."] = True
     settings += ["include_path=" + root for root in roots]
     if ctx.attr._fast_math[_SettingInfo].value:

@@ -1,69 +1,107 @@
-# Installs what is missing, and says so. Sourced by bazelw and .ci/run.
-# Everything but Debian's packages goes under $tools_home.
+# Installs what the build and the checks lack, and says so. Everything goes under $tools_home, and
+# nothing needs root. Sourced by bazelw, .ci/run and the other scripts.
 
+tools_source=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 tools_home=${XDG_CACHE_HOME:-$HOME/.cache}/kiln-dev
-bazel_prefix=$tools_home/bazel
+
+# A folder's name ends in a checksum of what it is made from, so checkouts that differ in that can
+# share $tools_home.
+checksum() { cat "$@" | cksum | cut -d' ' -f1; }
+toolchain=$tools_home/toolchain-$(checksum "$tools_source"/conda/{toolchain.txt,prepare.sh})
+linters=$tools_home/linters-$(checksum "$tools_source/conda/linters.txt")
+offline=$tools_home/offline-$({
+  echo "$toolchain" "$linters"
+  find "$tools_source/offline" -type f -print0 | LC_ALL=C sort -z | xargs -0 cat
+} | checksum)
 
 say() { echo "setup: $*" >&2; }
 
-# need_packages NAME...
-need_packages() {
-  local missing=() name sudo=()
-  if ! command -v dpkg-query >/dev/null; then
-    say "this is not Debian, so these packages are assumed to be there: $*"
-    return
-  fi
-  local installed
-  installed=$(dpkg-query -W -f '${Package} ${db:Status-Status}\n' "$@" 2>/dev/null || true)
-  for name in "$@"; do
-    grep -qxF "$name installed" <<<"$installed" || missing+=("$name")
-  done
-  ((${#missing[@]})) || return 0
-  say "installing from Debian: ${missing[*]}"
-  ((EUID == 0)) || sudo=(sudo)
-  "${sudo[@]}" apt-get update -qq >&2
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+# An activated conda is a shell function, which names its program in a variable.
+conda_program() {
+  command -v micromamba || command -v mamba || command -v conda ||
+    command -v "${MAMBA_EXE:-${CONDA_EXE:-}}"
 }
 
-need_build_packages() {
-  need_packages g++ bazel-rules-cc doctest-dev libcli11-dev libfmt-dev libhiredis-dev \
-    libtomlplusplus-dev libxxhash-dev libzstd-dev llvm-22-dev nlohmann-json3-dev python3 \
-    redis-server zlib1g-dev
-}
+has_conda() { [[ -e $toolchain/.complete ]] || conda_program >/dev/null; }
 
-need_bazel() {
-  [[ -e $bazel_prefix/.complete ]] && return
-  local conda
-  if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    say "Bazel comes from conda-forge: install micromamba, mamba or conda, then run this again"
-    exit 1
-  fi
-  say "installing Bazel 7.7.1 and buildifier from conda-forge into $bazel_prefix"
-  rm -rf "$bazel_prefix"
-  "$conda" create -q -y -p "$bazel_prefix" --override-channels -c conda-forge \
-    bazel=7.7.1 buildifier >/dev/null
-  touch "$bazel_prefix/.complete"
-}
-
-# need_venv FOLDER PIP_ARGUMENT...
-need_venv() {
-  local folder=$1
+# once FOLDER COMMAND...: fills the folder by the command, unless an earlier call has finished that.
+once() {
+  local folder=$1 status
   shift
-  [[ $(cat "$folder/.complete" 2>/dev/null) == "$*" ]] && return
+  [[ -e $folder/.complete ]] && return
+  mkdir -p "$tools_home"
+  # Not part of a condition, in which the shell would ignore `set -e`.
+  (
+    set -e
+    flock 9
+    [[ -e $folder/.complete ]] && exit
+    rm -rf "$folder"
+    "$@" >&2 9>&-
+    touch "$folder/.complete"
+  ) 9>"$folder.lock"
+  status=$?
+  ((status == 0)) || say "could not set up $folder"
+  return $status
+}
+
+# conda_create FOLDER PACKAGE...
+conda_create() {
+  local folder=$1 conda
+  shift
+  if ! conda=$(conda_program); then
+    say "this needs micromamba, mamba or conda on PATH, to install: $*"
+    return 1
+  fi
+  say "installing from conda-forge into $folder: $*"
+  "$conda" create -q -y -p "$folder" --override-channels -c conda-forge "$@" >/dev/null
+}
+
+# conda_create_listed FOLDER LIST: for one of the lists in tools/conda.
+conda_create_listed() {
+  local packages
+  mapfile -t packages < <(grep -v '^#' "$tools_source/conda/$2" | grep .)
+  conda_create "$1" "${packages[@]}"
+}
+
+make_toolchain() {
+  conda_create_listed "$toolchain" toolchain.txt && "$tools_source/conda/prepare.sh" "$toolchain"
+}
+
+need_toolchain() { once "$toolchain" make_toolchain; }
+need_offline_modules() {
+  once "$offline" "$tools_source/offline/make.sh" "$toolchain" "$linters" "$offline"
+}
+need_linters() { once "$linters" conda_create_listed "$linters" linters.txt; }
+
+# need_python VERSION: prints the prefix of that Python, which has its headers, venv and pip.
+need_python() {
+  local folder=$tools_home/python-$1
+  once "$folder" conda_create "$folder" "python=$1" pip && echo "$folder"
+}
+
+make_venv() {
+  local folder=$1 python=python3
+  shift
+  # A distribution's Python may come without the module that puts pip into a virtualenv.
+  if has_conda; then python=$(need_python 3.12)/bin/python; fi
   say "installing from PyPI into $folder: $*"
-  python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv
-  python3 -m venv "$folder"
-  "$folder/bin/python" -m pip install -q --disable-pip-version-check "$@" >&2
-  echo "$*" >"$folder/.complete"
+  "$python" -m venv "$folder" &&
+    "$folder/bin/python" -m pip install -q --disable-pip-version-check --no-compile "$@"
+}
+
+# need_venv NAME PIP_ARGUMENT...: prints the virtualenv's folder.
+need_venv() {
+  local folder
+  folder=$tools_home/$1-$(checksum <<<"$*")
+  shift
+  once "$folder" make_venv "$folder" "$@" && echo "$folder"
 }
 
 # need_cuda_wheels 12.9|13.0|13: prints a folder that serves as CUDA_HOME.
 need_cuda_wheels() {
-  local folder=$tools_home/cuda-$1 parts=nvrtc,nvjitlink,nvcc,cudart,cccl
+  local parts=nvrtc,nvjitlink,nvcc,cudart,cccl
   [[ $1 == 12* ]] || parts+=,nvvm,crt
-  need_venv "$folder" "cuda-toolkit[$parts]==$1.*"
-  echo "$folder"
+  need_venv "cuda-$1" "cuda-toolkit[$parts]==$1.*"
 }
 
 need_cuda() {

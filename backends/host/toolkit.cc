@@ -1,7 +1,10 @@
 #include "kiln/backends/host/toolkit.h"
 
+#include <elf.h>
+
 #include <algorithm>
 
+#include "kiln/artifact/byte_view.h"
 #include "kiln/support/file.h"
 #include "kiln/support/this_process.h"
 
@@ -25,16 +28,18 @@ Strings Children(const std::string& folder, std::string_view prefix) {
   return names;
 }
 
-// Wheels for CUDA 13 share one prefix. Those for CUDA 12 have one each.
-Strings WheelPrefixes(const std::string& nvidia) {
+// The prefixes of each toolkit among NVIDIA's wheels, the newest first. The wheels of CUDA 13 share
+// one prefix, and those of CUDA 12 have one each.
+std::vector<Strings> WheelPrefixes(const std::string& nvidia) {
+  std::vector<Strings> toolkits;
   for (const std::string& prefix : Children(nvidia, "cu1")) {
-    if (!Children(prefix + "/lib", "libnvrtc.so").empty()) return {prefix};
+    if (!Children(prefix + "/lib", "libnvrtc.so").empty()) toolkits.push_back({prefix});
   }
-  Strings prefixes;
+  Strings& prefixes = toolkits.emplace_back();
   for (const char* name : {"cuda_nvrtc", "cuda_nvcc", "nvjitlink", "cuda_runtime", "cuda_cccl"}) {
     if (IsFolder(JoinPath(nvidia, name))) prefixes.push_back(JoinPath(nvidia, name));
   }
-  return prefixes;
+  return toolkits;
 }
 
 Toolkit Inspect(const std::string& root, const Strings& prefixes) {
@@ -80,19 +85,48 @@ Toolkit Inspect(const std::string& root, const Strings& prefixes) {
 }
 
 // `place` is a toolkit, a Python or conda prefix, a site-packages folder, or the wheels' own.
-Toolkit Inspect(const std::string& place) {
+std::vector<Toolkit> ToolkitsIn(const std::string& place) {
   if (!IsFolder(place)) return {};
-  Toolkit toolkit = Inspect(place, {place});
-  if (!toolkit.root.empty()) return toolkit;
+  if (Toolkit toolkit = Inspect(place, {place}); !toolkit.root.empty()) return {std::move(toolkit)};
   Strings folders = {place, place + "/nvidia"};
   for (const std::string& python : Children(place + "/lib", "python3")) {
     Append(folders, {python + "/site-packages/nvidia", python + "/dist-packages/nvidia"});
   }
+  std::vector<Toolkit> toolkits;
   for (const std::string& folder : folders) {
-    toolkit = Inspect(folder, WheelPrefixes(folder));
-    if (!toolkit.root.empty()) break;
+    for (const Strings& prefixes : WheelPrefixes(folder)) {
+      Toolkit toolkit = Inspect(folder, prefixes);
+      if (!toolkit.root.empty()) toolkits.push_back(std::move(toolkit));
+    }
   }
-  return toolkit;
+  return toolkits;
+}
+
+enum class Completeness : uint8_t { kWithoutNvrtc, kWithoutLibcudacxx, kComplete };
+
+Completeness CompletenessOf(const Toolkit& toolkit) {
+  if (toolkit.Paths("nvrtc").empty()) return Completeness::kWithoutNvrtc;
+  const bool has_libcudacxx =
+      std::ranges::any_of(toolkit.Paths("include"),
+                          [](const std::string& path) { return IsFolder(path + "/cuda/std"); });
+  return has_libcudacxx ? Completeness::kComplete : Completeness::kWithoutLibcudacxx;
+}
+
+// The first of the most complete, among those with NVRTC whose cubins the driver loads if there are
+// any. `toolkits` is not empty.
+Toolkit Choose(std::vector<Toolkit> toolkits, const Toolkit::DriverVersion& driver_version) {
+  std::ranges::stable_sort(toolkits, std::greater(), CompletenessOf);
+  const auto is_older = [&](const Toolkit& toolkit) {
+    return !toolkit.Paths("nvrtc").empty() &&
+           toolkit.Version() / 1000 < toolkits[0].Version() / 1000;
+  };
+  // Loading the driver takes milliseconds, so it is asked only where there is a choice.
+  const int driver = std::ranges::any_of(toolkits, is_older) ? driver_version() : 0;
+  for (Toolkit& toolkit : toolkits) {
+    const bool has_nvrtc = !toolkit.Paths("nvrtc").empty();
+    if (has_nvrtc && DriverLoads(driver, toolkit.Version())) return std::move(toolkit);
+  }
+  return std::move(toolkits[0]);
 }
 
 // The prefix of the first such program on PATH.
@@ -118,9 +152,17 @@ Strings UsualPlaces(const Environment& environment, const Strings& hints) {
   return places;
 }
 
-bool HasBuildId(std::string_view head) {
+// The note that holds an ELF file's build id, or nothing. patchelf may have moved it to the end.
+std::string BuildIdNote(const std::string& path, std::string_view head) {
   using std::string_view_literals::operator""sv;
-  return head.starts_with("\177ELF") && Contains(head, "\3\0\0\0GNU\0"sv);
+  const auto header = ReadAt<Elf64_Ehdr>(head, 0);
+  for (size_t i = 0; header && head.starts_with(ELFMAG) && i < header->e_phnum; ++i) {
+    const auto segment = ReadAt<Elf64_Phdr>(head, header->e_phoff + (i * sizeof(Elf64_Phdr)));
+    if (!segment || segment->p_type != PT_NOTE || segment->p_filesz > head.size()) continue;
+    const Result<std::string> note = ReadPart(path, segment->p_offset, segment->p_filesz);
+    if (note && Contains(*note, "\3\0\0\0GNU\0"sv)) return *note;
+  }
+  return "";
 }
 
 void AddFile(Hasher& hasher, const std::string& path) {
@@ -134,7 +176,10 @@ void AddFile(Hasher& hasher, const std::string& path) {
   }
   const uint64_t size = status->stamp.size;
   hasher.Add(size).Add(*head);
-  if (HasBuildId(*head)) return;  // The linker has hashed the rest.
+  if (const std::string note = BuildIdNote(path, *head); !note.empty()) {
+    hasher.Add(note);  // The linker has hashed the rest.
+    return;
+  }
   if (size <= kSmall) {
     if (const Result<Digest> whole = HashFile(path)) hasher.Add(*whole);
     return;
@@ -148,40 +193,47 @@ void AddFile(Hasher& hasher, const std::string& path) {
 }  // namespace
 
 Toolkit Toolkit::Find(const std::string& named, const Environment& environment,
-                      const Strings& hints) {
-  Toolkit best;
-  Strings searched;
-  const auto completeness = [](const Toolkit& toolkit) {
-    if (toolkit.Paths("nvrtc").empty()) return toolkit.root.empty() ? 0 : 1;
-    const Strings& includes = toolkit.Paths("include");
-    const auto has_libcudacxx = [](const std::string& path) {
-      return IsFolder(path + "/cuda/std");
-    };
-    return std::any_of(includes.begin(), includes.end(), has_libcudacxx) ? 3 : 2;
+                      const Strings& hints, const DriverVersion& driver_version) {
+  std::vector<Toolkit> found;
+  Strings searched, empty_homes;
+  const auto search = [&](const std::string& place) {
+    if (place.empty() || Contains(searched, place)) return;
+    searched.push_back(place);
+    std::ranges::move(ToolkitsIn(JoinPath(CurrentFolder(), place)), std::back_inserter(found));
   };
-  const auto search = [&](const Strings& places, int enough) {
-    for (const std::string& place : places) {
-      if (place.empty() || Contains(searched, place)) continue;
-      searched.push_back(place);
-      Toolkit found = Inspect(JoinPath(CurrentFolder(), place));
-      if (completeness(found) > completeness(best)) best = std::move(found);
-      if (completeness(best) >= enough) return true;
-    }
-    return false;
-  };
-  if (!named.empty()) {
-    search({named}, 1);
-  } else {
-    Strings empty_homes;
-    for (const char* name : {"CUDA_HOME", "CUDA_PATH"}) {
-      const std::string home = Variable(environment, name);
-      if (best.root.empty() && !home.empty() && !search({home}, 1)) empty_homes.emplace_back(name);
-    }
-    if (best.root.empty()) search(UsualPlaces(environment, hints), 3);
-    best.empty_homes = std::move(empty_homes);
+  search(named);
+  for (const char* name : {"CUDA_HOME", "CUDA_PATH"}) {
+    const std::string home = Variable(environment, name);
+    if (!named.empty() || !found.empty() || home.empty()) continue;
+    search(home);
+    if (found.empty()) empty_homes.emplace_back(name);
   }
+  if (named.empty() && found.empty()) {
+    const auto suits_every_driver = [](const Toolkit& toolkit) {
+      return DriverLoads(kOldestDriver, toolkit.Version()) &&
+             CompletenessOf(toolkit) == Completeness::kComplete;
+    };
+    for (const std::string& place : UsualPlaces(environment, hints)) {
+      search(place);
+      if (std::ranges::any_of(found, suits_every_driver)) break;
+    }
+  }
+  Toolkit best = found.empty() ? Toolkit() : Choose(std::move(found), driver_version);
+  best.empty_homes = std::move(empty_homes);
   best.parts.push_back({"searched", searched});
   return best;
+}
+
+int Toolkit::Version() const {
+  // Only the first has the minor version in its name.
+  for (const char* name : {"nvrtc_builtins", "nvrtc"}) {
+    for (const std::string& path : Paths(name)) {
+      const std::string file = NameOf(path);
+      const size_t at = file.find(".so.");
+      if (at != std::string::npos) return ParseCudaVersion(file.substr(at + 4));
+    }
+  }
+  return 0;
 }
 
 const Strings& Toolkit::Paths(std::string_view name) const {

@@ -1,10 +1,12 @@
-// Finds NVIDIA's compilers. It only lists folders: no library is loaded.
+// Finds NVIDIA's compilers. It lists folders, and loads none of them.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "kiln/support/cuda_version.h"
 #include "kiln/support/environment.h"
 #include "kiln/support/hash.h"
 #include "kiln/support/text.h"
@@ -25,10 +27,15 @@ struct Toolkit {
 
   // Takes `named` if it is not empty. Else CUDA_HOME or CUDA_PATH; else the first with NVRTC and
   // headers among: the folder of nvcc on PATH, /usr/local/cuda and its kin, NVIDIA's wheels (in
-  // `hints`, a virtualenv or Python's own packages), conda, /usr.
+  // `hints`, a virtualenv or Python's own packages), conda, /usr. One whose cubins the driver can
+  // load comes before one whose cubins it cannot.
+  using DriverVersion = std::function<int()>;
   static Toolkit Find(const std::string& named, const Environment& environment,
-                      const Strings& hints);
+                      const Strings& hints,
+                      const DriverVersion& driver_version = InstalledDriverVersion);
 
+  // 13000 for CUDA 13.0, by the names of its files. 0 if they do not tell.
+  int Version() const;
   const Strings& Paths(std::string_view name) const;
   void Fields(auto& archive) { archive(root, parts); }
 };

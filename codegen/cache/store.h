@@ -27,6 +27,8 @@ class Store {
   virtual Status Put(const Digest& key, std::string_view bytes, Deadline deadline) = 0;
   // Null if someone else has it.
   virtual Result<Lock> TryLock(const Digest& key, Deadline deadline) = 0;
+  // For `kiln doctor`: finds trouble that a compile would meet.
+  virtual Status Check() { return {}; }
 };
 
 // Opens the store that `cache_url` names. Defined by the optional Redis target; without it in the

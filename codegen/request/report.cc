@@ -1,6 +1,10 @@
 #include "kiln/codegen/request/report.h"
 
+#include <algorithm>
+
+#include "kiln/artifact/cubin.h"
 #include "kiln/codegen/request/option_judge.h"
+#include "kiln/support/cuda_version.h"
 
 namespace kiln {
 namespace {
@@ -68,7 +72,7 @@ Error JobReport::ErrorWithWarnings() const {
 }
 
 JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, const Job& job,
-                   const Facts& facts) {
+                   const Facts& facts, int driver_version) {
   JobReport report;
   Strings& warnings = report.warnings;
   for (const auto& [store, cause] : facts.cache_trouble) {
@@ -84,6 +88,12 @@ JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, con
   Append(warnings, shortfalls);
   if (facts.ending != Ending::kDone) {
     report.error = WithReproducer(facts.error, job, facts);
+    const bool has_ir = std::ranges::count(job.sources, Format::kIr, &Source::format) > 0;
+    if (has_ir && !surroundings.has_ir_plugin) {
+      warnings.emplace_back(
+          "this Kiln lacks its LLVM plugin, without which only libNVVM's own dialect of IR is "
+          "read; build Kiln with LLVM 22 (LLVM_CONFIG names its llvm-config), or use the wheel");
+    }
     return report;
   }
   if (facts.record->device_is_too_new) {
@@ -91,6 +101,12 @@ JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, con
         Fmt("the toolkit cannot make a cubin for this {} device, so the output is {} "
             "PTX for the driver to compile",
             job.goal.arch, facts.record->contents.arch));
+  }
+  if (!DriverLoads(driver_version, surroundings.toolkit_version)) {
+    // The cubin has the last word, since `ptxas_program` may be of another release.
+    const int version = ToolkitVersionOf(facts.record->contents.image);
+    const Status fits = CheckDriverLoads(driver_version, version);
+    if (!fits) warnings.push_back(fits.error().message);
   }
   if (call.strict && !shortfalls.empty()) {
     report.error = Invalid("{}\nThat is an error under strict=true (from {})",

@@ -15,7 +15,9 @@ namespace kiln {
 struct Surroundings {
   // The variables that are not empty. Every call looks a few up.
   std::unordered_map<std::string_view, std::string_view> variables;
-  std::string toolkit;                // Its folder; empty if none was found.
+  std::string toolkit;  // Its folder; empty if none was found.
+  int toolkit_version = 0;
+  bool has_ir_plugin = false;
   Strings empty_homes;                // Variables that name a toolkit where there is none.
   std::optional<Error> remote_cache;  // Why the one that `cache_url` names cannot be used.
 };
@@ -29,8 +31,9 @@ struct JobReport {
   Error ErrorWithWarnings() const;
 };
 
-// The facts are those of a job that is done or has failed.
+// The facts are those of a job that is done or has failed. `driver_version` is 0 unless the job is
+// for this machine's device.
 JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, const Job& job,
-                   const Facts& facts);
+                   const Facts& facts, int driver_version);
 
 }  // namespace kiln

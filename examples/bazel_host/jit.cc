@@ -1,4 +1,4 @@
-#include <iostream>
+#include <fmt/format.h>
 
 #include "kiln/codegen/compiler.h"
 
@@ -11,7 +11,7 @@ kiln::Status Run() {
        {kiln::Source::Cuda("__global__ void k() {}"),
         kiln::Source::Ir("define ptx_kernel void @k(ptr %p) { ret void }")}) {
     KILN_TRY(const auto artifact, compiler.Compile(source, target));
-    std::cout << "compiled " << source.name << " with " << artifact.route()[0] << "\n";
+    fmt::print("compiled {} with {}\n", source.name, artifact.route()[0]);
   }
   return {};
 }
@@ -20,6 +20,6 @@ kiln::Status Run() {
 
 int main() {
   const kiln::Status status = Run();
-  if (!status) std::cerr << "error: " << status.error().message << "\n";
+  if (!status) fmt::print(stderr, "error: {}\n", status.error().message);
   return status ? 0 : 1;
 }

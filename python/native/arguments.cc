@@ -69,7 +69,7 @@ KernelArguments::KernelArguments(const KernelInfo& kernel, std::span<PyObject* c
     if (PyLong_Check(value.ptr())) {
       TakeInteger(i, value);
     } else if (PyFloat_CheckExact(value.ptr())) {
-      TakeFloat(i, PyFloat_AS_DOUBLE(value.ptr()));
+      TakeFloat(i, PyFloat_AsDouble(value.ptr()));
     } else if (value.is_none()) {
       TakePointer(i, 0);
     } else if (!TakeByExchange(i, value) && !TakeOfKnownLibrary(i, value)) {

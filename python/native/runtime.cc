@@ -27,8 +27,9 @@ Dim3 ToSize(nb::handle size) {
 nb::handle ReadKeywords(PyObject* names, PyObject* const* values, LaunchConfig& config) {
   nb::handle stream = Py_None;
   bool has_grid = false;
-  for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
-    const std::string_view name = BytesOf(PyTuple_GET_ITEM(names, i));
+  const Py_ssize_t count = names != nullptr ? PyTuple_Size(names) : 0;
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    const std::string_view name = BytesOf(PyTuple_GetItem(names, i));
     const nb::handle value = values[i];
     if (name == "grid") {
       config.grid = ToSize(value);
@@ -57,7 +58,8 @@ nb::handle ReadKeywords(PyObject* names, PyObject* const* values, LaunchConfig& 
 // The GIL is held: a launch takes less time than handing it over and getting it back can.
 PyObject* Launch(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
   try {
-    const auto& kernel = nb::cast<const Kernel&>(nb::handle(self));
+    const nb::handle object = self;
+    const auto& kernel = nb::cast<const Kernel&>(object);
     LaunchConfig config;
     const nb::handle stream = ReadKeywords(names, values + count, config);
     const KernelArguments arguments(kernel.info(), {values, values + count}, stream);

@@ -147,10 +147,10 @@ TEST_CASE("a name that PTX does not allow still finds its kernel") {
   CHECK(artifact.FindKernel("fusion.1-a")->name == "fusion_1_a");
 }
 
-TEST_CASE("bitcode is read" * doctest::skip(!IsFile("/usr/bin/llvm-as-22"))) {
+TEST_CASE("bitcode is read" * doctest::skip(ProgramPath("llvm-as-22").empty())) {
   const Scratch scratch;
   const Source text = Kernel("store float %x, ptr %p");
-  REQUIRE(Must(Process::Spawn({{"/usr/bin/llvm-as-22", scratch.Write("k.ll", text.bytes)}}))
+  REQUIRE(Must(Process::Spawn({{ProgramPath("llvm-as-22"), scratch.Write("k.ll", text.bytes)}}))
               .Wait()
               .succeeded);
   CHECK(CodeOf(Must(Compile(Must(Source::FromFile(scratch / "k.bc"))))) ==
@@ -168,6 +168,7 @@ TEST_CASE("the core works without the LLVM plugin, and says what needs it") {
   CHECK(compile(Case("plain/kernel.cu"), {}));
   CHECK(Must(compile(Case("duplicate_options/kernel.ll"), {})).route()[0] == "nvvm");
   CHECK_HOLDS(Failure(compile(Kernel(""), {{"backend", "llvm"}})), "libkiln_llvm.so");
+  CHECK_HOLDS(Failure(compile(Kernel("%y = fadd float %x, f0x3F800000"), {})), "LLVM 22");
 }
 
 }  // namespace kiln::test

@@ -25,6 +25,38 @@ TEST_CASE("each layout of a toolkit is found") {
   CHECK(Fingerprint(toolkit, {}, {}) != before);
 }
 
+TEST_CASE("a toolkit whose cubins the driver can load comes first") {
+  const Scratch root;
+  const std::string wheels = "lib/python3.12/site-packages/nvidia/";
+  const auto write = [&](const std::string& libraries, const std::string& headers,
+                         const std::string& version) {
+    root.Write(libraries + "/libnvrtc.so." + version.substr(0, 2), "");
+    root.Write(libraries + "/libnvrtc-builtins.so." + version, "");
+    root.Write(headers + "/cuda/std/version", "");
+  };
+  Environment environment;
+  SUBCASE("in two places") {
+    write("new/lib64", "new/include", "13.1");
+    root.Write("new/bin/nvcc", "");
+    environment = {{"PATH", root / "new/bin"}, {"VIRTUAL_ENV", root.path()}};
+  }
+  SUBCASE("both extras in the virtualenv that CUDA_HOME names") {
+    write(wheels + "cu13/lib", wheels + "cu13/include", "13.1");
+    environment = {{"CUDA_HOME", root.path()}};
+  }
+  write(wheels + "cuda_nvrtc/lib", wheels + "cuda_cccl/include", "12.9");
+  const auto chosen = [&](int driver, const std::string& named = "") {
+    return Toolkit::Find(named, environment, {}, [&] { return driver; }).Version();
+  };
+  CHECK(chosen(12040) / 1000 == 12);
+  CHECK(chosen(13000) == 13010);
+  CHECK(chosen(0) == 13010);
+  CHECK(chosen(11080) == 13010);
+  // The user's own choice stands.
+  write("named/lib64", "named/include", "13.0");
+  CHECK(chosen(12040, root / "named") == 13000);
+}
+
 TEST_CASE("with no toolkit, the error lists where Kiln looked") {
   const Scratch home;
   const Compiler compiler = CompilerIn(home, {{"toolkit", home / "nowhere"}});

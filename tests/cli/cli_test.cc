@@ -89,6 +89,34 @@ TEST_CASE("backends and doctor tell what is installed") {
   CHECK_HOLDS(Kiln(home, "doctor --set toolkit=nowhere"), "status 1", "FAILED  toolkit");
 }
 
+TEST_CASE("a toolkit that is too new for the driver is named, with what to install") {
+  const Scratch home;
+  const Environment old = {{"LD_LIBRARY_PATH", CurrentFolder() + "/tests/cli"}};
+  const std::string doctor = Kiln(home, "doctor", old);
+  if (Contains(doctor, "NVRTC 12.")) {
+    CHECK_HOLDS(doctor, "ok      driver     CUDA 12.4, which loads");
+    return;
+  }
+  const Strings advice = {"for CUDA 12.4", "cubins of CUDA 13.", "kiln-cuda[cu12]"};
+  CHECK_HOLDS(doctor, "status 1", "FAILED  driver");
+  CHECK(Lacking(doctor, advice) == "");
+  for (const char* round : {"miss", "hit"}) {
+    CAPTURE(round);
+    CHECK(Lacking(Kiln(home, "compile @/plain/kernel.cu", old), advice) == "");
+  }
+  // A cubin for a named arch may be meant for another machine.
+  CHECK(Kiln(home, "compile @/plain/kernel.cu --arch sm_90", old) == "exited with status 0\n");
+  home.Write("empty.cu", "__global__ void k() {}");
+  const std::string run = Kiln(home, "run empty.cu --arch sm_90 --grid 1 --block 1", old);
+  CHECK_HOLDS(run, "status 1", "cannot load the cubin");
+  CHECK(Lacking(run, advice) == "");
+}
+
+TEST_CASE("doctor tries cache_url") {
+  CHECK_HOLDS(Kiln(Scratch(), "doctor --set cache_url=memcached://x"), "status 1",
+              "FAILED  cache_url");
+}
+
 TEST_CASE("the reference page holds the table of options") {
   const std::string said = Kiln(Scratch(), "options --markdown");
   CHECK_HOLDS(Must(ReadFile("docs/options.md")), said.substr(said.find('|')));

@@ -41,10 +41,10 @@ TEST_CASE("damaged PTX") { CheckDamagedCopies(Case("plain/kernel.ptx")); }
 TEST_CASE("damaged LTO IR") { CheckDamagedCopies(Built("kernel.ltoir", Emit::kLtoIr)); }
 TEST_CASE("damaged cubins") { CheckDamagedCopies(Built("kernel.cubin", Emit::kCubin)); }
 
-TEST_CASE("damaged bitcode" * doctest::skip(!IsFile("/usr/bin/llvm-as-22"))) {
+TEST_CASE("damaged bitcode" * doctest::skip(ProgramPath("llvm-as-22").empty())) {
   const Scratch scratch;
-  REQUIRE(Must(Process::Spawn(
-                   {{"/usr/bin/llvm-as-22", "tests/cases/math/typed.ll", "-o", scratch / "k.bc"}}))
+  REQUIRE(Must(Process::Spawn({{ProgramPath("llvm-as-22"), "tests/cases/math/typed.ll", "-o",
+                                scratch / "k.bc"}}))
               .Wait()
               .succeeded);
   CheckDamagedCopies(Must(Source::FromFile(scratch / "k.bc")));

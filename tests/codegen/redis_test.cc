@@ -7,7 +7,7 @@
 namespace kiln::test {
 namespace {
 
-constexpr const char* kServer = "/usr/bin/redis-server";
+std::string ServerProgram() { return ProgramPath("redis-server"); }
 
 // A port of the loopback interface, held for as long as the socket.
 struct Port {
@@ -24,7 +24,7 @@ struct Port {
 };
 
 struct Server {
-  Server() {
+  explicit Server(const Strings& flags = {}) : process(Start(flags)) {
     REQUIRE(Eventually([&] { return Contains(process.Output(9999), "Ready to accept"); }));
   }
 
@@ -32,9 +32,16 @@ struct Server {
     return Fmt("redis://:{}@127.0.0.1:{}/2", password, port);
   }
 
+  Process Start(const Strings& flags) const {
+    Strings command = {ServerProgram(), "--port", port, "--bind", "127.0.0.1", "--save", "",
+                       "--requirepass", "s3cr@t"};
+    Append(command, flags);
+    return Must(Process::Spawn({.arguments = command, .folder = folder.path()}));
+  }
+
+  Scratch folder;
   std::string port = Port().number;
-  Process process = Must(Process::Spawn(
-      {{kServer, "--port", port, "--bind", "127.0.0.1", "--save", "", "--requirepass", "s3cr@t"}}));
+  Process process;
 };
 
 Compiler OnItsOwnMachine(const Faulty& faulty, const std::string& url) {
@@ -58,7 +65,7 @@ std::string OnlyWarning(const std::string& url) {
 }  // namespace
 
 TEST_CASE("compilers with separate disks and one Redis compile each kernel once" *
-          doctest::skip(!IsFile(kServer))) {
+          doctest::skip(ServerProgram().empty())) {
   const Server server;
   const Faulty faulty;
   const std::vector sources = {Source::Cuda("slow 1"), Source::Cuda("slow 2"),
@@ -75,8 +82,8 @@ TEST_CASE("compilers with separate disks and one Redis compile each kernel once"
   CHECK(faulty.Runs().size() == 3);
 
   SUBCASE("a server that refuses writes is still read") {
-    REQUIRE(Must(Process::Spawn({{"/usr/bin/redis-cli", "-p", server.port, "-a", "s3cr@t", "config",
-                                  "set", "maxmemory", "1"}}))
+    REQUIRE(Must(Process::Spawn({{ProgramPath("redis-cli"), "-p", server.port, "-a", "s3cr@t",
+                                  "config", "set", "maxmemory", "1"}}))
                 .Wait()
                 .succeeded);
     const Compiler compiler = OnItsOwnMachine(faulty, server.Url());
@@ -84,17 +91,43 @@ TEST_CASE("compilers with separate disks and one Redis compile each kernel once"
     CHECK(Must(compiler.Compile(sources[0])).cache() == CacheStatus::kHit);
   }
   SUBCASE("a damaged entry is a miss") {
-    Process client = Must(
-        Process::Spawn({{"/usr/bin/redis-cli", "-p", server.port, "-a", "s3cr@t", "-n", "2", "eval",
-                         "for _, key in ipairs(redis.call('keys', '*')) do redis.call('setrange', "
-                         "key, 40, 'junk') end",
-                         "0"}}));
+    Process client = Must(Process::Spawn(
+        {{ProgramPath("redis-cli"), "-p", server.port, "-a", "s3cr@t", "-n", "2", "eval",
+          "for _, key in ipairs(redis.call('keys', '*')) do redis.call('setrange', "
+          "key, 40, 'junk') end",
+          "0"}}));
     REQUIRE(client.Wait().succeeded);
     CHECK_HOLDS(WarningsOf(Must(OnItsOwnMachine(faulty, server.Url()).Compile(sources[0]))),
                 "damaged");
     CHECK(faulty.Runs().size() == 4);
     CHECK_HOLDS(OnlyWarning(server.Url("s3cr3t")), "WRONGPASS");
   }
+}
+
+TEST_CASE("the check of cache_url tells a server that works from one that does not" *
+          doctest::skip(ServerProgram().empty())) {
+  const Faulty faulty;
+  const auto check = [&](const std::string& url) {
+    return OnItsOwnMachine(faulty, url).CheckRemoteCache();
+  };
+  const Server server;
+  CHECK(Must(check(server.Url())) == "redis://127.0.0.1:" + server.port);
+  CHECK_HOLDS(Failure(check(server.Url("s3cr3t"))), "WRONGPASS");
+  CHECK(Must(faulty.Make({}).CheckRemoteCache()) == "");
+
+  const std::string bus = Port().number;
+  const Server node({"--cluster-enabled", "yes", "--cluster-port", bus});
+  const std::string url = "redis://:s3cr%40t@127.0.0.1:" + node.port;
+  CHECK_HOLDS(Failure(check(url)), "Redis Cluster", "not supported");
+  CHECK_HOLDS(Failure(check(node.Url())), "Redis Cluster");
+  CHECK_HOLDS(OnlyWarning(url), "Redis Cluster");
+  // Now the node holds every key, and so refuses none.
+  REQUIRE(Must(Process::Spawn({{ProgramPath("redis-cli"), "-p", node.port, "-a", "s3cr@t",
+                                "cluster", "addslotsrange", "0", "16383"}}))
+              .Wait()
+              .succeeded);
+  REQUIRE(Eventually([&] { return Contains(node.process.Output(9999), "state changed: ok"); }));
+  CHECK_HOLDS(Failure(check(url)), "Redis Cluster");
 }
 
 TEST_CASE("a server that is down, silent or talks garbage costs one warning") {

@@ -2,7 +2,6 @@
 # run.sh SECONDS [TARGET...]: fuzzes each target in turn. Inputs and findings stay in out/fuzz.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-source tools/setup.sh
 seconds=$1
 shift
 (($#)) || set -- targets extra_options images bundles entries ir_literals preambles
@@ -24,7 +23,6 @@ seed() {
   for entry in "$out"/cache/v1/entries/*; do head -c -16 "$entry" >"$out/entries/${entry##*/}"; done
 }
 
-need_packages clang-22 libclang-rt-22-dev
 [[ -d $out ]] || seed
 ./bazelw build --config=fuzz //tests/fuzz:fuzzer
 install bazel-bin/tests/fuzz/fuzzer "$out"

@@ -1,9 +1,11 @@
 """The install archive and the wheel, from outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -38,6 +40,56 @@ def test_only_kilns_symbols_are_exported(prefix):
     assert exported("libexec/kiln/libkiln_llvm.so") == ["kiln_plugin_entry"]
     assert [s for s in exported("lib/libkiln.so") if not s.startswith(("kiln_", "kiln::"))] == []
     assert "kiln_compile" in exported("lib/libkiln.so")
+
+
+def test_the_hosts_operator_new_is_used_and_its_hiredis_is_not(root, prefix, tmp_path):
+    flags = [f"-I{prefix}/include", f"-L{prefix}/lib", "-lkiln", f"-Wl,-rpath,{prefix}/lib"]
+    run("g++", "-std=c++20", root / "tests/hosts/own_runtime.cc", "-rdynamic", *flags, cwd=tmp_path)
+    assert run(tmp_path / "a.out").split("\n") == ["compiled", "cannot connect", "caught", ""]
+
+
+def test_nothing_refers_to_the_machine_that_built_it(prefix):
+    for program in [*prefix.glob("bin/*"), *prefix.glob("lib/*.so"), *prefix.glob("libexec/*/*")]:
+        paths = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "-d", program))
+        assert paths in ([], ["$ORIGIN/../lib"]), program
+
+
+def test_the_licences_of_what_is_linked_in_come_along(wheel):
+    names = " ".join(zipfile.ZipFile(wheel).namelist())
+    linked = (
+        "cli11 fmt libhiredis libstdc++ llvmdev nanobind nlohmann_json tomlplusplus xxhash zlib"
+    )
+    assert [name for name in linked.split() if f"licences/{name}/" not in names] == []
+
+
+def test_auditwheel_confirms_the_tag(wheel):
+    said = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
+    (needed,) = re.findall(r'following platform tag: "manylinux_2_(\d+)_x86_64"', said)
+    assert wheel.name.endswith("-manylinux_2_28_x86_64.whl") and int(needed) <= 28
+
+
+def test_the_wheel_compiles_on_the_oldest_glibc(root, wheel, tmp_path):
+    """Python and each of Kiln's programs are started by the loader of the toolchain's sysroot."""
+    toolchain = Path(run("bash", "-c", 'source tools/setup.sh; echo -n "$toolchain"', cwd=root))
+    libraries = toolchain / "x86_64-conda-linux-gnu/sysroot/lib64"
+    loader = libraries / "ld-linux-x86-64.so.2"
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    worker = tmp_path / "kiln/_install/libexec/kiln/kiln-worker"
+    worker.chmod(0o755)
+    run(toolchain / "bin/patchelf", "--set-interpreter", loader, worker)
+    script = """if True:
+        import os, pathlib, sys, kiln
+        ir = pathlib.Path(sys.argv[1])
+        print(os.confstr("CS_GNU_LIBC_VERSION"), kiln.__path__[0])
+        print(kiln.compile("__global__ void k() {}", "sm_90").route)
+        print(kiln.compile(ir, "sm_90", backend="llvm").route)
+    """
+    ir = root / "tests/cases/opaque_pointers/kernel.ll"
+    variables = os.environ | {"LD_LIBRARY_PATH": f"{libraries}:{toolchain}/lib"}
+    python = Path(sys.executable).resolve()
+    said = run(loader, python, "-c", script, ir, cwd=tmp_path, env=variables).splitlines()
+    assert said[0] == f"glibc 2.28 {tmp_path}/kiln"
+    assert "nvrtc" in said[1] and "llvm" in said[2]
 
 
 def test_the_public_headers_need_no_others(prefix):

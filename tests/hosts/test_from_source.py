@@ -5,6 +5,7 @@ and the rest runs with FROM_SOURCE=1.
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,37 +13,10 @@ import sys
 import pytest
 
 builds_kiln = pytest.mark.skipif("FROM_SOURCE" not in os.environ, reason="set FROM_SOURCE=1")
-STAND_INS = (
-    "rules_cc rules_java rules_license rules_proto rules_python buildozer protobuf zlib "
-    "apple_support platforms"
-)
 
 
 def run(*command, **options):
     return subprocess.check_output(command, text=True, **options)
-
-
-def offline_modules(folder, install_base):
-    """Flags under which Bzlmod finds Bazel's own dependencies on this machine."""
-    for name in STAND_INS.split():
-        (folder / name).mkdir(parents=True)
-        (folder / name / "MODULE.bazel").write_text(f'module(name = "{name}")\n')
-    shutil.copytree("/usr/share/bazel/rules/cc/cc", folder / "rules_cc/cc")
-    for part in ("cpu", "os", "host"):
-        shutil.copytree(install_base / "platforms" / part, folder / "platforms" / part)
-    (folder / "platforms/BUILD").touch()
-    with (folder / "platforms/MODULE.bazel").open("a") as module:
-        module.write(
-            'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")\n'
-        )
-    flags = [f"--override_module={name}={folder / name}" for name in STAND_INS.split()]
-    return [
-        *flags,
-        "--noenable_workspace",
-        f"--registry=file://{folder}",
-        "--lockfile_mode=off",
-        "--check_direct_dependencies=off",
-    ]
 
 
 @pytest.fixture(params=["workspace", "bzlmod"])
@@ -59,20 +33,15 @@ def bazel(request, root, tmp_path):
                 "git_repository(",
             ),
         )
-        flags = [
-            "--noenable_bzlmod",
-            "--override_repository=rules_cc=/usr/share/bazel/rules/cc",
-            f"--override_repository=rules_java_builtin={root}/tools/offline/no_java",
-        ]
+        flags = ["--noenable_bzlmod"]
     else:
         name, rule = "MODULE.bazel", ("local_path_override(", "git_override(")
-        install_base = (root / "bazel-out").resolve().parents[2].joinpath("install").resolve()
-        flags = offline_modules(tmp_path / "modules", install_base)
+        flags = ["--noenable_workspace"]
     (host / name).write_text(
         (host / name).read_text().replace('path = "../.."', place).replace(*rule)
     )
-    flags += ["--repository_disable_download", "--host_compilation_mode=fastbuild"]
-    (host / ".bazelrc").write_text("".join(f"common:offline {flag}\n" for flag in flags))
+    flags.append("--host_compilation_mode=fastbuild")
+    (host / ".bazelrc").write_text("".join(f"common {flag}\n" for flag in flags))
 
     def call(*words):
         command = [root / "bazelw", f"--output_base={tmp_path}/base", *words]
@@ -88,6 +57,37 @@ def test_a_host_that_ships_kernels_links_no_compiler(bazel):
     assert "runtime" in linked and "codegen" not in linked
     compiled = bazel("aquery", "--@kiln//:fast_math=false", 'mnemonic("KilnCompile", deps(//:all))')
     assert "fast_math=false" in compiled and "cuda_fp16.h" in compiled
+
+
+def test_the_libraries_come_by_label_and_the_hosts_fmt_is_kilns(bazel):
+    reached = bazel("cquery", "--noimplicit_deps", "kind(cc_library, deps(//:jit))")
+    assert all(name in reached for name in ("nlohmann_json", "tomlplusplus", "xxhash"))
+    assert len(re.findall(r"//:fmt ", reached)) == 1
+    assert "doctest" not in reached and "hiredis" not in reached
+
+
+@pytest.mark.parametrize("header", ["fmt/base.h", "nlohmann/json.hpp", "xxhash.h", "zlib.h"])
+def test_no_library_is_on_the_compilers_own_path(root, header):
+    script = 'source tools/setup.sh && "$toolchain/kiln/bin/g++" -xc++ -fsyntax-only -'
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run("bash", "-c", script, cwd=root, input=f"#include <{header}>", stderr=subprocess.STDOUT)
+    assert f"{header}: No such file" in failure.value.output
+
+
+def test_without_conda_the_machines_bazel_is_used_or_asked_for(root, tmp_path):
+    for tool in ["bash", "cat", "cksum", "cut", "dirname", "find", "sort", "xargs"]:
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    variables = {"PATH": str(tmp_path), "HOME": str(tmp_path), "BAZELW_WITHOUT_CUDA": "1"}
+
+    def bazelw():
+        command = [root / "bazelw", "--batch", "query", "//a b"]
+        return subprocess.run(command, env=variables, capture_output=True, text=True)
+
+    assert bazelw().returncode == 1
+    assert "micromamba" in bazelw().stderr and "bazelisk" in bazelw().stderr
+    (tmp_path / "bazelisk").write_text('#!/bin/sh\nprintf "%s|" "$@"\n')
+    (tmp_path / "bazelisk").chmod(0o755)
+    assert bazelw().stdout == "--batch|query|//a b|"
 
 
 @builds_kiln

@@ -10,6 +10,8 @@ root=$stage/kiln
 
 for file in "$@"; do
   case $file in
+    */licences/*) install -Dm644 "$file" "$root/share/doc/kiln/licences/${file#*/licences/}" ;;
+    */libhiredis.so.1) install -D "$file" "$root/lib/libkiln_hiredis.so" ;;
     *.h) install -Dm644 -t "$root/include/kiln/$(basename "$(dirname "$file")")" "$file" ;;
     *.cmake) install -Dm644 -t "$root/lib/cmake/Kiln" "$file" ;;
     *LICENSE) install -Dm644 -t "$root/share/doc/kiln" "$file" ;;
@@ -18,6 +20,19 @@ for file in "$@"; do
     *) install -Ds -t "$root/libexec/kiln" "$file" ;;
   esac
 done
+
+# The archive's hiredis gets a file name and symbols of its own, since a host may load another release.
+hiredis=$root/lib/libkiln_hiredis.so
+if [[ -e $hiredis ]]; then
+  nm -Dj --defined-only "$hiredis" | sed 's/.*/& kiln_hiredis_&/' >"$stage/symbols"
+  patchelf --set-soname libkiln_hiredis.so --remove-rpath "$hiredis"
+  patchelf --rename-dynamic-symbols "$stage/symbols" "$hiredis"
+  for user in "$root/bin/kiln" "$root/lib/libkiln.so"; do
+    patchelf --set-rpath '$ORIGIN/../lib' "$user"
+    patchelf --replace-needed libhiredis.so.1 libkiln_hiredis.so "$user"
+    patchelf --rename-dynamic-symbols "$stage/symbols" "$user"
+  done
+fi
 
 # Every release keeps what earlier ones offered.
 cat >"$root/lib/cmake/Kiln/KilnConfigVersion.cmake" <<END

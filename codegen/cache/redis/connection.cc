@@ -54,6 +54,11 @@ Result<Address> Address::Parse(std::string_view url) {
   return address;
 }
 
+Error ClusterError() {
+  return {ErrorCode::kUnsupported,
+          "the server is a node of a Redis Cluster, which is not supported; name a single server"};
+}
+
 Connection::Connection(Address address, std::chrono::milliseconds timeout)
     : address_(std::move(address)), timeout_(timeout), context_(nullptr, redisFree) {}
 
@@ -91,7 +96,10 @@ Reply Connection::Send(const Strings& command) {
   std::string text = reply->str != nullptr ? std::string(reply->str, reply->len) : "";
   if (reply->type != REDIS_REPLY_ERROR) return std::optional(std::move(text));
   const std::string code = text.substr(0, text.find(' '));
-  const bool is_known = IsOneOf(code, "NOAUTH WRONGPASS NOPERM OOM READONLY LOADING MOVED BUSY");
+  if (IsOneOf(code, "MOVED ASK CLUSTERDOWN") || Contains(text, "in cluster mode")) {
+    return ClusterError();
+  }
+  const bool is_known = IsOneOf(code, "NOAUTH WRONGPASS NOPERM OOM READONLY LOADING BUSY");
   return Fail(ErrorCode::kUnsupported, "the server refused {} ({})", command[0],
               is_known ? code : "ERR");
 }

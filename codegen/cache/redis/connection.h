@@ -24,6 +24,9 @@ struct Address {
 // Nothing stands for Redis's nil.
 using Reply = Result<std::optional<std::string>>;
 
+// Kiln talks to one server, and a cluster spreads its keys over several.
+Error ClusterError();
+
 class Connection {
  public:
   Connection(Address address, std::chrono::milliseconds timeout);

@@ -151,6 +151,15 @@ class RedisStore final : public Store {
     });
   }
 
+  Status Check() override {
+    KILN_TRY(Get({}, Deadline::max()));
+    KILN_TRY(TryLock({}, Deadline::max()));
+    // A cluster's node has passed so far if it holds those keys. A server may forbid INFO.
+    const redis::Reply info = line_->Ask({"INFO", "cluster"}, Deadline::max());
+    if (info && Contains(info->value_or(""), "cluster_enabled:1")) return redis::ClusterError();
+    return {};
+  }
+
  private:
   static std::string EntryOf(const Digest& key) { return "kiln:1:entry:" + key.Hex(); }
 

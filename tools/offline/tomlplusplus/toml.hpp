@@ -1,0 +1,2 @@
+// The registry's module offers TOML++ under this name alone.
+#include <toml++/toml.h>
