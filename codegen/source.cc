@@ -1,5 +1,7 @@
 #include "kiln/codegen/source.h"
 
+#include <filesystem>
+
 #include "kiln/artifact/image.h"
 #include "kiln/support/file.h"
 
@@ -7,7 +9,8 @@ namespace kiln {
 namespace {
 
 bool LooksLikeIr(std::string_view text) {
-  text = Trim(WithoutBom(text));
+  text = WithoutBom(text);
+  while (!text.empty() && IsSpace(text.front())) text.remove_prefix(1);
   for (const char* start : {"; ModuleID", "target datalayout", "target triple", "source_filename",
                             "define ", "declare "}) {
     if (text.starts_with(start)) return true;
@@ -16,7 +19,7 @@ bool LooksLikeIr(std::string_view text) {
 }
 
 Format ByExtension(std::string_view name, std::string_view bytes) {
-  const std::string extension = Lower(NameOf(name).substr(StemOf(name).size()));
+  const std::string extension = Lower(std::filesystem::path(name).extension().native());
   if (IsOneOf(extension, ".ll .bc .nvvm .llir")) return Format::kIr;
   if (extension == ".ptx") return Format::kPtx;
   if (extension == ".ltoir") return Format::kLtoIr;

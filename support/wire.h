@@ -5,6 +5,7 @@
 // count. Decoding damaged bytes fails; it never reads outside them.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -95,7 +96,10 @@ class WireReader {
   void Get(std::string& text) { text = Next<std::string_view>(); }
   template <class T>
   void Get(std::vector<T>& items) {
-    for (auto count = Next<uint64_t>(); ok_ && count > 0; --count) Get(items.emplace_back());
+    constexpr uint64_t kMostReserved = 64;  // A damaged count may be any number.
+    auto count = Next<uint64_t>();
+    items.reserve(std::min(count, kMostReserved));
+    for (; ok_ && count > 0; --count) Get(items.emplace_back());
   }
   template <class T>
   void Get(std::optional<T>& item) {

@@ -77,7 +77,7 @@ void RecordOptions(const StepReply& reply, const Policy& policy, StepFacts& fact
 
 void RecordReply(const StepReply& reply, const Declaration& backend, StepFacts& facts,
                  Trace& trace) {
-  facts.flags = reply.flags;
+  facts.flags = Join(reply.flags, {"\0", 1});
   facts.notes = reply.notes;
   if (trace.job.shortcut_failed) {
     facts.notes.emplace_back("a shortcut crashed or lacked memory, so Kiln set shortcuts to false");

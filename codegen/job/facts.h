@@ -59,7 +59,7 @@ struct StepFacts {
   Ending ending = Ending::kFailed;
   std::string trouble;       // Why it is not done.
   bool is_on_route = false;  // Its output was used, or its failure is the job's.
-  Strings flags;
+  std::string flags;  // With a NUL between two. A hit then decodes one string instead of dozens.
   Strings notes;
   // With the values that it used. Options that nobody set are left out, unless they must hold from
   // the first step.

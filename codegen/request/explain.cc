@@ -72,7 +72,7 @@ Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, JobReport 
       const bool is_done = step.ending == Ending::kDone;
       explanation.steps.push_back({step.backend, step.input, is_done ? FormatName(step.output) : "",
                                    is_done ? WhyChosen(step, call.policy) : step.trouble,
-                                   step.flags, step.notes});
+                                   Split(step.flags, {"\0", 1}), step.notes});
     }
   }
   explanation.values = ValuesOf(call, explanation.route);
