@@ -196,13 +196,13 @@ def physical_cores() -> list[int]:
 
 
 def measure(line: str, core: int | None) -> dict[str, Any] | None:
-    """A batch that is quick is repeated, with cold caches each time, and the median counts."""
+    """A GEMM or a quick batch is repeated, with cold caches each time, and the median counts."""
     runs: list[dict[str, Any]] = []
     while len(runs) < 3:
         if not (run := measure_once(line, core)):
             return None
         runs.append(run)
-        if "_batch" not in line or run["seconds"] > 60:
+        if not ("_batch" in line or "second_gemm" in line) or run["seconds"] > 60:
             break
     return sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
 

@@ -52,6 +52,8 @@ Result<std::string> ParkedFrontEnd::Finish() {
   return printed_before_ + printed.substr(start);
 }
 
+void ParkedFrontEnd::ForkAhead() const { send(socket_.get(), "\1", 1, MSG_NOSIGNAL); }
+
 bool ParkedFrontEnd::IsWaiting() const {
   pollfd ended = {socket_.get(), POLLIN, 0};
   return printed_size_ < kMostPrinted && poll(&ended, 1, 0) == 0;

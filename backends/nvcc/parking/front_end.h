@@ -22,6 +22,8 @@ class ParkedFrontEnd {
   // Compiles what the input file holds now, whose start must be unchanged. Returns all that a cicc
   // of its own would have printed.
   Result<std::string> Finish();
+  // Has the fork for the next `Finish` made now, with its own copy of the memory.
+  void ForkAhead() const;
   // False once it has ended, as it does when it is idle for long.
   bool IsWaiting() const;
   uint64_t ResidentBytes() const { return process_.ResidentBytes(); }

@@ -116,6 +116,9 @@ Status Parking::Allow(const Step& step) {
 Result<std::string> Parking::Parked::Finish(std::string_view preprocessed) const {
   KILN_TRY(WriteFile(pipeline.front_end_input, preprocessed));
   KILN_TRY(const std::string compiled, front_end->Finish());
+  if (UsableCores() > 1 && 2 * front_end->ResidentBytes() * kMostParked <= MemoryBudget()) {
+    front_end->ForkAhead();
+  }
   if (pipeline.assembler.empty()) return compiled;
   const Result<std::string> assembled = RunProgram(pipeline.assembler, pipeline.environment, "");
   if (!assembled) return Invalid("ptxas failed");
