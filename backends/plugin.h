@@ -76,7 +76,10 @@ enum kiln_report {
   KILN_REPORT_WORKER_SPOILED = 17,
   /* A faster way that the step is about to take. If the worker then crashes or passes a memory
    * limit, the job runs once more with the option `shortcuts` false. */
-  KILN_REPORT_SHORTCUT = 18
+  KILN_REPORT_SHORTCUT = 18,
+  /* "NAME", or "NAME\nMILLISECONDS" with an estimate of the time that it saved: a faster way by
+   * which the output was made, for the option log_file. */
+  KILN_REPORT_SHORTCUT_TAKEN = 19
 };
 
 /* What a backend declares about itself. Each is one bit of `kiln_backend::traits`. */

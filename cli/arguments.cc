@@ -27,9 +27,13 @@ void AddRepeated(CLI::App& app, const char* flag, Strings& values, const char* t
       ->type_name(type);
 }
 
-void AddSettings(CLI::App& app, Arguments& a) {
+void AddLayers(CLI::App& app, Arguments& a) {
   AddRepeated(app, "--set", a.settings, "KEY=VALUE", "Set an option; repeat to append to a list");
   app.add_option("--config", a.config, "The kiln.toml to read")->type_name("FILE");
+}
+
+void AddSettings(CLI::App& app, Arguments& a) {
+  AddLayers(app, a);
   app.add_flag("--json", a.json, "Print JSON on standard output");
 }
 
@@ -70,6 +74,15 @@ void AddRun(CLI::App& app, Arguments& a, std::string& file) {
       ->check(CLI::NonNegativeNumber);
 }
 
+// The words from the command on are not Kiln's to parse.
+int CountExecsOwnWords(int count, char** words) {
+  int own = 2;
+  while (own < count && words[own][0] == '-' && std::string_view(words[own]) != "--") {
+    own += IsOneOf(words[own], "--set --config") ? 2 : 1;
+  }
+  return std::min(own, count);
+}
+
 }  // namespace
 
 std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
@@ -95,6 +108,20 @@ std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
       ->check(CLI::IsMember({"stats", "prune", "clear"}));
   cache.add_option("--max-size", a.max_size, "What prune leaves; by default cache_size");
   AddSettings(cache, a);
+  CLI::App& exec =
+      *app.add_subcommand("exec", "Run a program with its compiles going through Kiln");
+  exec.usage("Usage: kiln exec [OPTIONS] -- COMMAND...");
+  AddLayers(exec, a);
+  CLI::App& report = *app.add_subcommand("report", "Sum up what log_file has recorded");
+  report.add_option("FILE", file, "The log")->required();
+  report.add_option("--timeline", a.output, "Write a trace for Perfetto")->type_name("FILE");
+  report.add_flag("--json", a.json, "Print JSON on standard output");
+  if (count > 1 && std::string_view(words[1]) == "exec") {
+    const int own_count = CountExecsOwnWords(count, words);
+    const bool has_separator = own_count < count && std::string_view(words[own_count]) == "--";
+    a.values.assign(words + own_count + (has_separator ? 1 : 0), words + count);
+    count = own_count;
+  }
   Strings commands;
   for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
   if (count > 1 && words[1][0] != '-' && !Contains(commands, words[1])) {
@@ -110,7 +137,10 @@ std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
     return status == 0 ? 0 : 2;
   }
   a.command = app.get_subcommands()[0]->get_name();
-  if (!file.empty()) a.files = {file};
+  if (a.command == "exec" && a.values.empty()) {
+    return Report(Invalid("kiln exec needs a command, as in: kiln exec -- python train.py"));
+  }
+  if (!file.empty() || a.command == "report") a.files = {file};
   return std::nullopt;
 }
 

@@ -20,14 +20,14 @@ struct Arguments {
   std::string config;
   int jobs = 0;
 
-  // compile, link, explain
+  // compile, link, explain, report
   Strings kernels;
   std::string emit;
   std::string output;
   std::string out_dir;
 
-  // run
-  Strings values;
+  // run, exec
+  Strings values;  // The kernel's arguments, or the command.
   std::string grid = "1";
   std::string block;
   std::string cluster;

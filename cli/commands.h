@@ -17,6 +17,11 @@ Result<int> Backends(const Arguments& arguments);
 Result<int> ListOptions(const Arguments& arguments);
 Result<int> Doctor(const Arguments& arguments);
 Result<int> ManageCache(const Arguments& arguments);
+Result<int> Exec(const Arguments& arguments);
+Result<int> ReportOnLog(const Arguments& arguments);
+
+// Those of --set.
+Result<Options> ParseSettings(const Arguments& arguments);
 
 // What the flags come to.
 struct Context {

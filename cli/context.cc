@@ -2,16 +2,22 @@
 
 namespace kiln::cli {
 
-Result<Context> Context::Create(const Arguments& arguments) {
-  CompilerConfig config = {.config_file = arguments.config};
-  const auto set = [&](const std::string& name, const std::string& value, const char* flag) {
-    config.options.emplace_back(name, value).origin = flag;
-  };
+Result<Options> ParseSettings(const Arguments& arguments) {
+  Options options;
   for (const std::string& setting : arguments.settings) {
     const size_t equals = setting.find('=');
     if (equals == std::string::npos) return Invalid("--set takes KEY=VALUE, not '{}'", setting);
-    set(setting.substr(0, equals), setting.substr(equals + 1), "--set");
+    options.emplace_back(setting.substr(0, equals), setting.substr(equals + 1)).origin = "--set";
   }
+  return options;
+}
+
+Result<Context> Context::Create(const Arguments& arguments) {
+  CompilerConfig config = {.config_file = arguments.config};
+  KILN_TRY(config.options, ParseSettings(arguments));
+  const auto set = [&](const std::string& name, const std::string& value, const char* flag) {
+    config.options.emplace_back(name, value).origin = flag;
+  };
   if (arguments.archs.size() > 1 && arguments.emit != "bundle") {
     return Invalid("several --arch need --emit bundle");
   }

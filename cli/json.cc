@@ -128,6 +128,52 @@ std::string CheckJson(const std::string& name, bool ok, const std::string& detai
   return Line({{"check", name}, {"ok", ok}, {"detail", detail}});
 }
 
+std::string SummaryJson(const LogSummary& summary) {
+  Json slowest = Json::array();
+  for (const LogLine& line : summary.slowest) {
+    slowest.push_back({{"name", line.name}, {"route", line.route}, {"seconds", line.seconds}});
+  }
+  Json savings = Json::object();
+  for (const auto& [name, saving] : summary.savings) {
+    savings[name] = {{"requests", saving.requests},
+                     {"measured", saving.measured},
+                     {"estimated", saving.estimated},
+                     {"seconds", saving.seconds}};
+  }
+  return Line({{"compiles", summary.compiles},
+               {"failures", summary.failures},
+               {"hits", summary.hits},
+               {"bypasses", summary.bypasses},
+               {"seconds", summary.seconds},
+               {"slowest", slowest},
+               {"savings", savings},
+               {"no_effect", summary.no_effect},
+               {"bypass_reasons", summary.bypass_reasons}});
+}
+
+std::string TimelineJson(const std::vector<LogLine>& lines) {
+  constexpr double kMicroseconds = 1e6;
+  double first = lines.empty() ? 0 : lines[0].start;
+  for (const LogLine& line : lines) first = std::min(first, line.start);
+  Json events = Json::array();
+  for (const LogLine& line : lines) {
+    events.push_back({{"name", line.name},
+                      {"cat", line.bypass.empty() ? line.cache : "bypass"},
+                      {"ph", "X"},
+                      {"ts", (line.start - first) * kMicroseconds},
+                      {"dur", line.seconds * kMicroseconds},
+                      {"pid", line.pid},
+                      {"tid", line.thread},
+                      {"args",
+                       {{"route", line.route},
+                        {"shortcuts", line.shortcuts},
+                        {"warnings", line.warnings},
+                        {"error", line.error},
+                        {"bypass", line.bypass}}}});
+  }
+  return Line({{"traceEvents", events}});
+}
+
 std::string RunJson(const std::string& kernel, int launches, double microseconds) {
   return Line({{"kernel", kernel}, {"launches", launches}, {"microseconds", microseconds}});
 }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "kiln/cli/log_summary.h"
 #include "kiln/codegen/explanation.h"
 #include "kiln/codegen/inventory.h"
 #include "kiln/support/text.h"
@@ -21,6 +22,9 @@ std::string BackendJson(const BackendInfo& backend, const Strings& reads, const 
 std::string OptionJson(const OptionInfo& option);
 std::string CacheJson(const CacheInfo& cache);
 std::string CheckJson(const std::string& name, bool ok, const std::string& detail);
+std::string SummaryJson(const LogSummary& summary);
+// In the Trace Event Format, which Perfetto opens.
+std::string TimelineJson(const std::vector<LogLine>& lines);
 std::string RunJson(const std::string& kernel, int launches, double microseconds);
 
 }  // namespace kiln::cli

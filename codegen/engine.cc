@@ -4,7 +4,7 @@
 
 #include "kiln/codegen/execute/local_runner.h"
 #include "kiln/codegen/request/explain.h"
-#include "kiln/codegen/workers/pooled_runner.h"
+#include "kiln/codegen/workers/shared_pool.h"
 #include "kiln/support/arch.h"
 #include "kiln/support/driver.h"
 #include "kiln/support/this_process.h"
@@ -22,8 +22,8 @@ std::unique_ptr<JobRunner> MakeExecutor(const Setup& setup) {
   if (!setup.hello.installation.is_isolated) {
     return std::make_unique<LocalRunner>(setup.hello.installation);
   }
-  return std::make_unique<PooledRunner>(PooledRunner::Config{
-      setup.worker, setup.hello, setup.workers, Duration(setup.fixed, option::kIdleTimeout)});
+  if (setup.session.empty()) return std::make_unique<PooledRunner>(setup.PoolConfig());
+  return std::make_unique<SharedPoolRunner>(setup.session, setup.PoolConfig());
 }
 
 Result<std::string> DeviceArch() {
@@ -92,6 +92,8 @@ Engine::Engine(Setup setup)
       executor_(MakeExecutor(setup_)),
       runner_(OpenStores(), *executor_),
       scheduler_(setup_.workers) {
+  surroundings_.overrides_isolation =
+      setup_.hello.installation.is_isolated && setup_.fixed.Get(option::kIsolation) == "none";
   for (const auto& [name, value] : setup_.environment) {
     if (!value.empty()) surroundings_.variables.emplace(name, value);
   }
@@ -216,22 +218,48 @@ Facts Engine::RunJob(const CallPolicy& policy, const Job& job, const Scheduler::
   return status ? runner_.Run(job) : Facts::Failure(status.error());
 }
 
-std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const Source> sources,
-                                            const Scheduler::Turn* turn) {
+Engine::Outcome Engine::Attempt(const Call& call, std::span<const Source> sources,
+                                const Scheduler::Turn* turn) {
   Job job = MakeJob(call, sources);
   job.may_wait = turn == nullptr || turn->may_wait;
-  const Facts facts = RunJob(*call.policy, job, turn);
-  if (facts.ending == Ending::kBusy) return std::nullopt;
-  JobReport report = ReportOn(*call.policy, surroundings_, job, facts, call.driver_version);
+  Facts facts = RunJob(*call.policy, job, turn);
+  JobReport report = facts.ending == Ending::kBusy
+                         ? JobReport()
+                         : ReportOn(*call.policy, surroundings_, job, facts, call.driver_version);
+  return {std::move(job), std::move(facts), std::move(report)};
+}
+
+Result<Artifact> Engine::Conclude(const Call& call, Outcome outcome) const {
+  auto& [job, facts, report] = outcome;
+  if (!call.policy->log_file.empty() || !setup_.session_log.empty()) {
+    LogLine line = LogLineOf(job, facts, report);
+    line.EndAfter(
+        std::chrono::duration<double>(Patience::Clock::now() - call.patience.start).count());
+    if (auto warning = Log(*call.policy, line)) report.warnings.push_back(std::move(*warning));
+  }
   if (report.error) return report.ErrorWithWarnings();
   return Artifact({facts.record, &facts.record->contents}, facts.cache, std::move(report.warnings));
 }
 
+std::optional<std::string> Engine::Log(const CallPolicy& policy, const LogLine& line) const {
+  // The session may have ended, and removed its folder.
+  if (IsFile(setup_.session_log)) std::ignore = AppendToLog(setup_.session_log, line);
+  const Status status = policy.log_file.empty() ? Status() : AppendToLog(policy.log_file, line);
+  if (status) return std::nullopt;
+  return Fmt("log_file (from {}) has no effect: {}", policy.policy.Origin(option::kLogFile),
+             status.error().message);
+}
+
+std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const Source> sources,
+                                            const Scheduler::Turn* turn) {
+  Outcome outcome = Attempt(call, sources, turn);
+  if (outcome.facts.ending == Ending::kBusy) return std::nullopt;
+  return Conclude(call, std::move(outcome));
+}
+
 Explanation Engine::Explain(const Call& call, std::span<const Source> sources) {
-  const Job job = MakeJob(call, sources);
-  const Facts facts = RunJob(*call.policy, job, nullptr);
-  return ExplanationOf(*call.policy, facts,
-                       ReportOn(*call.policy, surroundings_, job, facts, call.driver_version));
+  Outcome outcome = Attempt(call, sources);
+  return ExplanationOf(*call.policy, outcome.facts, std::move(outcome.report));
 }
 
 }  // namespace kiln

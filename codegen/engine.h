@@ -8,7 +8,7 @@
 
 #include "kiln/codegen/cache/caching_runner.h"
 #include "kiln/codegen/compiler.h"
-#include "kiln/codegen/request/report.h"
+#include "kiln/codegen/request/log_line.h"
 #include "kiln/codegen/scheduler.h"
 #include "kiln/codegen/setup.h"
 
@@ -38,6 +38,20 @@ class Engine {
   // runs on the host's own thread.
   std::optional<Result<Artifact>> Run(const Call& call, std::span<const Source> sources,
                                       const Scheduler::Turn* turn = nullptr);
+  // A job's facts and what the user is to be told of them. `Run` is `Attempt`, then `Conclude`.
+  struct Outcome {
+    Job job;
+    Facts facts;
+    JobReport report;
+  };
+  Outcome Attempt(const Call& call, std::span<const Source> sources,
+                  const Scheduler::Turn* turn = nullptr);
+  // Writes the request's line of the log.
+  Result<Artifact> Conclude(const Call& call, Outcome outcome) const;
+  // Gives a warning if the line cannot be written.
+  std::optional<std::string> Log(const CallPolicy& policy, const LogLine& line) const;
+  Result<std::shared_ptr<const CallPolicy>> Merge(const Target& target,
+                                                  const CompileOptions& options);
   Explanation Explain(const Call& call, std::span<const Source> sources);
   Result<std::vector<BackendFacts>> Backends(bool from_cache = false);
 
@@ -49,8 +63,6 @@ class Engine {
 
  private:
   CachingRunner::Config OpenStores();
-  Result<std::shared_ptr<const CallPolicy>> Merge(const Target& target,
-                                                  const CompileOptions& options);
   Job MakeJob(const Call& call, std::span<const Source> sources) const;
   Facts RunJob(const CallPolicy& policy, const Job& job, const Scheduler::Turn* turn);
 

@@ -1,6 +1,7 @@
 #include "kiln/codegen/setup.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "kiln/backends/builtins.h"
 #include "kiln/codegen/workers/locate.h"
@@ -55,7 +56,7 @@ Status ReadLayers(const CompilerConfig& config, Setup& setup) {
   return {};
 }
 
-Status FindTools(const CompilerConfig& config, Setup& setup) {
+Status FindTools(const CompilerConfig& config, std::optional<Toolkit> toolkit, Setup& setup) {
   const Policy& fixed = setup.fixed;
   Installation& installation = setup.hello.installation;
   Strings hints = config.toolkit_hints;
@@ -64,15 +65,15 @@ Status FindTools(const CompilerConfig& config, Setup& setup) {
   if (const size_t at = module.rfind("-packages/"); at != std::string::npos) {
     hints.push_back(module.substr(0, module.find('/', at)));
   }
-  installation.toolkit = Toolkit::Find(fixed.Get(option::kToolkit), setup.environment, hints);
+  installation.toolkit = toolkit && !fixed.IsSet(option::kToolkit)
+                             ? std::move(*toolkit)
+                             : Toolkit::Find(fixed.Get(option::kToolkit), setup.environment, hints);
   if (const std::string ptxas = Absolute(fixed.Get(option::kPtxasProgram)); !ptxas.empty()) {
     if (!IsFile(ptxas)) {
       return Invalid("ptxas_program={} (from {}) is no file", ptxas,
                      fixed.Origin(option::kPtxasProgram));
     }
-    std::erase_if(installation.toolkit.parts,
-                  [](const auto& part) { return part.name == "ptxas"; });
-    installation.toolkit.parts.push_back({"ptxas", {ptxas}});
+    installation.toolkit.Set("ptxas", {ptxas});
   }
   for (const std::string& path : fixed.Get(option::kPlugins)) {
     if (!IsFile(path)) {
@@ -96,8 +97,9 @@ Status FindTools(const CompilerConfig& config, Setup& setup) {
     installation.toolkit.parts.push_back({"parking", {*found}});
   }
 
+  // Under `kiln exec`, a call of NVRTC in this process would be taken for the program's own.
+  installation.is_isolated = fixed.Get(option::kIsolation) != "none" || !setup.session.empty();
   // Kiln's own code shapes the output too.
-  installation.is_isolated = fixed.Get(option::kIsolation) != "none";
   setup.hello.programs = {installation.is_isolated && setup.worker ? *setup.worker : module,
                           installation.ir_plugin};
   setup.fingerprint = setup.hello.Fingerprint();
@@ -107,16 +109,26 @@ Status FindTools(const CompilerConfig& config, Setup& setup) {
 
 }  // namespace
 
-Result<Setup> Setup::Read(CompilerConfig config) {
+PooledRunner::Config Setup::PoolConfig() const {
+  return {worker, hello, workers,
+          std::chrono::milliseconds(fixed.Get(option::kIdleTimeout).value_or(0))};
+}
+
+Result<Setup> Setup::Read(CompilerConfig config, std::optional<Toolkit> toolkit) {
   Setup setup;
   setup.environment = config.environment ? std::move(*config.environment) : CurrentEnvironment();
   KILN_TRY(ReadLayers(config, setup));
   // Workers need neither the policy's variables nor the password that one of them may hold.
   for (const auto& [name, value] : setup.environment) {
-    if (!name.starts_with("KILN_"))
+    if (!name.starts_with("KILN_") && name != "LD_AUDIT")
       setup.hello.installation.variables.push_back(Fmt("{}={}", name, value));
   }
-  KILN_TRY(FindTools(config, setup));
+  // Even a host that hides its variables from Kiln runs under the session.
+  if (const char* session = std::getenv(kSessionVariable)) setup.session = session;
+  if (!setup.session.empty() && IsFile(JoinPath(setup.session, kSessionLogName))) {
+    setup.session_log = JoinPath(setup.session, kSessionLogName);
+  }
+  KILN_TRY(FindTools(config, std::move(toolkit), setup));
   setup.hello.installation.temp_root = TempRoot(setup.environment);
   setup.hello.host = ProcessId();
   setup.cache_dir = setup.fixed.IsSet(option::kCacheDir)

@@ -19,6 +19,8 @@ KILN_OPTION(kLinkTimeOptimization, "link_time_optimization", kBool, "false", kOf
     "Compile to LTO IR and optimise in the link.", "", "lto")
 KILN_OPTION(kStrict, "strict", kBool, "false", kOfCore, "",
     "Make an option that has no effect an error.")
+KILN_OPTION(kLikeVendor, "like_vendor", kBool, "false", kOfCore | kInKey, "",
+    "Take only what the vendor's tool takes, and allow an image with no kernel. kiln exec sets it.")
 
 // Arithmetic
 KILN_OPTION(kFastMath, "fast_math", kBool, "true", kArithmetic | kFromFirstStep,
@@ -143,6 +145,8 @@ KILN_OPTION(kFdeviceSyntaxOnly, "fdevice_syntax_only", kBool, "false", kOfRoute,
     "Only check the source. The output is PTX with no code.")
 KILN_OPTION(kDumpDir, "dump_dir", kPath, "", kLimit | kSideEffect, "",
     "Leave the inputs, each step's output and its exact flags here.")
+KILN_OPTION(kLogFile, "log_file", kPath, "", kLimit, "",
+    "Append one line of JSON for each request to this file, for kiln report.")
 
 // Precompiled headers
 KILN_OPTION(kPrecompilePreamble, "precompile_preamble", kBool, "true", 0, "",

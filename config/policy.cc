@@ -127,6 +127,11 @@ std::string Policy::ToText(const OptionTable& table) const {
   return text;
 }
 
+bool PassesRegisterFlagAsItIs(const Policy& policy) {
+  return policy.Get(option::kLikeVendor) && policy.IsSet(option::kMaxRegisterCount) &&
+         policy.Find(option::kMaxRegisterCount)->history.back().layer == Layer::kHost;
+}
+
 Digest DigestOfSettings(const OptionTable& table, const std::vector<Setting>& settings,
                         const Policy& merged) {
   Hasher hasher;
@@ -135,6 +140,7 @@ Digest DigestOfSettings(const OptionTable& table, const std::vector<Setting>& se
       hasher.Add(Encode(spec->name, merged.List(spec->name)));
     }
   }
+  if (PassesRegisterFlagAsItIs(merged)) hasher.Add("the vendor's register flag");
   // What a backend's own settings come to depends on the route, and on their order among the rest.
   if (std::any_of(settings.begin(), settings.end(), [](auto& s) { return !s.backend.empty(); })) {
     for (const Setting& s : settings) {

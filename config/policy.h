@@ -55,4 +55,7 @@ class Policy {
 Digest DigestOfSettings(const OptionTable& table, const std::vector<Setting>& settings,
                         const Policy& merged);
 
+// A program's own --maxrregcount keeps the vendor's meaning, by which launch bounds overrule it.
+bool PassesRegisterFlagAsItIs(const Policy& policy);
+
 }  // namespace kiln

@@ -15,6 +15,8 @@ constexpr std::string_view kHostAttributes =
     "max_num_threads max_threads_per_block max_shared_memory_per_block thread_warp_size "
     "registers_per_block l2_cache_size_bytes features system_lib runtime";
 
+constexpr std::string_view kFeaturePrefix = "feature.kiln.";
+
 constexpr uint64_t kLargestOptionsFile = 16 << 20;
 
 bool IsMacro(std::string_view name) {
@@ -109,7 +111,7 @@ class Resolver {
                                        given.origin, Upper(near.name)));
       return {};
     }
-    if (raw.layer == Layer::kTarget) {
+    if (raw.layer == Layer::kTarget && !raw.is_meant_for_kiln) {
       if (IsOneOf(name, kHostAttributes) || name.starts_with("feature.")) return {};
       if (near.edits > (name.size() < 6 ? 1 : 2) && table_.Find(WithoutNo(name)) == nullptr) {
         settings_.warnings.push_back(
@@ -157,6 +159,11 @@ RawSettings AtLayer(const Options& options, Layer layer) {
   for (const Option& option : options) {
     raw.push_back({.option = option, .layer = layer, .is_reported = layer != Layer::kHost});
     if (option.origin.empty()) raw.back().option.origin = LayerName(layer);
+    // TVM refuses every attribute that it does not know, except those under `feature.`.
+    if (layer == Layer::kTarget && NormalName(option.name).starts_with(kFeaturePrefix)) {
+      raw.back().option.name = option.name.substr(kFeaturePrefix.size());
+      raw.back().is_meant_for_kiln = true;
+    }
     // TVM's other name for the arch, which an `arch` beside it overrides.
     if (layer == Layer::kTarget && NormalName(option.name) == "mcpu") {
       raw.back().option.name = option::kArch.name;

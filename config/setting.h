@@ -37,6 +37,7 @@ struct RawSetting {
   std::string backend;
   std::string folder;  // What its paths are relative to.
   bool is_reported = true;
+  bool is_meant_for_kiln = false;  // So in a target too, an unknown name is an error.
 };
 using RawSettings = std::vector<RawSetting>;
 

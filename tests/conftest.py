@@ -1,6 +1,7 @@
 """The Python tests use the installed wheel. Those for a host that is not installed are skipped."""
 
 import ctypes
+import json
 import os
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.append(str(ROOT / "bench"))
+sys.path += [str(ROOT / "bench"), str(ROOT / "tests/exec")]
 
 
 def has_gpu():
@@ -39,6 +40,25 @@ def own_caches(monkeypatch, tmp_path):
     monkeypatch.setenv("KILN_CONFIG", os.devnull)
     for name in ("KILN_CACHE_DIR", "TRITON_CACHE_DIR", "TILELANG_CACHE_DIR"):
         monkeypatch.setenv(name, str(tmp_path / name.lower()))
+
+
+class Log:
+    def __init__(self, path):
+        self.path = path
+
+    def lines(self):
+        text = self.path.read_text() if self.path.exists() else ""
+        return [json.loads(line) for line in text.splitlines()]
+
+    def clear(self):
+        self.path.unlink(missing_ok=True)
+
+
+@pytest.fixture
+def log(monkeypatch, tmp_path, own_caches):
+    """The requests of this process and its children."""
+    monkeypatch.setenv("KILN_LOG_FILE", str(tmp_path / "log.jsonl"))
+    return Log(tmp_path / "log.jsonl")
 
 
 @pytest.fixture

@@ -23,10 +23,14 @@ cc_library(
 """
 
 def _local_python_impl(ctx):
-    for link, variable in [("python", "PYTHON_HEADERS"), ("nanobind", "NANOBIND_ROOT")]:
+    for folder, variable in [("python", "PYTHON_HEADERS"), ("nanobind", "NANOBIND_ROOT")]:
         if not ctx.os.environ.get(variable):
             fail("%s is not set. Build the Python package with `pip wheel .`" % variable)
-        ctx.symlink(ctx.os.environ[variable], link)
+
+        # A link would not do: pip keeps nanobind under /tmp, which Bazel's sandbox hides.
+        copied = ctx.execute(["cp", "-RL", ctx.os.environ[variable], folder])
+        if copied.return_code != 0:
+            fail("cannot copy what %s names: %s" % (variable, copied.stderr))
     limited_api = ctx.os.environ.get("PYTHON_LIMITED_API")
     ctx.file("BUILD.bazel", _BUILD.format(defines = ["Py_LIMITED_API=" + limited_api] if limited_api else []))
 

@@ -54,6 +54,8 @@ class Registry {
   Backend& Get(std::string_view name);
   const OptionTable& options() const { return options_; }
   const Installation& installation() const { return installation_; }
+  // Only while no step runs.
+  void SetVariables(Strings variables) { installation_.variables = std::move(variables); }
   FileHashes& hashes() { return hashes_; }
 
  private:

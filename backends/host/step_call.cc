@@ -91,6 +91,8 @@ Strings* ListFor(StepReply& reply, uint32_t kind) {
       return &reply.archs;
     case KILN_REPORT_RENAMED:
       return &reply.renamed;
+    case KILN_REPORT_SHORTCUT_TAKEN:
+      return &reply.shortcuts;
     default:
       return nullptr;  // A later version's kind.
   }

@@ -63,7 +63,7 @@ struct StepReply {
   bool spoiled_worker = false;
   // The texts of each kind of report.
   Strings honoured, ignored, approximations, warnings, flags, notes, lowered_names, kernels, archs,
-      renamed;
+      renamed, shortcuts;
   void Fields(auto& archive) {
     archive(outputs, log, honoured, ignored, approximations, warnings, flags, notes, lowered_names,
             kernels, renamed);

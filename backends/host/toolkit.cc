@@ -224,6 +224,42 @@ Toolkit Toolkit::Find(const std::string& named, const Environment& environment,
   return best;
 }
 
+Toolkit Toolkit::Around(const std::string& part, const std::string& path) {
+  // As far up as from targets/x86_64-linux/lib/libnvrtc.so.
+  constexpr int kMostLevels = 4;
+  const std::string file = RealPath(path);
+  Toolkit best;
+  std::string place = FolderOf(file);
+  for (int level = 1; level < kMostLevels && place.size() > 1; ++level) {
+    place = FolderOf(place);
+    for (Toolkit& toolkit : ToolkitsIn(place)) {
+      const Strings& paths = toolkit.Paths(part);
+      const bool holds_it = !paths.empty() && RealPath(paths[0]) == file;
+      if (holds_it && toolkit.parts.size() > best.parts.size()) best = std::move(toolkit);
+    }
+  }
+  if (best.root.empty()) {
+    best.root = FolderOf(file);
+    best.Set(part, {path});
+    const Strings builtins = Children(best.root, "libnvrtc-builtins.so");
+    if (!builtins.empty()) best.Set("nvrtc_builtins", {builtins[0]});
+  }
+  best.Set("searched", {best.root});
+  return best;
+}
+
+bool Toolkit::IsIncludeFolder(const std::string& folder) {
+  const std::string real = RealPath(folder);
+  const std::string home = NameOf(real) == "cccl" ? FolderOf(real) : real;
+  return folder.starts_with('/') && IsFile(home + "/cuda_fp16.h") &&
+         IsFile(home + "/cuda_runtime.h");
+}
+
+void Toolkit::Set(const std::string& name, Strings paths) {
+  std::erase_if(parts, [&](const Part& part) { return part.name == name; });
+  parts.push_back({name, std::move(paths)});
+}
+
 int Toolkit::Version() const {
   // Only the first has the minor version in its name.
   for (const char* name : {"nvrtc_builtins", "nvrtc"}) {

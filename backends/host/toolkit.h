@@ -34,6 +34,12 @@ struct Toolkit {
                       const Strings& hints,
                       const DriverVersion& driver_version = InstalledDriverVersion);
 
+  // The installation that holds the file `path`, which becomes its `part`: "nvrtc" or "nvcc".
+  static Toolkit Around(const std::string& part, const std::string& path);
+  // Whether this is a toolkit's folder of headers, or the folder of CCCL in one.
+  static bool IsIncludeFolder(const std::string& folder);
+
+  void Set(const std::string& name, Strings paths);
   // 13000 for CUDA 13.0, by the names of its files. 0 if they do not tell.
   int Version() const;
   const Strings& Paths(std::string_view name) const;

@@ -47,7 +47,7 @@ Flags Spell(const Step& step) {
             (step.Writes(KILN_FORMAT_PTX) ? step.arch().Virtual() : step.arch().Real()));
   SpellCommonSourceFlags(step, flags);
   flags.Switch(option::kRestrict, "--restrict");
-  flags.Add("--Wno-deprecated-gpu-targets");
+  if (!step.Get(option::kLikeVendor)) flags.Add("--Wno-deprecated-gpu-targets");
   const std::string time = step.Get(option::kTime);
   if (!IsOneOf(time, "true false")) flags.Values(option::kTime, "--time=");
   if (time == "false") step.Honour(option::kTime);
@@ -173,6 +173,9 @@ class Nvcc {
   static Environment ToolEnvironment(const Step& step, const std::string& temp) {
     Environment environment =
         step.Variables({"PATH", "LD_LIBRARY_PATH", "NVCC_CCBIN", "SOURCE_DATE_EPOCH"});
+    if (step.Get(option::kLikeVendor)) {
+      environment.merge(step.Variables({"CPATH", "CPLUS_INCLUDE_PATH"}));
+    }
     environment["TMPDIR"] = temp;
     environment.emplace("PATH", kSystemPath);
     return environment;

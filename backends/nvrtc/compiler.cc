@@ -34,7 +34,8 @@ class ProgramCompiler {
     while (compiled && !compiled->ok) {
       // An error in Kiln's own additions says nothing of what the source lacks.
       const bool is_kilns = !compiled->is_plain && Contains(compiled->log, "__kiln_");
-      if (auto more = is_kilns ? std::nullopt : MoreLikeNvcc(step_, program, compiled->log)) {
+      const bool may_help = !is_kilns && !step_.Get(option::kLikeVendor);
+      if (auto more = may_help ? MoreLikeNvcc(step_, program, compiled->log) : std::nullopt) {
         program = std::move(*more);
         compiled = Whole(program);
       } else if (compiled->is_plain) {
@@ -73,6 +74,7 @@ class ProgramCompiler {
     if (!compiled || !minimal) return compiled;
     if (!compiled->ok) return Whole(program);
     compiled->notes.emplace_back("compiled with --minimal");
+    compiled->shortcuts.emplace_back("--minimal");
     program.flags = std::move(quick.flags);
     return compiled;
   }
@@ -96,6 +98,7 @@ class ProgramCompiler {
       return Compiled();
     }
     compiled->notes.emplace_back("used stand-ins for three headers of libcu++");
+    compiled->shortcuts.emplace_back("stand-ins");
     return compiled;
   }
 

@@ -47,6 +47,7 @@ class Nvrtc {
       if (!compiled.ok) step.Report(KILN_REPORT_WORKER_SPOILED, "NVRTC lacked memory or files");
     }
     if (compiled.bad_flag) return BadOption("{}", compiled.log);
+    if (!compiled.ok && step.Get(option::kLikeVendor)) return Failed(compiled.log);
     if (!compiled.ok) {
       const std::string need = NeedForNvcc(compiled.log);
       if (!need.empty()) return Decline("NVRTC does not take {}:\n{}", need, Trim(compiled.log));
@@ -54,6 +55,9 @@ class Nvrtc {
         step.Report(KILN_REPORT_DOUBT, "nvcc also takes host code and GCC's extensions");
       }
       return Failed(compiled.log);
+    }
+    for (const std::string& taken : compiled.shortcuts) {
+      step.Report(KILN_REPORT_SHORTCUT_TAKEN, taken);
     }
     if (reference_math) ReportApproximations(step, compiled);
     step.Log(compiled.log);

@@ -132,7 +132,9 @@ Result<Artifact::Contents> CheckOutput(const Unit& unit, const Trace& trace) {
                   Join(route, " -> "), name, image.name);
     }
   }
-  if (image.format == Format::kCubin) KILN_TRY(CheckFinalCubin(*contents, image.name, policy));
+  if (image.format == Format::kCubin && !policy.Get(option::kLikeVendor)) {
+    KILN_TRY(CheckFinalCubin(*contents, image.name, policy));
+  }
   return contents;
 }
 

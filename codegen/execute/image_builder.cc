@@ -77,9 +77,10 @@ class Builder {
     KILN_TRY(trace_.arch, ChooseArch(trace_.job.goal, KnownArchs(backends)));
     record_.device_is_too_new = trace_.arch.Name() != trace_.job.goal.arch;
 
-    StepEnd end = Pass({});
+    const bool only_the_flag = PassesRegisterFlagAsItIs(trace_.policy);
+    StepEnd end = Pass({.pass_flag = only_the_flag});
     if (end.ending != Ending::kDone) return end;
-    const std::optional<int64_t> cap = end.unit.register_cap;
+    const std::optional<int64_t> cap = only_the_flag ? std::nullopt : end.unit.register_cap;
     const Format format = record_.contents.format;
     const bool can_cap = cap && format != Format::kLtoIr &&
                          !(format == Format::kPtx && trace_.policy.Get(option::kFdeviceSyntaxOnly));

@@ -52,6 +52,7 @@ StepReply RunOrReuse(Backend& backend, StepRequest request, Trace& trace) {
   if (ReadWorkFile(path, part) && IsCurrent(part, trace)) {
     part.reply.status = KILN_STEP_DONE;
     part.reply.notes = {"reused what this part compiled to in an earlier link"};
+    part.reply.shortcuts = {"reused part"};
   } else {
     part = {};
     FileSetBuilder files(trace.registry.hashes(), trace.job.folder);

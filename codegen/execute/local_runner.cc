@@ -73,13 +73,16 @@ Facts LocalRunner::Compile(const Job& job, const Policy& policy) {
   for (const Source& source : job.sources) {
     trace.record.sources.push_back({source.name, source.format});
   }
+  const auto start = Patience::Clock::now();
   const StepEnd end = BuildImage(trace);
+  trace.record.seconds = std::chrono::duration<double>(Patience::Clock::now() - start).count();
   const auto limit = static_cast<size_t>(policy.Get(option::kMaxLogSize).value_or(0));
   trace.record.contents.log = Shorten(trace.record.contents.log, limit);
   Facts facts = {.ending = end.ending,
                  .error = {end.error.code, Shorten(end.error.message, limit)},
                  .record = std::make_shared<const Record>(std::move(trace.record)),
-                 .spoiled_worker = trace.spoiled_worker};
+                 .spoiled_worker = trace.spoiled_worker,
+                 .shortcuts = std::move(trace.shortcuts)};
   if (facts.ending != Ending::kDone) return facts;
   Dependencies& needs = facts.dependencies;
   needs.own_files = trace.files.set();

@@ -16,6 +16,8 @@ class LocalRunner final : public JobRunner {
 
   // Loads the plugins, and the backends that open early. Otherwise the first job does.
   const Status& Load();
+  // Between jobs only. A shared pool's worker serves hosts with different variables.
+  void SetVariables(Strings variables) { registry_.SetVariables(std::move(variables)); }
   Facts Run(Job job) override;
 
  private:

@@ -82,6 +82,11 @@ void RecordReply(const StepReply& reply, const Declaration& backend, StepFacts& 
   if (trace.job.shortcut_failed) {
     facts.notes.emplace_back("a shortcut crashed or lacked memory, so Kiln set shortcuts to false");
   }
+  for (const std::string& text : reply.shortcuts) {
+    const Strings parts = Split(text, "\n");
+    if (parts.empty()) continue;
+    trace.shortcuts.push_back({parts[0], parts.size() > 1 ? ParseInteger(parts[1]) : std::nullopt});
+  }
   facts.approximations = reply.approximations;
   facts.warnings = reply.warnings;
   const bool has_run = reply.status != KILN_STEP_DECLINED || !reply.flags.empty();

@@ -65,6 +65,7 @@ struct Trace {
   Arch arch;
 
   Record record;  // Its steps are those of the latest pass.
+  std::vector<TakenShortcut> shortcuts;
   FileSetBuilder files;
   VariableSet variables;
   // Whether the job, or one of these files, names a macro such as __TIME__.

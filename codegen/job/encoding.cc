@@ -26,12 +26,13 @@ void Fields(auto& archive, StepFacts& v) {
 void Fields(auto& archive, SourceFacts& v) { archive(v.name, v.format); }
 void Fields(auto& archive, BackendFacts& v) { archive(v.declaration, v.is_available, v.status); }
 void Fields(auto& archive, Record& v) {
-  archive(v.contents, v.output, v.sources, v.steps, v.honoured_by_route, v.able_backends,
+  archive(v.contents, v.output, v.sources, v.steps, v.honoured_by_route, v.able_backends, v.seconds,
           v.device_is_too_new, v.backends);
 }
 void Fields(auto& archive, Dependencies& v) { archive(v.own_files, v.toolkit_files, v.variables); }
+void Fields(auto& archive, TakenShortcut& v) { archive(v.name, v.saved_ms); }
 void Fields(auto& archive, Facts& v) {
-  archive(v.ending, v.error, v.dependencies, v.is_cacheable, v.spoiled_worker);
+  archive(v.ending, v.error, v.dependencies, v.is_cacheable, v.spoiled_worker, v.shortcuts);
 }
 
 std::string EncodeJob(const Job& job) { return Encode(job.sources, job.settings, job); }

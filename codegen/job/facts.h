@@ -89,6 +89,7 @@ struct Record {
   std::vector<StepFacts> steps;
   std::vector<UsedOption> honoured_by_route;  // Options such as `backend` and the register cap.
   Strings able_backends;  // If the named `backend` is not on the route, those that could have been.
+  double seconds = 0;     // That its steps took, and that a cache hit saves.
   bool device_is_too_new = false;      // So the output is PTX of an older arch.
   std::vector<BackendFacts> backends;  // Of a job with no sources.
 };
@@ -98,6 +99,11 @@ struct Dependencies {
   FileSet own_files;
   FileSet toolkit_files;
   VariableSet variables;
+};
+
+struct TakenShortcut {
+  std::string name;
+  std::optional<int64_t> saved_ms;  // Its backend's estimate.
 };
 
 struct CacheTrouble {
@@ -115,6 +121,8 @@ struct Facts {
   Dependencies dependencies;
   bool is_cacheable = false;
   bool spoiled_worker = false;
+  std::vector<TakenShortcut> shortcuts;  // None on a cache hit.
+  bool shared_pool_is_lost = false;      // Set for the first job that finds `kiln exec` gone.
 
   // The cache adds these.
   CacheStatus cache = CacheStatus::kOff;

@@ -12,6 +12,7 @@ Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings setting
   call.digest = DigestOfSettings(table, settings.list, policy);
   call.arch = policy.Get(option::kArch);
   call.dump_dir = policy.Get(option::kDumpDir);
+  call.log_file = policy.Get(option::kLogFile);
   call.uses_cache = policy.Get(option::kCache);
   call.strict = policy.Get(option::kStrict);
   call.max_source_size = policy.Get(option::kMaxSourceSize).value_or(0);

@@ -36,6 +36,7 @@ struct CallPolicy {
   // Read on every call, so kept outside the policy's map.
   std::string arch;
   std::string dump_dir;
+  std::string log_file;
   bool uses_cache = true;
   bool strict = false;
   bool embeds_folder = false;

@@ -34,6 +34,10 @@ Strings Shortfalls(const CallPolicy& call, const Surroundings& surroundings, con
             surroundings.variables.at(name),
             surroundings.toolkit.empty() ? "" : ", so Kiln uses " + surroundings.toolkit));
   }
+  if (surroundings.overrides_isolation) {
+    warnings.push_back(Fmt("isolation=none (from {}) has no effect: kiln exec compiles in its pool",
+                           call.policy.Origin(option::kIsolation)));
+  }
   if (facts.record == nullptr) return warnings;
   for (const StepFacts& step : facts.record->steps) {
     AddWithheldVariables(step, surroundings, warnings);
@@ -84,7 +88,10 @@ JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, con
                            call.policy.Origin(option::kCacheUrl),
                            surroundings.remote_cache->message));
   }
-  const Strings shortfalls = Shortfalls(call, surroundings, facts);
+  if (facts.shared_pool_is_lost) {
+    warnings.emplace_back("kiln exec no longer answers, so this process starts workers of its own");
+  }
+  const Strings& shortfalls = report.shortfalls = Shortfalls(call, surroundings, facts);
   Append(warnings, shortfalls);
   if (facts.ending != Ending::kDone) {
     report.error = WithReproducer(facts.error, job, facts);

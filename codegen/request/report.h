@@ -20,10 +20,12 @@ struct Surroundings {
   bool has_ir_plugin = false;
   Strings empty_homes;                // Variables that name a toolkit where there is none.
   std::optional<Error> remote_cache;  // Why the one that `cache_url` names cannot be used.
+  bool overrides_isolation = false;   // It is `none`, and `kiln exec` has a pool.
 };
 
 struct JobReport {
   Strings warnings;
+  Strings shortfalls;  // Those of the warnings that `strict` makes an error.
   // The job's own error, or else the one that `strict` makes of the warnings.
   std::optional<Error> error;
 

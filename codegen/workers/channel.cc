@@ -1,7 +1,9 @@
 #include "kiln/codegen/workers/channel.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <array>
@@ -37,7 +39,36 @@ bool Wait(int socket, int16_t events, std::chrono::milliseconds patience) {
   return poll(&entry, 1, static_cast<int>(patience.count())) > 0;
 }
 
+// `attach` is connect or bind. An address holds 107 characters, so it names the folder by a
+// descriptor.
+Result<Descriptor> AttachSocket(const std::string& folder, std::string_view name,
+                                int (*attach)(int, const sockaddr*, socklen_t)) {
+  const Descriptor home(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!home) return SystemError("open", folder);
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  Fmt("/proc/self/fd/{}/{}", home.get(), name).copy(address.sun_path, sizeof(address.sun_path) - 1);
+  Descriptor attached(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!attached || TEMP_FAILURE_RETRY(attach(attached.get(), reinterpret_cast<sockaddr*>(&address),
+                                             sizeof(address))) != 0) {
+    return SystemError("use the socket", JoinPath(folder, name));
+  }
+  return attached;
+}
+
+bool PeerIsSameUser(const Descriptor& socket) {
+  ucred peer = {};
+  socklen_t size = sizeof(peer);
+  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         peer.uid == geteuid();
+}
+
 }  // namespace
+
+Result<Channel> Channel::Connect(const std::string& folder, std::string_view name) {
+  KILN_TRY(Descriptor socket, AttachSocket(folder, name, connect));
+  if (!PeerIsSameUser(socket)) return Fail(ErrorCode::kSystem, "{} is another user's", folder);
+  return Channel(std::move(socket));
+}
 
 Result<std::pair<Channel, Channel>> Channel::Pair() {
   std::array<int, 2> ends{};
@@ -76,5 +107,23 @@ void Channel::LimitStalls(std::chrono::milliseconds patience) const {
     setsockopt(socket_.get(), SOL_SOCKET, option, &limit, sizeof(limit));
   }
 }
+
+Result<Listener> Listener::Create(const std::string& folder, std::string_view name) {
+  KILN_TRY(Descriptor socket, AttachSocket(folder, name, bind));
+  if (listen(socket.get(), SOMAXCONN) != 0) return SystemError("listen in", folder);
+  return Listener(std::move(socket));
+}
+
+Result<Channel> Listener::Accept() const {
+  while (true) {
+    Descriptor peer(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (peer && PeerIsSameUser(peer)) return Channel(std::move(peer));
+    if (!peer && errno == EINVAL) return SystemError("accept", "a connection");
+    // Descriptors or memory may have run out, until a running job ends.
+    if (!peer) poll(nullptr, 0, 10);
+  }
+}
+
+void Listener::Close() const { shutdown(socket_.get(), SHUT_RDWR); }
 
 }  // namespace kiln

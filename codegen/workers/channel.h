@@ -1,4 +1,4 @@
-// Whole messages over a socket between a host and its worker.
+// Whole messages over a socket between two of Kiln's processes.
 #pragma once
 
 #include <chrono>
@@ -13,6 +13,8 @@ namespace kiln {
 class Channel {
  public:
   static Result<std::pair<Channel, Channel>> Pair();
+  // Connects to the socket `name` in a folder, whose path may be of any length.
+  static Result<Channel> Connect(const std::string& folder, std::string_view name);
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
   // Fails, and raises no SIGPIPE, if the other end is gone.
@@ -28,6 +30,21 @@ class Channel {
   const Descriptor& socket() const { return socket_; }
 
  private:
+  Descriptor socket_;
+};
+
+class Listener {
+ public:
+  static Result<Listener> Create(const std::string& folder, std::string_view name);
+
+  // Waits for a process of the same user. Fails once `Close` has been called.
+  Result<Channel> Accept() const;
+  // Any thread may call it.
+  void Close() const;
+
+ private:
+  explicit Listener(Descriptor socket) : socket_(std::move(socket)) {}
+
   Descriptor socket_;
 };
 

@@ -39,6 +39,9 @@ Result<std::string> LocateCompanion(std::string_view name, std::string_view pack
       if (IsFile(path)) return RealPath(path);
     }
   }
+  // A library that a stranger has loaded from Bazel's output tree has no runfiles.
+  const std::string built = Fmt("{}/{}/{}", FolderOf(home), package, name);
+  if (IsFile(built)) return built;
   return Fail(ErrorCode::kNotFound, "cannot find {} (looked in {} and Bazel's runfiles)", name,
               Join(places, ", "));
 }

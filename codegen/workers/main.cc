@@ -57,7 +57,11 @@ int Serve(const Channel& channel) {
     ReceivedJob received;
     Job& job = received.job;
     const Result<std::string> message = channel.Receive();
-    if (!message || !DecodeJob(*message, received)) CleanUpAndExit(hello);
+    Assignment assignment;
+    if (!message || !Decode(*message, assignment) || !DecodeJob(assignment.job, received)) {
+      CleanUpAndExit(hello);
+    }
+    runner.SetVariables(std::move(assignment.variables));
     if (!ChangeFolder(job.folder)) std::ignore = ChangeFolder("/");
     if (FileSizeLimit() < kRoomForWorkFiles) job.work_dir.clear();
     Facts facts = runner.Run(std::move(job));

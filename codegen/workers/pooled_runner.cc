@@ -1,5 +1,6 @@
 #include "kiln/codegen/workers/pooled_runner.h"
 
+#include <algorithm>
 #include <csignal>
 
 #include "kiln/codegen/workers/channel.h"
@@ -85,18 +86,21 @@ struct PooledRunner::Worker {
   Channel channel;
   // After the channel, so that it dies first: a closed socket would tell it to clean up.
   Process process;
+  Digest kind;
   Clock::time_point idle_since;
 
   bool is_used() const { return idle_since != Clock::time_point(); }
 
   // After a loss the worker is of no more use.
-  Attempt Run(const Job& job, const std::optional<ContainerMemory>& container) {
+  Attempt Run(const Job& job, const Strings& variables,
+              const std::optional<ContainerMemory>& container) {
     StepNotice step = {"its start"};
     const auto lose = [&](Loss loss, Error error) {
       return Attempt{Facts::Failure(std::move(error)), loss, step};
     };
     bool has_begun = false;
-    bool alive = channel.Send(EncodeJob(job)).ok();
+    const std::string encoded = EncodeJob(job);
+    bool alive = channel.Send(Encode(Assignment{variables, encoded})).ok();
     const uint64_t left_over = is_used() ? process.ResidentBytes() : 0;
     while (alive) {
       if (channel.WaitReadable(kWatchInterval)) {
@@ -149,20 +153,34 @@ PooledRunner::~PooledRunner() {
 }
 
 Facts PooledRunner::Run(Job job) {
+  if (!config_.program) return Facts::Failure(config_.program.error());
+  return RunFor(*config_.program, config_.hello, std::move(job));
+}
+
+Facts PooledRunner::RunFor(const std::string& program, Hello hello, Job job) {
+  Installation& installation = hello.installation;
+  hello.host = config_.hello.host;
+  installation.temp_root = config_.hello.installation.temp_root;
+  Hasher kind;
+  kind.Add(Encode(program, installation.fingerprint, installation.toolkit, installation.plugins));
+  for (const auto& [name, value] : WorkerEnvironment(installation)) kind.Add(name).Add(value);
+  const Needs needs = {program, hello, kind.digest()};
+
   if (job.folder.empty()) job.folder = CurrentFolder();
   if (job.work_dir.empty()) job.work_dir = config_.hello.installation.temp_root + "/work";
   while (true) {
     if (job.patience.HasRunOut()) return Facts::Failure(job.Interrupted("waiting for its turn"));
-    Result<std::unique_ptr<Worker>> worker = Acquire(job);
+    Result<std::unique_ptr<Worker>> worker = Acquire(needs, job);
     if (!worker) return Facts::Failure(worker.error());
-    Attempt attempt = (*worker)->Run(job, config_.container);
+    Attempt attempt = (*worker)->Run(job, installation.variables, config_.container);
     if (attempt.loss != Loss::kNone || attempt.facts.spoiled_worker) worker->reset();
     Release(std::move(*worker));
     if (!PrepareRetry(attempt, job)) return std::move(attempt.facts);
   }
 }
 
-Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Acquire(const Job& job) {
+Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Acquire(const Needs& needs,
+                                                                    const Job& job) {
   {
     std::unique_lock lock(mutex_);
     while (!freed_.wait_for(lock, kWatchInterval, [&] { return busy_ < config_.size; })) {
@@ -171,29 +189,31 @@ Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Acquire(const Job& j
       lock.lock();
     }
     ++busy_;
-    while (!idle_.empty()) {
-      std::unique_ptr<Worker> worker = std::move(idle_.back());
-      idle_.pop_back();
+    for (auto place = idle_.end(); place != idle_.begin();) {
+      if ((*--place)->kind != needs.kind) continue;
+      std::unique_ptr<Worker> worker = std::move(*place);
+      place = idle_.erase(place);
       if (!worker->channel.WaitClosed(milliseconds(0))) return worker;
     }
+    if (busy_ + idle_.size() > config_.size) idle_.erase(idle_.begin());
   }
-  Result<std::unique_ptr<Worker>> worker = Start();
+  Result<std::unique_ptr<Worker>> worker = Start(needs);
   if (!worker) Release(nullptr);
   return worker;
 }
 
-Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Start() const {
-  if (!config_.program) return config_.program.error();
+Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Start(const Needs& needs) {
   KILN_TRY(auto ends, Channel::Pair());
   KILN_TRY(Process process,
-           Process::Spawn({.arguments = {*config_.program},
-                           .environment = WorkerEnvironment(config_.hello.installation),
+           Process::Spawn({.arguments = {needs.program},
+                           .environment = WorkerEnvironment(needs.hello.installation),
                            .pass = &ends.second.socket(),
                            .own_group = true}));
-  auto worker = std::make_unique<Worker>(Worker{std::move(ends.first), std::move(process)});
+  auto worker =
+      std::make_unique<Worker>(Worker{std::move(ends.first), std::move(process), needs.kind});
   worker->channel.LimitStalls(kLongestStall);
   // If it has died already, the job finds that out, along with the reason.
-  std::ignore = worker->channel.Send(Encode(config_.hello));
+  std::ignore = worker->channel.Send(Encode(needs.hello));
   return worker;
 }
 

@@ -31,12 +31,22 @@ class PooledRunner final : public JobRunner {
 
   // Waits for a free worker, then for the job. A crash, a limit or a stop is a failure.
   Facts Run(Job job) override;
+  // The same for another process, whose tools may differ. Workers for all tools count towards the
+  // pool's size, so an idle one may end to make room.
+  Facts RunFor(const std::string& program, Hello hello, Job job);
 
  private:
   struct Worker;
 
-  Result<std::unique_ptr<Worker>> Acquire(const Job& job);
-  Result<std::unique_ptr<Worker>> Start() const;
+  // What a job needs of its worker.
+  struct Needs {
+    const std::string& program;
+    const Hello& hello;
+    Digest kind;  // Equal for jobs that can share a worker.
+  };
+
+  Result<std::unique_ptr<Worker>> Acquire(const Needs& needs, const Job& job);
+  static Result<std::unique_ptr<Worker>> Start(const Needs& needs);
   // Null for one that died.
   void Release(std::unique_ptr<Worker> worker);
   void EndIdleWorkers();

@@ -1,6 +1,6 @@
 // The messages between a host and its worker.
 //
-// The host sends a Hello, then one encoded job at a time. For each, the worker sends Replies: any
+// The host sends a Hello, then one Assignment at a time. For each, the worker sends Replies: any
 // number with a notice, then one with the facts.
 #pragma once
 
@@ -27,6 +27,12 @@ struct Hello {
         .digest();
   }
   void Fields(auto& archive) { archive(version, host, installation, programs); }
+};
+
+struct Assignment {
+  Strings variables;     // They replace those of the Hello.
+  std::string_view job;  // Encoded.
+  void Fields(auto& archive) { archive(variables, job); }
 };
 
 struct Reply {

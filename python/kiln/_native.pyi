@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 _Size = int | tuple[int, ...] | list[int]
@@ -107,6 +107,29 @@ class Compiler:
         self, sources: Iterable[object], archs: Sequence[str], request: _Request, /
     ) -> Bundle: ...
     def explain(self, sources: Iterable[object], request: _Request, /) -> Explanation: ...
+
+class Tool:
+    """A vendor's tool, as one host calls it."""
+
+    def __init__(
+        self, name: Literal["nvrtc", "nvcc", "ptxas"], path: str, tvm_variables: bool, /
+    ) -> None: ...
+    def compile(
+        self,
+        arguments: Sequence[bytes],
+        source_name: bytes,
+        source_text: bytes,
+        environment: Mapping[bytes, bytes] | None,
+        request: _Request,
+        /,
+    ) -> tuple[Artifact | None, list[str]]:
+        """With its warnings. Without an artifact, the real tool is to run."""
+    def bypass(self, reason: str, request: _Request, /) -> list[str]:
+        """Counts a compile that goes around Kiln, and returns the warnings."""
+    def toggles(
+        self, request: _Request, /
+    ) -> tuple[list[tuple[str, str]], str, list[str], bool, bool]:
+        """The options that are set, their stamp, warnings, and the values of strict and cache."""
 
 def load(code: Artifact | Bundle, /) -> Module: ...
 def policy_variables() -> bytes: ...

@@ -1,4 +1,4 @@
-// What the parts of the extension module share. It uses Kiln's public headers only.
+// What the parts of the extension module share. It uses only what libkiln.so exports.
 #pragma once
 
 #include <cxxabi.h>
@@ -87,5 +87,6 @@ std::string_view BytesOf(nb::handle text);
 void BindArtifacts(nb::module_& module);
 void BindCompiler(nb::module_& module);
 void BindRuntime(nb::module_& module);
+void BindToolCalls(nb::module_& module);
 
 }  // namespace kiln::python

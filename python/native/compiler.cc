@@ -6,41 +6,10 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
-#include "bindings.h"
+#include "call.h"
 
 namespace kiln::python {
 namespace {
-
-std::string ValueText(nb::handle value) {
-  if (PyBool_Check(value.ptr())) return value.is(Py_True) ? "true" : "false";
-  if (nb::isinstance<nb::bytes>(value)) return std::string(BytesOf(value));
-  return std::string(BytesOf(FromPython([&] { return PyObject_Str(value.ptr()); })));
-}
-
-// As cuda.core takes macros: a pair is NAME=VALUE.
-std::string ItemText(nb::handle item, bool is_macro) {
-  if (!is_macro || !nb::isinstance<nb::tuple>(item) || nb::len(item) != 2) return ValueText(item);
-  return ValueText(item[0]) + "=" + ValueText(item[1]);
-}
-
-// None leaves an option unset.
-void AddOptions(const nb::dict& given, const char* origin, Options& options) {
-  for (const auto [key, value] : given) {
-    if (value.is_none()) continue;
-    std::string name(BytesOf(key));
-    const bool is_macro = name == "define_macro";
-    const bool is_tuple = nb::isinstance<nb::tuple>(value);
-    const bool is_one_macro = is_macro && is_tuple && nb::len(value) == 2;
-    if (nb::isinstance<nb::list>(value) || (is_tuple && !is_one_macro)) {
-      std::vector<std::string> items;
-      for (const nb::handle item : value) items.push_back(ItemText(item, is_macro));
-      options.push_back(Option::List(std::move(name), std::move(items)));
-    } else {
-      options.emplace_back(std::move(name), ItemText(value, is_macro));
-    }
-    options.back().origin = origin;
-  }
-}
 
 Source ToSource(nb::handle source) {
   if (nb::isinstance<Source>(source)) return nb::cast<const Source&>(source);
@@ -71,44 +40,6 @@ std::vector<Source> ToSources(const nb::iterable& sources) {
   for (const nb::handle source : list) all.push_back(ToSource(source));
   return all;
 }
-
-// What `_compiler.py` hands over with each call.
-class Call {
- public:
-  explicit Call(const nb::tuple& request) {
-    target = Unwrap(Target::Parse(BytesOf(request[0])));
-    options.emit = Unwrap(ParseEmit(BytesOf(request[1])));
-    AddOptions(nb::cast<nb::dict>(request[2]), "", options.defaults);
-    for (const nb::handle scope : request[3]) {
-      AddOptions(nb::cast<nb::dict>(scope), "kiln.options", options.options);
-    }
-    AddOptions(nb::cast<nb::dict>(request[4]), "", options.options);
-  }
-
-  // A signal handler's exception stops the compile, and is raised in its place.
-  template <class Work>
-  auto Run(Work work) {
-    const std::stop_source stop;
-    std::optional<nb::python_error> interrupt;
-    options.stop = stop.get_token();
-    auto result = [&] {
-      ReleasedGil gil;
-      options.on_wait = [&] {
-        gil.Holding([&] {
-          if (interrupt || PyErr_CheckSignals() == 0) return;
-          interrupt.emplace();
-          stop.request_stop();
-        });
-      };
-      return work();
-    }();
-    if (interrupt) throw std::move(*interrupt);
-    return result;
-  }
-
-  Target target;
-  CompileOptions options;
-};
 
 Compiler Create(const std::string& config, const nb::dict& defaults, const nb::dict& options,
                 std::optional<Environment> environment, bool tvm_variables,

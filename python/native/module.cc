@@ -48,4 +48,5 @@ NB_MODULE(_native, module) {
   kiln::python::BindArtifacts(module);
   kiln::python::BindCompiler(module);
   kiln::python::BindRuntime(module);
+  kiln::python::BindToolCalls(module);
 }

@@ -90,6 +90,22 @@ TEST_CASE("an opt-out beats a lower layer's flags, and Kiln's variables beat TVM
             .Get(option::kFastMath));
 }
 
+TEST_CASE("any value of TVM's opt-out counts, as it does to TVM") {
+  for (const char* value : {"0", "false", "please", " "}) {
+    CHECK_FALSE(
+        Merged({.variables = {{"TVM_CUDA_NVCC_NO_FAST_MATH", value}}}).Get(option::kFastMath));
+  }
+  CHECK(Merged({.variables = {{"TVM_CUDA_NVCC_NO_FAST_MATH", ""}}}).Get(option::kFastMath));
+}
+
+TEST_CASE("a TVM target carries options under feature.kiln") {
+  CHECK_FALSE(Merged({.target = R"({"kind": "cuda", "feature.kiln.fast_math": false})"})
+                  .Get(option::kFastMath));
+  CHECK_FALSE(Merged({.target = "cuda -feature.kiln.fma=0 -feature.other=1"}).Get(option::kFma));
+  CHECK_HOLDS(Refusal({.target = "cuda -feature.kiln.model=1"}), "unknown option model");
+  CHECK_HOLDS(Refusal({.target = "cuda -feature.kiln.log_file=/x"}), "a target cannot set");
+}
+
 TEST_CASE("reference_math turns fast math and fusing off") {
   const Policy policy = Merged({.file = "fast_math = true", .call = {{"reference_math", true}}});
   CHECK_FALSE(

@@ -62,6 +62,51 @@ def test_a_scope_follows_into_tilelangs_pools(executor):
         tilelang.par_compile([kernels.softmax(64)], target=kernels.TARGET, executor=executor)
 
 
+def compile_softmax(**config):
+    return tilelang.compile(kernels.softmax(128), target=kernels.TARGET, pass_configs=config)
+
+
+def test_reference_math_moves_it_to_nvrtc(compiled):
+    with kiln.options(reference_math=True):
+        compile_softmax()
+    assert compiled[0].route == ["nvrtc"] and "reference_math = true" in compiled[0].policy
+
+
+def test_an_edited_header_is_noticed(compiled, tmp_path):
+    header = tmp_path / "mine.h"
+    make = tilelang.jit(target=kernels.TARGET)(kernels.softmax)
+    with kiln.options(pre_include=header):
+        header.write_text("")
+        assert make(32) is make(32)
+        header.write_text("#error edited")
+        with pytest.raises(Exception, match="edited"):
+            make(32)
+
+
+def test_its_host_compiler_time_limit_and_output_folder_are_kept(compiled, monkeypatch, tmp_path):
+    from tilelang.contrib import nvcc
+
+    host_compiler = tmp_path / "mine-g++"
+    host_compiler.write_text(f'#!/bin/sh\ntouch {tmp_path}/ran\nexec g++ "$@"\n')
+    host_compiler.chmod(0o755)
+    monkeypatch.setattr(nvcc, "get_cplus_compiler", lambda: str(host_compiler))
+    compile_softmax(**{"cuda.kernels_output_dir": str(tmp_path / "kept")})
+    assert (tmp_path / "ran").exists()
+    assert [path.read_bytes() for path in tmp_path.glob("kept/*.cubin")] == [compiled[0].image]
+    monkeypatch.setattr(nvcc, "_get_compile_timeout_seconds", lambda: 0.05)
+    with pytest.raises(RuntimeError, match="timed out after 0.05 seconds"):
+        tilelang.compile(kernels.softmax(16), target=kernels.TARGET)
+
+
+@pytest.mark.gpu
+def test_a_kernel_runs(compiled):
+    torch = pytest.importorskip("torch")
+    a, b, c = (torch.randn(256, 256, device="cuda", dtype=torch.float16) for _ in range(3))
+    tilelang.compile(kernels.gemm(256), target=kernels.TARGET)(a, b, c)
+    torch.testing.assert_close(c, a @ b, rtol=1e-2, atol=1e-2)
+    assert [artifact.route for artifact in compiled] == [["nvcc"]]
+
+
 def test_a_toggle_is_reported_where_the_callback_is_bypassed():
     with (
         kiln.options(fast_math=True),

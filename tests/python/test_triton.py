@@ -1,5 +1,12 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 from machine_code import machine_code
+from sessions import under_kiln
 
 import kiln
 
@@ -21,7 +28,10 @@ def compile_add(**options):
     return triton.compile(source, target, options).asm["cubin"]
 
 
-@pytest.mark.parametrize("options", [{}, {"enable_fp_fusion": False}, {"ptx_options": "-O1"}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"enable_fp_fusion": False}, {"ptx_options": "-O1"}, {"num_warps": 1}, {"maxnreg": 40}],
+)
 def test_the_machine_code_is_tritons_own(compiled, options):
     ours = compile_add(**options)
     kiln.integrations.triton.uninstall()
@@ -54,6 +64,41 @@ def test_a_toggle_that_comes_too_late_is_reported(monkeypatch):
     monkeypatch.setenv("KILN_NO_FAST_MATH", "1")
     with pytest.warns(kiln.KilnWarning, match="fast_math=false .*KILN_NO_FAST_MATH.* no effect"):
         compile_add()
+
+
+def test_reference_math_says_what_it_did():
+    with kiln.options(reference_math=True), pytest.warns(kiln.KilnWarning) as caught:
+        unfused = machine_code(compile_add())
+    assert all("only turns fma off" in str(warning.message) for warning in caught)
+    assert unfused == machine_code(compile_add(enable_fp_fusion=False))
+
+
+def test_kiln_exec_installs_the_hook(root, log):
+    folders = [str(root / name) for name in ("tests/python", "tests/exec", "bench")]
+    script = f"import sys; sys.path += {folders}; import test_triton; test_triton.compile_add()"
+    subprocess.run([*under_kiln(), sys.executable, "-c", script], check=True)
+    assert [(line["name"], line["route"]) for line in log.lines()] == [("add.ptx", ["ptxas"])]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("way", ["install", "exec"])
+def test_a_cap_holds_under_torch_compile_and_is_gone_afterwards(tmp_path, way):
+    pytest.importorskip("torch")
+
+    def most_registers(is_capped):
+        prefix = under_kiln() if is_capped and way == "exec" else []
+        script = [Path(__file__).with_name("inductor_model.py"), way if is_capped else "plain"]
+        variables = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "TORCHINDUCTOR_COMPILE_THREADS": "2"}
+        if is_capped:
+            variables["KILN_MAX_REGISTER_COUNT"] = "24"
+        output = subprocess.check_output(
+            [*prefix, sys.executable, *script], env=os.environ | variables
+        )
+        return max(json.loads(output))
+
+    assert most_registers(True) <= 24
+    assert most_registers(False) > 24
+    assert most_registers(True) <= 24
 
 
 @pytest.mark.gpu

@@ -1,14 +1,18 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from machine_code import machine_code
+from sessions import HEAVY, MULTIPLY_ADD, under_kiln
 
 import kiln
 
 tvm = pytest.importorskip("tvm")
 pytest.importorskip("tvm.support.nvcc")
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*with no CUDA driver")
 FAST = ("lg2.approx", "sqrt.approx", "div.approx", "mul.ftz")
 
 
@@ -19,11 +23,12 @@ def installed():
     kiln.integrations.tvm.uninstall()
 
 
-def target(arch="sm_90"):
-    return tvm.target.Target({"kind": "cuda", "arch": arch})
+def target(**options):
+    attributes = {f"feature.kiln.{name}": value for name, value in options.items()}
+    return tvm.target.Target({"kind": "cuda", "arch": "sm_90", **attributes})
 
 
-def build():
+def build(**attributes):
     """Five kernels: exp, log, sqrt, division and multiplication."""
     from tvm import te
 
@@ -39,32 +44,34 @@ def build():
     schedule = tvm.s_tir.Schedule(te.create_prim_func([a, b, *outputs]))
     for name in operations:
         schedule.bind(schedule.get_loops(schedule.get_sblock(name))[0], "threadIdx.x")
-    built = tvm.compile(schedule.mod, target())
+    built = tvm.compile(schedule.mod, target(**attributes))
     if not tvm.cuda(0).exist:
         # With no driver TVM keeps the source, and calls back only when it loads the module.
-        callback(built.mod.imports[0].inspect_source())
+        callback(built.mod.imports[0].inspect_source(), **attributes)
     return built
 
 
-def callback(code):
-    with target():
+def callback(code, **attributes):
+    with target(**attributes):
         return bytes(tvm.get_global_func("tvm_callback_cuda_compile")(code))
 
 
-def ptx(compiled):
+def ptx(compiled, **attributes):
     with kiln.options(arch="compute_90"):
-        build()
+        build(**attributes)
     return compiled[-1].image.decode()
 
 
-@pytest.mark.parametrize("toggle", ["TVM_CUDA_NVCC_NO_FAST_MATH", "KILN_NO_FAST_MATH", "scope"])
+@pytest.mark.parametrize(
+    "toggle", ["TVM_CUDA_NVCC_NO_FAST_MATH=0", "KILN_NO_FAST_MATH=1", "scope", "attribute"]
+)
 def test_math_is_approximate_until_it_is_toggled(compiled, monkeypatch, toggle):
     fast = ptx(compiled)
     assert all(instruction in fast for instruction in FAST)
-    if toggle != "scope":
-        monkeypatch.setenv(toggle, "1")
+    if "=" in toggle:
+        monkeypatch.setenv(*toggle.split("="))
     with kiln.options(fast_math=False if toggle == "scope" else None):
-        precise = ptx(compiled)
+        precise = ptx(compiled, **({"fast_math": False} if toggle == "attribute" else {}))
     assert not any(instruction in precise for instruction in FAST)
     assert "div.rn.f32" in precise and "sqrt.rn.f32" in precise
 
@@ -80,10 +87,11 @@ def test_math_is_approximate_until_it_is_toggled(compiled, monkeypatch, toggle):
 def test_the_machine_code_is_tvms_own(compiled, monkeypatch, variables):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    code = build().mod.imports[0].inspect_source()
+    code = build().mod.imports[0].inspect_source() + HEAVY
+    callback(code)
     kiln.integrations.tvm.uninstall()
     theirs = kiln.Bundle.parse(callback(code)).images
-    (ours,) = compiled
+    ours = compiled[-1]
     assert ours.route == [variables.get("TVM_CUDA_COMPILE_MODE", "nvrtc")]
     assert [machine_code(i.image) for i in theirs if i.format == "cubin"] == [
         machine_code(ours.image)
@@ -96,6 +104,80 @@ def test_a_second_process_hits_the_cache(compiled, root):
     subprocess.run([sys.executable, "-c", path + script], check=True)
     build()
     assert [artifact.cache for artifact in compiled] == ["hit"]
+
+
+RELAX_MODEL = """
+import sys, tvm
+from tvm import relax
+from tvm.relax.frontend import nn
+
+class Model(nn.Module):
+    def forward(self, x):
+        return nn.softmax(nn.exp(x) / x)
+
+module, _ = Model().export_tvm({"forward": {"x": nn.spec.Tensor((8, 64), "float32")}})
+attributes = dict.fromkeys(sys.argv[1:], False)
+limits = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 49152}
+target = tvm.target.Target({"kind": "cuda", "arch": "sm_90", **limits, **attributes})
+tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
+"""
+
+
+@pytest.mark.parametrize("has_driver", [False, True])
+@pytest.mark.parametrize(
+    "toggle", ["feature.kiln.fast_math", "KILN_NO_FAST_MATH", "TVM_CUDA_NVCC_NO_FAST_MATH"]
+)
+def test_a_relax_model_is_precise_or_says_that_it_is_not(tmp_path, toggle, has_driver):
+    environment = os.environ | ({} if "." in toggle else {toggle: "1"})
+    if has_driver and not tvm.cuda(0).exist:
+        stub = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "lib64/stubs/libcuda.so")
+        if not stub.exists():
+            pytest.skip("there is neither a driver nor the toolkit's stub of one")
+        (tmp_path / "libcuda.so.1").symlink_to(stub)
+        environment["LD_LIBRARY_PATH"] = str(tmp_path)
+    elif not has_driver and tvm.cuda(0).exist:
+        pytest.skip("there is a driver")
+    command = [sys.executable, "-c", RELAX_MODEL, *([toggle] if "." in toggle else [])]
+    prefix = under_kiln(f"dump_dir={tmp_path}/dump")
+    done = subprocess.run([*prefix, *command], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    flags = [path.read_text() for path in tmp_path.glob("dump/*/1-nvrtc.flags")]
+    assert bool(flags) == has_driver and not any("fast_math" in text for text in flags)
+    assert ("fast_math=false" in done.stderr) != has_driver
+
+
+def test_a_flag_that_kiln_does_not_list_costs_no_option(compiled, monkeypatch):
+    monkeypatch.setenv("TVM_CUDA_NVRTC_EXTRA_OPTS", "--split-compile=2")
+    callback(MULTIPLY_ADD, fma=False)
+    assert "fma = false" in compiled[0].policy and "split_compile = 2" in compiled[0].policy
+
+
+def test_the_callback_of_backend_config_is_taken(compiled):
+    """No release has it yet, so this stands in for it: the same arguments and result."""
+    import tvm_ffi
+
+    def newer(code, config_json):
+        return [tvm.support.nvcc.compile_cuda(code, "fatbin", compiler="nvcc"), "fatbin"]
+
+    name = "tvm_callback_cuda_compile"
+    kiln.integrations.tvm.uninstall()
+    released = tvm_ffi.get_global_func(name)
+    tvm_ffi.register_global_func(name, newer, override=True)
+    try:
+        kiln.integrations.tvm.install()
+        with target(fma=False):
+            image, kind = tvm_ffi.get_global_func(name)(MULTIPLY_ADD, "{}")
+    finally:
+        kiln.integrations.tvm.uninstall()
+        tvm_ffi.register_global_func(name, released, override=True)
+    assert (bytes(image), kind) == (compiled[0].image, "cubin")
+    assert "fma = false" in compiled[0].policy
+
+
+def test_a_release_that_compiles_unseen_is_reported(monkeypatch):
+    monkeypatch.setattr(tvm.support.nvcc, "compile_cuda", lambda *_, **__: bytearray(b"TVM's own"))
+    with pytest.warns(kiln.KilnWarning, match="fma=false .* a way that Kiln does not know"):
+        assert callback(MULTIPLY_ADD, fma=False) == b"TVM's own"
 
 
 def test_nvshmem_goes_to_tvms_own_path(compiled, monkeypatch):

@@ -188,6 +188,8 @@ Result<std::string> Parking::Compile(const Step& step, const Request& request) {
            guessed_right ? std::move(log_of_guess) : fitting->Finish(*preprocessed));
   step.Report(KILN_REPORT_NOTE, guessed_right ? "used a parked front end, while preprocessing"
                                               : "used a parked front end");
+  step.Report(KILN_REPORT_SHORTCUT_TAKEN,
+              Fmt("parked front end\n{}", fitting->time_to_park.count()));
   return log + rest;
 }
 
@@ -211,8 +213,11 @@ Result<std::string> Parking::ParkAndFinish(const Step& step, const Request& requ
   std::filesystem::create_symlink(RealPath(step.Tools("parking")[0]), library, exists);
   const Pipeline& commands = parked.pipeline;
   KILN_TRY(WriteFile(commands.front_end_input, preprocessed));
+  const auto start = std::chrono::steady_clock::now();
   KILN_TRY(parked.front_end, ParkedFrontEnd::Start(commands.front_end, commands.environment,
                                                    library, commands.front_end_input, end->offset));
+  parked.time_to_park = std::chrono::duration_cast<std::chrono::milliseconds>(
+      std::chrono::steady_clock::now() - start);
   Result<std::string> log = parked.Finish(preprocessed);
   parked.macros = macros.get();
   parked_.push_front(std::move(parked));

@@ -8,6 +8,7 @@
 // preamble's macros, and compiles that. The guess counts only if it turns out to be exact.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <list>
 #include <memory>
@@ -52,6 +53,7 @@ class Parking {
     Pipeline pipeline;
     std::string preamble;  // Preprocessed.
     std::unique_ptr<ParkedFrontEnd> front_end;
+    std::chrono::milliseconds time_to_park{0};  // Which each later compile saves.
 
     // For a guess. A source is likely to fit if it has the same flags and the same first lines.
     Digest flags;

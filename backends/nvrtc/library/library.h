@@ -39,7 +39,8 @@ struct Compiled {
   std::string ptx;  // With `keep_ptx`.
   Strings lowered_names;
   Strings files_read;
-  Strings notes;  // For `kiln explain`: each shortcut that was taken, or why it was not.
+  Strings notes;      // For `kiln explain`: each shortcut that was taken, or why it was not.
+  Strings shortcuts;  // Texts of KILN_REPORT_SHORTCUT_TAKEN.
 };
 
 // Reports what `Library::Compile` tells of a file.

@@ -186,7 +186,11 @@ class Attempt {
 
   Outcome Use(size_t cut, const PchIndex& index) const {
     const std::string file = folder_.FileOf(keys_[cut], index);
+    const auto start = Clock::now();
     Compiled compiled = CompileSplit(program_, cut, "--use-pch=", file, nullptr);
+    // Making the file added about a third to a plain compile.
+    const int64_t saved_ms = (index.cost_ms * 3 / 4) - MillisecondsSince(start);
+    compiled.shortcuts = {Fmt("precompiled preamble\n{}", std::max<int64_t>(saved_ms, 0))};
     if (const auto now = Stat(file); now && now->stamp != context_.verified[file]) {
       return No("its file changed during the compile");
     }

@@ -153,6 +153,7 @@ std::optional<Compiled> CompileSpread(const Step& step, const Program& program,
                     .files_read = std::move(common->files_read),
                     .notes = std::move(common->notes)};
   whole.notes.push_back(Fmt("compiled as {} groups of kernels, joined by ptxas", groups->size()));
+  whole.shortcuts = {reused > 0 ? "reused groups" : "spreading"};
   if (reused > 0) whole.notes.push_back(Fmt("reused {} unchanged groups of kernels", reused));
   return whole;
 }

@@ -1,45 +1,72 @@
-"""TileLang 0.1.16, through `tilelang_callback_cuda_compile`."""
+"""TileLang 0.1.16, whose call of nvcc or NVRTC Kiln takes over."""
 
 import concurrent.futures
-import functools
 import hashlib
+import shlex
 import sys
+import uuid
 from collections.abc import Callable
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from kiln._compiler import in_this_scope
-from kiln._native import Source
-from kiln.integrations._host import CUDA_PROBE, Host, Patches
+from kiln._compiler import in_this_scope, request, shared_compiler
+from kiln._native import Explanation, Source
+from kiln.integrations import _nvrtc, _watch
+from kiln.integrations._host import Host, Toggles
+from kiln.integrations._patches import Patches
+from kiln.integrations._pools import in_another_process
+from kiln.integrations._programs import subprocess_for
 
 _patches = Patches()
-_NVRTC_NAMES = "#ifdef __CUDACC_RTC__\n#include <tl_templates/cuda/nvrtc_std.h>\n#endif\n"
+_PROBE = Source('extern "C" __global__ void probe() {}', "probe.cu")
+
+
+def _compiler_for(toggles: Toggles) -> str | None:
+    """The one that the user's options ask for. Only NVRTC has reference_math."""
+    implied = "nvrtc" if toggles.value("reference_math", "") == "true" else "auto"
+    named = toggles.value("backend", "auto")
+    return {"nvcc": "nvcc", "nvrtc": "nvrtc"}.get(implied if named == "auto" else named)
+
+
+def _probe(toggles: Toggles) -> Explanation:
+    from tilelang.env import CUDA_HOME
+
+    flags = {"backend": _compiler_for(toggles) or "nvcc", "fast_math": False}
+    compiler = shared_compiler(False, (("toolkit", CUDA_HOME or None),))
+    return compiler._native.explain([_PROBE], request("sm_80", None, {}, flags))
+
+
+_host = Host("TileLang", "nvcc", _probe)
 
 
 def install() -> None:
-    """Routes this process's compiles through Kiln, with TileLang's own toolkit."""
+    """Routes this process's compiles through Kiln, and those of TileLang's pools."""
     import tilelang.cache
     from tilelang.autotuner.tuner import AutoTuneImpl, AutoTuner
+    from tilelang.cache.cuda_binary_cache import CUDABinaryCache
     from tilelang.cache.kernel_cache import KernelCache
-    from tilelang.env import CUDA_HOME
+    from tilelang.contrib import nvcc
     from tilelang.jit import JITImpl
 
     if _patches:
         return
-    host = Host(
-        "TileLang", CUDA_PROBE, {"backend": "nvcc", "fast_math": False}, toolkit=CUDA_HOME or None
-    )
-    _patches.register("tilelang_callback_cuda_compile", functools.partial(_compile, host))
+    _nvrtc.intercept()
+    _patches.set(nvcc, "subprocess", subprocess_for("nvcc"))
+    _patches.register("tilelang_callback_cuda_compile", _compile)
+    # Kiln's cache takes the place of this one, which knows neither policies nor headers.
+    for name in ("load", "save"):
+        _patches.set(CUDABinaryCache, name, staticmethod(lambda *_, **__: None))
 
     # TileLang keeps kernels on disk and in each function, under keys that know no policy.
     for owner, name in ((KernelCache, "_generate_key"), (AutoTuner, "generate_cache_key")):
-        _patches.set(owner, name, _stamped(host, getattr(owner, name)))
+        _patches.set(owner, name, _stamped(getattr(owner, name)))
     for owner, name in (
         (JITImpl, "_kernel_cache"),
         (JITImpl, "_call_form_cache"),
         (AutoTuneImpl, "_tuner_cache"),
     ):
-        _patches.set(owner, name, _one_for_each_policy(host, name))
+        _patches.set(owner, name, _one_for_each_policy(name))
 
     # Its pools must compile under the policy that their keys were made with.
     pools = {"ThreadPoolExecutor": _Threads, "ProcessPoolExecutor": _Processes}
@@ -53,7 +80,7 @@ def install() -> None:
         resolved = resolve(*args, **kwargs)
         backend = resolved[1].execution_backend.name
         if resolved[1].target.kind.name == "cuda" and backend != "tvm_ffi":
-            host.report_bypass(f"the execution backend {backend}")
+            _host.report_unhooked(f"TileLang's execution backend {backend} has no callback")
         return resolved
 
     _patches.set(tilelang.cache, "_resolve_cache_dispatch", resolve_and_report)
@@ -70,27 +97,39 @@ class _Threads(concurrent.futures.ThreadPoolExecutor):
 
 class _Processes(concurrent.futures.ProcessPoolExecutor):
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        return super().submit(_installed, in_this_scope(function), *args, **kwargs)
+        return super().submit(in_another_process("tilelang", function), *args, **kwargs)
 
 
-def _installed(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    install()
-    return function(*args, **kwargs)
+def _users_headers() -> list[Path]:
+    """The files and folders that pre_include and include_path name."""
+    lists = [
+        value for name, value in _host.toggles().values if name in ("pre_include", "include_path")
+    ]
+    return [Path(path) for paths in lists for path in shlex.split(paths)]
 
 
-def _stamped(host: Host, own_key: Callable[..., str | None]) -> Callable[..., str | None]:
+def _stamp_with_headers() -> str:
+    """For the caches that a launch goes through, which must answer until a header is edited."""
+    files = [file for path in _users_headers() for file in (path, *path.glob("**/*"))]
+    changes = [file.stat().st_ctime_ns for file in files if file.is_file()]
+    return f"{_host.toggles().stamp}{changes}"
+
+
+def _stamped(own_key: Callable[..., str | None]) -> Callable[..., str | None]:
     def key(*args: object, **kwargs: object) -> str | None:
         own = own_key(*args, **kwargs)
-        return own and hashlib.sha256(f"{own}{host.toggles().stamp}".encode()).hexdigest()
+        # Only Kiln's cache knows all that a header includes. A new key leaves the answer to that.
+        stamp = uuid.uuid4().hex if _users_headers() else _host.toggles().stamp
+        return own and hashlib.sha256(f"{own}-kiln-{stamp}".encode()).hexdigest()
 
     return key
 
 
-def _one_for_each_policy(host: Host, name: str) -> property:
+def _one_for_each_policy(name: str) -> property:
     """Stands in for an attribute that holds a cache. The object's own stays, for `uninstall`."""
 
     def get(owner: object) -> object:
-        caches, stamp = vars(owner).setdefault(f"_kiln{name}", {}), host.toggles().stamp
+        caches, stamp = vars(owner).setdefault(f"_kiln{name}", {}), _stamp_with_headers()
         return (
             caches[stamp]
             if stamp in caches
@@ -103,38 +142,12 @@ def _one_for_each_policy(host: Host, name: str) -> property:
     return property(get, replace)
 
 
-def _flags(config: Any) -> dict[str, Any]:
-    from tilelang.contrib import nvcc
+def _compile(own_path: Callable[..., object], code: str, target: Any, config: Any = None) -> object:
+    from tilelang import tvm
 
-    level = config.get("tl.ptxas_register_usage_level")
-    return {
-        "fast_math": bool(config.get("tl.enable_fast_math")) or None,
-        "lineinfo": True,
-        "ptxas_options": None if level is None else f"--register-usage-level={int(level)}",
-        "extra_options": [
-            # A flag, since the user's own --use_fast_math must be able to follow it.
-            "--use_fast_math=false",
-            *nvcc.default_compile_options(config.get("tl.device_compile_flags")),
-        ],
-    }
-
-
-def _compile(
-    host: Host, own_path: Callable[..., object], code: str, target: Any, config: Any = None
-) -> object:
-    from tilelang.contrib import nvcc
-
-    settings = config or {}
-    arch, codes = nvcc.get_target_arch_and_code(target)
-    if codes not in (None, [], [f"sm_{arch}"]):
-        host.report_bypass("a target with other code than its arch")
+    # NVRTC makes other code than nvcc, TileLang's default, so only the user's choice leads to it.
+    if (compiler := _compiler_for(_host.toggles())) is not None:
+        config = {**(config or {}), "tl.cuda_compiler": compiler}
+    keeps_files = "cuda.kernels_output_dir" in tvm.transform.PassContext.current().config
+    with _watch.watching(_watch.Watch(_host, "" if keeps_files else "tvm_kernels.cu")):
         return own_path(code, target, config)
-
-    # NVRTC could precompile the headers, but it makes other code than nvcc, TileLang's default:
-    # up to CUDA 13.0 it addresses shared memory with 64 bits. So it takes the user's choice.
-    backend = str(settings.get("tl.cuda_compiler", "nvcc"))
-    flags = _flags(settings) | {"backend": backend}
-    if host.toggles().value("backend", backend) != "nvcc":
-        code = _NVRTC_NAMES + code
-        flags["device_as_default_execution_space"] = True
-    return bytearray(host.compile(Source(code, "tvm_kernels.cu"), f"sm_{arch}", flags).image)

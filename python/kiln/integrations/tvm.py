@@ -1,103 +1,89 @@
-"""Apache TVM 0.24 to 0.27, through `tvm_callback_cuda_compile`."""
+"""Apache TVM from 0.25, whose call of NVRTC or nvcc Kiln takes over."""
 
-import os
-import re
+import dataclasses
+import json
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
-from kiln._native import Source
-from kiln.integrations._host import CUDA_PROBE, Host, Patches
+from kiln.integrations import _nvrtc
+from kiln.integrations._host import Host
+from kiln.integrations._patches import Patches
+from kiln.integrations._programs import subprocess_for
+from kiln.integrations._watch import Watch, watching
 
 _patches = Patches()
-_host = Host("TVM", CUDA_PROBE)
+_host = Host("TVM", "nvrtc")
 
-# What TVM's generated code counts on under NVRTC.
-_INTEGERS = [f"cuda::std::{sign}int{bits}_t" for sign in ("u", "") for bits in (8, 16, 32, 64)]
-_NAMES = f"""#include <cuda/std/cstdint>
-#include <cuda/std/limits>
-{" ".join(f"using {name};" for name in _INTEGERS)}
-#define __asm__ asm
-#define __volatile__ volatile
-#ifndef INFINITY
-#define INFINITY (::cuda::std::numeric_limits<float>::infinity())
-#endif
-"""
-_TENSOR_MAP = (
-    "typedef struct alignas(64) CUtensorMap_st { unsigned long long opaque[16]; } CUtensorMap;\n"
-)
-_UNDEFINED = [
-    f"__CUDA_NO_{kind}_{part}__"
-    for kind in ("HALF", "BFLOAT16", "BFLOAT162")
-    for part in ("OPERATORS", "CONVERSIONS")
-]
-_SILENCED = [
-    f"__NV_SILENCE_{side}DEPRECATION_{edge}=" for side in ("", "HOST_") for edge in ("BEGIN", "END")
-]
+
+@dataclasses.dataclass
+class _Build:
+    """TVM's making of one device module. Only this step is told the target."""
+
+    attributes: dict[str, Any]
+    has_compiled: bool = False
+
+
+_build: ContextVar[_Build | None] = ContextVar("kiln.tvm.build", default=None)
 
 
 def install() -> None:
     """Routes this process's compiles through Kiln. A tuner's pool takes it as its initializer."""
-    import tvm.support.nvcc  # noqa: F401  It registers the callback that this replaces.
+    import tvm.support.nvcc
+    import tvm_ffi
 
-    if not _patches:
-        _patches.register("tvm_callback_cuda_compile", _compile)
+    if _patches:
+        return
+    _nvrtc.intercept()
+    _patches.set(tvm.support.nvcc, "subprocess", subprocess_for("nvcc"))
+    _patches.register("tvm_callback_cuda_compile", _compile)
+    for kind in ("cuda", "nvptx"):
+        if tvm_ffi.get_global_func(f"target.build.{kind}", allow_missing=True) is not None:
+            _patches.register(f"target.build.{kind}", _build_module)
 
 
 def uninstall() -> None:
     _patches.undo()
 
 
-def _for_nvrtc(code: str) -> str:
-    """The guards keep it right when the user picks nvcc."""
-    names = _NAMES + (_TENSOR_MAP if "CUtensorMap" in code else "")
-    if "<cuda.h>" in code:
-        code = re.sub(
-            r"(?m)^\s*#include <cuda\.h>\s*$", "#ifndef __CUDACC_RTC__\n\\g<0>\n#endif", code
+def _attributes(target: Any) -> dict[str, Any]:
+    every = {} if target is None else json.loads(str(target))
+    return {name: value for name, value in every.items() if name.startswith("feature.kiln.")}
+
+
+def _build_module(own_path: Callable[..., object], module: Any, target: Any, *more: Any) -> object:
+    build = _Build(_attributes(target))
+    token = _build.set(build)
+    try:
+        built = own_path(module, target, *more)
+    finally:
+        _build.reset(token)
+    if not build.has_compiled:
+        reason = (
+            "TVM's nvptx target has no callback"
+            if target.kind.name == "nvptx"
+            else "with no CUDA driver, TVM keeps the source, and compiles it where it is loaded"
         )
-    return f"#ifdef __CUDACC_RTC__\n{names}#endif\n{code}"
+        _host.report_bypass(reason, build.attributes)
+    return built
 
 
-def _flags(uses_nvcc: bool) -> dict[str, Any]:
-    level = os.environ.get("TVM_CUDA_PTXAS_REG_LEVEL", "10")
-    flags: dict[str, Any] = {
-        "fast_math": True,
-        "undefine_macro": _UNDEFINED,
-        "ptxas_options": ["-v", f"--register-usage-level={level}", "--warn-on-local-memory-usage"],
-    }
-    if uses_nvcc:
-        flags["extra_options"] = ["-O3", "--expt-relaxed-constexpr", "--expt-extended-lambda"]
-        flags["debug"] = os.environ.get("TVM_KERNEL_DEBUG") == "1" or None
-        return flags
-    return flags | {
-        "device_as_default_execution_space": True,
-        "device_int128": True,
-        "define_macro": _SILENCED,
-    }
-
-
-def _why_not_kiln(code: str, uses_nvcc: bool, more: tuple[object, ...]) -> str | None:
+def _compile(own_path: Callable[..., Any], *arguments: object) -> object:
     import tvm
 
-    if more:
-        return "a compile by a TVM whose callback Kiln does not know"
-    if "#include <nvshmem.h>" in code or "#include <nvshmemx.h>" in code:
-        return "source that uses NVSHMEM"
-    config = tvm.transform.PassContext.current().config
-    if uses_nvcc and ("TVM_KERNEL_DUMP" in os.environ or "cuda.kernels_output_dir" in config):
-        return "a compile that keeps nvcc's files"
-    return None
-
-
-def _compile(own_path: Callable[..., object], code: str, *more: object) -> object:
-    from tvm.support.nvcc import get_target_compute_version
-    from tvm.target import Target
-
-    code = str(code)
-    uses_nvcc = os.environ.get("TVM_CUDA_COMPILE_MODE", "").lower() == "nvcc"
-    if reason := _why_not_kiln(code, uses_nvcc, more):
-        handled = ("_EXTRA_OPTS", "_COMPILE_MODE", *(["_NVCC_NO_FAST_MATH"] if uses_nvcc else []))
-        _host.report_bypass(reason, handled)
-        return own_path(code, *more)
-    arch = "sm_" + get_target_compute_version(Target.current(allow_none=True)).replace(".", "")
-    source = Source(code if uses_nvcc else _for_nvrtc(code), "tvm_kernels.cu")
-    return bytearray(_host.compile(source, arch, _flags(uses_nvcc)).image)
+    build = _build.get() or _Build(_attributes(tvm.target.Target.current(allow_none=True)))
+    build.has_compiled = True
+    # TVM links these itself, which decides the registers.
+    if "#include <nvshmem" in str(arguments[0]):
+        _host.report_unhooked("the source uses NVSHMEM", build.attributes)
+        return own_path(*arguments)
+    keeps_files = "cuda.kernels_output_dir" in tvm.transform.PassContext.current().config
+    name = "" if keeps_files else "tvm_kernels.cu"
+    # TVM's fatbin holds one cubin and no PTX.
+    with watching(Watch(_host, name, build.attributes, cubin_serves_as_fatbin=not keeps_files)):
+        result = own_path(*arguments)
+    if isinstance(result, bytes | bytearray):
+        return result
+    # With `backend_config`, the callback also says what it has made.
+    image, kind = result
+    return [image, {b"\x7fE": "cubin", b"//": "ptx"}.get(bytes(image)[:2], kind)]

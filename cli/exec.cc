@@ -1,0 +1,30 @@
+// kiln exec: runs an unedited program, with its compiles going through Kiln.
+#include "kiln/cli/commands.h"
+#include "kiln/cli/console.h"
+#include "kiln/cli/log_summary.h"
+#include "kiln/exec/session.h"
+#include "kiln/exec/supervise.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln::cli {
+
+Result<int> Exec(const Arguments& arguments) {
+  exec::Session::Config config = {
+      .config_file = arguments.config,
+      .keeps_log = StandardErrorIsTerminal(),
+      .on_warning = [](const auto& text) { PrintDiagnostic(Fmt("kiln: warning: {}\n", text)); }};
+  KILN_TRY(config.options, ParseSettings(arguments));
+  KILN_TRY(std::unique_ptr<exec::Session> session, exec::Session::Start(config));
+  const Result<int> status = exec::Supervise(arguments.values, session->environment());
+  if (!status) {
+    Report(status.error());
+    return status.error().code == ErrorCode::kNotFound ? 127 : 126;  // As a shell has them.
+  }
+  if (const Result<RequestLog> log = ReadLog(session->LogPath())) {
+    PrintDiagnostic(Fmt("kiln: {}\n", LogSummary::Of(log->lines).Totals()));
+  }
+  session.reset();
+  return exec::EndLike(*status);
+}
+
+}  // namespace kiln::cli

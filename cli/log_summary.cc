@@ -1,0 +1,73 @@
+#include "kiln/cli/log_summary.h"
+
+#include <algorithm>
+
+namespace kiln::cli {
+namespace {
+
+constexpr size_t kMostSlowest = 10;
+
+bool IsCompile(const LogLine& line) { return line.bypass.empty() && line.cache != "hit"; }
+
+std::string Count(size_t count, std::string_view noun) {
+  return Fmt("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::map<std::string, LogSummary::Saving> SavingsOf(const std::vector<LogLine>& lines) {
+  std::map<std::string, double> fastest_plain;  // By input.
+  for (const LogLine& line : lines) {
+    if (!IsCompile(line) || line.ok != true || !line.shortcuts.empty()) continue;
+    double& seconds = fastest_plain.emplace(line.input, line.seconds).first->second;
+    seconds = std::min(seconds, line.seconds);
+  }
+  std::map<std::string, LogSummary::Saving> savings;
+  for (const LogLine& line : lines) {
+    const std::string name = line.cache == "hit" ? "cache" : Join(line.shortcuts, " + ");
+    if (name.empty()) continue;
+    LogSummary::Saving& saving = savings[name];
+    ++saving.requests;
+    if (fastest_plain.contains(line.input)) {
+      ++saving.measured;
+      saving.seconds += fastest_plain[line.input] - line.seconds;
+    } else if (line.saved_seconds) {
+      ++saving.estimated;
+      saving.seconds += *line.saved_seconds;
+    }
+  }
+  return savings;
+}
+
+}  // namespace
+
+LogSummary LogSummary::Of(const std::vector<LogLine>& lines) {
+  LogSummary summary = {.savings = SavingsOf(lines)};
+  for (const LogLine& line : lines) {
+    summary.seconds += line.seconds;
+    for (const std::string& text : line.no_effect) ++summary.no_effect[text];
+    if (IsCompile(line)) {
+      ++summary.compiles;
+      if (line.ok == false) ++summary.failures;
+      summary.slowest.push_back(line);
+    } else if (line.bypass.empty()) {
+      ++summary.hits;
+    } else {
+      ++summary.bypasses;
+      ++summary.bypass_reasons[line.bypass];
+    }
+  }
+  std::ranges::stable_sort(summary.slowest, std::greater(), &LogLine::seconds);
+  summary.slowest.resize(std::min(summary.slowest.size(), kMostSlowest));
+  return summary;
+}
+
+std::string LogSummary::Totals() const {
+  std::string text = Count(compiles, "compile");
+  if (failures > 0) text += Fmt(" ({} failed)", failures);
+  text += Fmt(", {}, {:.2f} s, {} went around Kiln", Count(hits, "hit"), seconds, bypasses);
+  if (bypasses == 0) return text;
+  const auto commonest = std::ranges::max_element(
+      bypass_reasons, {}, [](const auto& reason_and_count) { return reason_and_count.second; });
+  return Fmt("{} ({}{})", text, bypass_reasons.size() > 1 ? "most often: " : "", commonest->first);
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,36 @@
+// What the lines of a request log add up to.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kiln/codegen/log/request_log.h"
+
+namespace kiln::cli {
+
+struct LogSummary {
+  static LogSummary Of(const std::vector<LogLine>& lines);
+
+  // One line, without its end.
+  std::string Totals() const;
+
+  struct Saving {
+    size_t requests = 0;
+    size_t measured = 0;   // Against a plain compile of the same input in the log.
+    size_t estimated = 0;  // By the cache or the backend.
+    double seconds = 0;    // That those two kinds saved.
+  };
+
+  size_t compiles = 0;  // With the failures.
+  size_t hits = 0;
+  size_t failures = 0;
+  size_t bypasses = 0;
+  double seconds = 0;
+  std::vector<LogLine> slowest;
+  std::map<std::string, Saving> savings;  // By the shortcuts that a request took together.
+  std::map<std::string, size_t> no_effect;
+  std::map<std::string, size_t> bypass_reasons;
+};
+
+}  // namespace kiln::cli

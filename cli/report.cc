@@ -1,0 +1,72 @@
+// kiln report: what a request log says.
+#include <algorithm>
+
+#include "kiln/cli/commands.h"
+#include "kiln/cli/console.h"
+#include "kiln/cli/json.h"
+#include "kiln/support/file.h"
+
+namespace kiln::cli {
+namespace {
+
+// A name or a message is the user's text, and must not drive the terminal.
+std::string OnOneLine(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, ' ');
+  return text;
+}
+
+std::string Counts(std::string_view title, const std::map<std::string, size_t>& counts) {
+  std::string text = counts.empty() ? "" : Fmt("\n{}\n", title);
+  for (const auto& [what, count] : counts) text += Fmt("  {:6}x  {}\n", count, OnOneLine(what));
+  return text;
+}
+
+std::string Savings(const LogSummary& summary) {
+  std::string text = summary.savings.empty() ? "" : "\nTime saved\n";
+  bool all_are_known = true;
+  for (const auto& [name, saving] : summary.savings) {
+    const size_t known = saving.measured + saving.estimated;
+    all_are_known = all_are_known && known == saving.requests;
+    text += Fmt("  {:>9}  {}: {} of {} requests measured, {} estimated\n",
+                known > 0 ? Fmt("{:.3f} s", saving.seconds) : "unknown", OnOneLine(name),
+                saving.measured, saving.requests, saving.estimated);
+  }
+  if (all_are_known) return text;
+  return text + "  To measure the rest, run again with KILN_SHORTCUTS=0 and the same log_file.\n";
+}
+
+std::string Text(const LogSummary& summary) {
+  std::string text = summary.Totals() + "\n";
+  if (!summary.slowest.empty()) text += "\nSlowest compiles\n";
+  for (const LogLine& line : summary.slowest) {
+    text += Fmt("  {:7.3f} s  {}\n", line.seconds,
+                OnOneLine(Fmt("{} ({}{})", line.name, Join(line.route, " -> "),
+                              line.ok == false ? ", failed" : "")));
+  }
+  return text + Savings(summary) + Counts("Options that had no effect", summary.no_effect) +
+         Counts("Went around Kiln", summary.bypass_reasons);
+}
+
+}  // namespace
+
+Result<int> ReportOnLog(const Arguments& arguments) {
+  const std::string& path = arguments.files[0];
+  KILN_TRY(const RequestLog log, ReadLog(path));
+  if (!log.unreadable.empty()) {
+    const std::string problem = Fmt("{}:{} is not a line of Kiln's log", path, log.unreadable[0]);
+    if (log.lines.empty()) return Error{ErrorCode::kCorrupt, problem};
+    PrintDiagnostic(
+        Fmt("warning: {}; such lines are left out, {} in all\n", problem, log.unreadable.size()));
+  }
+  if (!arguments.output.empty()) {
+    if (RealPath(arguments.output) == RealPath(path)) {
+      return Invalid("--timeline {} would overwrite the log", arguments.output);
+    }
+    KILN_TRY(WriteFile(arguments.output, TimelineJson(log.lines)));
+  }
+  const LogSummary summary = LogSummary::Of(log.lines);
+  Print(arguments.json ? SummaryJson(summary) : Text(summary));
+  return 0;
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,4 @@
+{
+  global: kiln_interpose_*;
+  local: *;
+};

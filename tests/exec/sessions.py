@@ -1,0 +1,55 @@
+"""What the tests of `kiln exec` share."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import kiln
+
+KILN = str(Path(kiln.__file__).parent / "_install/bin/kiln")
+MULTIPLY_ADD = 'extern "C" __global__ void k(float* p) { p[0] = p[1] * p[2] + p[3] / p[4]; }\n'
+# It needs about 70 registers.
+HEAVY = """extern "C" __global__ void __launch_bounds__(128) k(float* p) {
+  float v[64];
+  for (int i = 0; i < 64; ++i) v[i] = p[i * 32 + threadIdx.x];
+  for (int n = 0; n < p[0]; ++n) for (int i = 0; i < 64; ++i) v[i] += v[(i + 7) % 64] * n;
+  for (int i = 0; i < 64; ++i) p[i * 32 + threadIdx.x] = v[i];
+}
+"""
+
+
+def path_of(backend):
+    listing = subprocess.run([KILN, "backends", "--json"], capture_output=True, text=True).stdout
+    (line,) = [line for line in listing.splitlines() if json.loads(line)["name"] == backend]
+    found = re.search(rf'/[^";]*/(lib)?{backend}(\.so[.\d]*)?(?=[";])', line)
+    return found[0] if found else pytest.skip(f"there is no {backend}")
+
+
+def under_kiln(*settings):
+    return [KILN, "exec", *(word for setting in settings for word in ("--set", setting)), "--"]
+
+
+def client():
+    return [sys.executable, str(Path(__file__).with_name("nvrtc_client.py")), path_of("nvrtc")]
+
+
+def call_nvrtc(jobs, prefix=(), **variables):
+    """What the client says of each job, and the standard error."""
+    done = subprocess.run(
+        [*prefix, *client()],
+        input="".join(json.dumps(job) + "\n" for job in jobs),
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+
+def registers(cubin):
+    return kiln.Bundle.parse(cubin).images[0].kernels[0].registers
