@@ -120,7 +120,8 @@ def test_32_processes_share_one_bounded_pool(tmp_path, log):
 
 
 def test_kilns_own_calls_are_not_taken_for_the_programs(log):
-    script = f"import kiln; print(kiln.Compiler(isolation='none').compile({MULTIPLY_ADD!r}, 'sm_90').warnings)"
+    script = f"""import kiln
+print(kiln.Compiler(isolation="none").compile({MULTIPLY_ADD!r}, "sm_90").warnings)"""
     assert (
         "isolation=none (from the call) has no effect" in run(sys.executable, "-c", script).stdout
     )

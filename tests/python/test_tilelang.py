@@ -94,7 +94,7 @@ def test_its_host_compiler_time_limit_and_output_folder_are_kept(compiled, monke
     assert (tmp_path / "ran").exists()
     assert [path.read_bytes() for path in tmp_path.glob("kept/*.cubin")] == [compiled[0].image]
     monkeypatch.setattr(nvcc, "_get_compile_timeout_seconds", lambda: 0.05)
-    with pytest.raises(RuntimeError, match="timed out after 0.05 seconds"):
+    with pytest.raises(RuntimeError, match=r"timed out after 0\.05 seconds"):
         tilelang.compile(kernels.softmax(16), target=kernels.TARGET)
 
 

@@ -100,7 +100,8 @@ def test_the_machine_code_is_tvms_own(compiled, monkeypatch, variables):
 
 def test_a_second_process_hits_the_cache(compiled, root):
     script = "import kiln, test_tvm; kiln.integrations.tvm.install(); test_tvm.build()"
-    path = f"import sys; sys.path += {[str(root / 'tests/python'), str(root / 'bench')]}; "
+    folders = [str(root / folder) for folder in ("tests/python", "tests/exec", "bench")]
+    path = f"import sys; sys.path += {folders}; "
     subprocess.run([sys.executable, "-c", path + script], check=True)
     build()
     assert [artifact.cache for artifact in compiled] == ["hit"]
@@ -119,7 +120,8 @@ module, _ = Model().export_tvm({"forward": {"x": nn.spec.Tensor((8, 64), "float3
 attributes = dict.fromkeys(sys.argv[1:], False)
 limits = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 49152}
 target = tvm.target.Target({"kind": "cuda", "arch": "sm_90", **limits, **attributes})
-tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
+with target:
+    tvm.compile(module, target, relax_pipeline=relax.get_default_pipeline(target))
 """
 
 

@@ -131,7 +131,7 @@ class _Process:
 
     def _start(self) -> "subprocess.Popen[Any]":
         if self._real is None:
-            keywords = self._keywords | {"env": self.real_environment()}
+            keywords: dict[str, Any] = self._keywords | {"env": self.real_environment()}
             self._real = subprocess.Popen(self._command, **keywords)
         return self._real
 
