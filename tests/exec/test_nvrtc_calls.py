@@ -24,7 +24,7 @@ def comparable(said):
     cubin = said["CUBIN"].encode("latin-1")
     # Only a finished cubin that has kernels can be taken apart.
     with contextlib.suppress(kiln.Error):
-        cubin = machine_code(cubin)
+        cubin = cubin and machine_code(cubin)
     return said | {"CUBIN": cubin}
 
 
