@@ -181,6 +181,7 @@ inline constexpr ContractRow kContract[] = {
 
 // Kiln itself acts on these, whatever the backend. tests/codegen shows their effects.
 inline constexpr const char* kOfKilnItself =
+    "like_vendor log_file "
     "strict shortcuts dump_dir cache no_cache cache_dir cache_size memory_cache_size cache_url "
     "cache_timeout "
     "toolkit plugins worker workers isolation idle_timeout timeout memory_limit "

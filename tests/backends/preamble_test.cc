@@ -97,6 +97,15 @@ TEST_CASE("awkward preambles give the same cubin and log with and without precom
   CHECK(precompiled >= 30);
 }
 
+TEST_CASE(
+    "a header that only tests for __COUNTER__, as CuPy's copy of libcu++ does, is precompiled") {
+  const Scratch home;
+  const std::string header = home.Write(
+      "counts.h", "#ifdef __COUNTER__\n#define N __COUNTER__\n#else\n#define N __LINE__\n#endif\n");
+  const Source source = Storing("N", Fmt("#include \"{}\"", header));
+  CHECK_HOLDS(Explained(CompilerIn(home), source), "made a precompiled preamble");
+}
+
 TEST_CASE("a preamble's file serves a later process, unless it is damaged") {
   const Scratch home;
   const auto explain = [&](const char* value) {

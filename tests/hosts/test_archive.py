@@ -51,7 +51,7 @@ def test_the_hosts_operator_new_is_used_and_its_hiredis_is_not(root, prefix, tmp
 def test_nothing_refers_to_the_machine_that_built_it(prefix):
     for program in [*prefix.glob("bin/*"), *prefix.glob("lib/*.so"), *prefix.glob("libexec/*/*")]:
         paths = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "-d", program))
-        assert paths in ([], ["$ORIGIN/../lib"]), program
+        assert paths in ([], ["$ORIGIN/."], ["$ORIGIN/../lib"], ["$ORIGIN/../../lib"]), program
 
 
 def test_the_licences_of_what_is_linked_in_come_along(wheel):

@@ -22,6 +22,8 @@ mkdir -p "${unused[@]}"
 modules=("${libraries[@]}" "${unused[@]}" platforms rules_cc)
 for name in "${modules[@]}"; do echo "module(name = \"$name\")" >"$name/MODULE.bazel"; done
 for name in "${libraries[@]}"; do echo 'bazel_dep(name = "rules_cc")' >>"$name/MODULE.bazel"; done
+# Bazel refuses to override a module that nothing depends on, and a host does not get Kiln's doctest.
+echo 'bazel_dep(name = "doctest")' >>buildozer/MODULE.bazel
 echo 'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")' \
   >>platforms/MODULE.bazel
 

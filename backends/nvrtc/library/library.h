@@ -64,6 +64,8 @@ class Library {
   bool has_pch() const { return pch_status_ != nullptr; }
   // Whether Kiln's tests have compared the shortcuts with this version, or a later one.
   bool is_known() const { return version_ <= 1305; }
+  // No known version defines __COUNTER__.
+  bool may_have_counter() const { return !is_known(); }
   // A precompiled header holds pointers, so it works only in a process where this is the same.
   const Digest& addresses() const { return addresses_; }
   // Empty if every worker has the same addresses.

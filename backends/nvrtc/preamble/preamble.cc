@@ -168,11 +168,13 @@ std::string BodyAt(std::string_view source, const Cut& cut, std::string_view hea
   return body.append(source.substr(cut.offset));
 }
 
-Status CheckHeaderText(std::string_view name, std::string_view text) {
+Status CheckHeaderText(std::string_view name, std::string_view text, bool has_counter) {
   const std::string joined = JoinContinuedLines(text);
   // Parts of the names, so that a macro which pastes one together is found too.
-  for (const char* part : {"INCLUDE_LEVEL", "_LEVEL__", "BASE_FILE", "__COUNTER", "COUNTER__",
-                           "__TIME", "__DATE", "hdrstop", "__kiln_before"}) {
+  Strings parts =
+      Split("INCLUDE_LEVEL _LEVEL__ BASE_FILE __TIME __DATE hdrstop __kiln_before", " ");
+  if (has_counter) Append(parts, {"__COUNTER", "COUNTER__"});
+  for (const std::string& part : parts) {
     if (Contains(joined, part)) return Invalid("{} uses {}", name, part);
   }
   return {};

@@ -30,7 +30,8 @@ std::string HeaderAt(std::string_view source, const Cut& cut);
 std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name,
                    std::string_view definitions = "");
 
-// Fails if the text could tell that a preamble includes it, and not the main file.
-Status CheckHeaderText(std::string_view name, std::string_view text);
+// Fails if the text could tell that a preamble includes it, and not the main file. `has_counter` is
+// whether the compiler may define __COUNTER__, which every copy of libcu++ tests for.
+Status CheckHeaderText(std::string_view name, std::string_view text, bool has_counter);
 
 }  // namespace kiln::nvrtc

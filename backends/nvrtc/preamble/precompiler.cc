@@ -232,7 +232,8 @@ class Attempt {
       if (is_toolkits && moved_.names.empty()) continue;
       KILN_TRY(const std::string text, ReadFile(file.path));
       Append(mentioned, MentionedIn(text, moved_.names));
-      if (!is_toolkits && status) status = CheckHeaderText(file.path, text);
+      if (is_toolkits || !status) continue;
+      status = CheckHeaderText(file.path, text, context_.library.may_have_counter());
     }
     for (const std::string& name : moved_.names) {
       if (Contains(mentioned, name)) must_stay_.push_back(name);
@@ -298,8 +299,10 @@ Status CheckProgram(const Step& step, const Library& library, const Program& pro
   if (program.name.find_first_of("\"\\\n") != std::string::npos) {
     return Invalid("the source's name cannot stand in a directive");
   }
-  for (const auto& [name, text] : program.headers) KILN_TRY(CheckHeaderText(name, text));
-  return CheckHeaderText("a flag", Join(program.flags, " "));
+  for (const auto& [name, text] : program.headers) {
+    KILN_TRY(CheckHeaderText(name, text, library.may_have_counter()));
+  }
+  return CheckHeaderText("a flag", Join(program.flags, " "), library.may_have_counter());
 }
 
 }  // namespace
