@@ -106,6 +106,26 @@ TEST_CASE(
   CHECK_HOLDS(Explained(CompilerIn(home), source), "made a precompiled preamble");
 }
 
+TEST_CASE("variants that define different switches share a file, and each sees only its own") {
+  const Scratch home;
+  const std::string header = home.Write("a.h", "#define OF_HEADER\n");
+  const Compiler compiler = CompilerIn(home);
+  const Source source = Source::Cuda(Fmt(R"(#include "{}"
+    #if defined FIRST && !defined(SECOND) && defined OF_HEADER
+    __global__ void first() {{}}
+    #elif defined SECOND && !defined(FIRST) && defined OF_HEADER
+    __global__ void second() {{}}
+    #endif
+  )",
+                                         header));
+  const auto kernel_of = [&](const char* macro) {
+    return Must(compiler.Compile(source, Sm90(), {{{"define_macro", macro}}})).kernels().at(0).name;
+  };
+  CHECK(kernel_of("FIRST") == "_Z5firstv");
+  CHECK(kernel_of("SECOND") == "_Z6secondv");
+  CHECK_HOLDS(Explained(compiler, source, {{"define_macro", "SECOND"}}), "used a precompiled");
+}
+
 TEST_CASE("a preamble's file serves a later process, unless it is damaged") {
   const Scratch home;
   const auto explain = [&](const char* value) {

@@ -23,6 +23,19 @@ bool IsUsersName(std::string_view name) {
          !name.starts_with("CU") && !name.starts_with("cu") && !name.starts_with("NV");
 }
 
+// The names that follow `defined`, #ifdef or #ifndef.
+Strings TestedNames(std::string_view text) {
+  Strings names;
+  for (const std::string_view line : Lines(text)) {
+    if (!Trim(line).starts_with('#')) continue;
+    const Strings words = Split(line, " \t\r\n#()!&|");
+    for (size_t i = 1; i < words.size(); ++i) {
+      if (IsOneOf(words[i - 1], "defined ifdef ifndef")) names.push_back(words[i]);
+    }
+  }
+  return names;
+}
+
 class Mover {
  public:
   Mover(const Program& program, size_t preamble_size, const Strings& pinned)
@@ -33,15 +46,19 @@ class Mover {
     for (const Program::Header& header : program.headers) context_ += "\n" + header.text;
   }
 
-  void MoveFlags() {
-    for (std::string& flag : moved_.program.flags) {
-      if (!flag.starts_with("-D")) continue;
+  // The placeholders come last and sorted, so that the order of the flags does not matter.
+  void MoveFlags(std::string_view body) {
+    Strings& flags = moved_.program.flags;
+    std::erase_if(flags, [&](const std::string& flag) {
       const size_t equals = flag.find('=');
-      const std::string name = flag.substr(0, equals).substr(2);
-      if (Take(name, equals == std::string::npos ? "1" : flag.substr(equals + 1))) {
-        flag = Fmt("-D{}={}", name, kPlaceholder);
-      }
-    }
+      return flag.starts_with("-D") &&
+             Take(flag.substr(0, equals).substr(2),
+                  equals == std::string::npos ? "1" : flag.substr(equals + 1));
+    });
+    if (!moved_.names.empty()) AddOtherSwitches(TestedNames(body));
+    std::ranges::sort(moved_.names);
+    for (const std::string& name : moved_.names)
+      flags.push_back(Fmt("-D{}={}", name, kPlaceholder));
   }
 
   void MoveLeadingDefines() {
@@ -68,8 +85,25 @@ class Mover {
   }
 
  private:
+  static constexpr size_t kMostMacros = 64;
+
+  // Variants of one source may each define another of the switches that it tests, as the passes of
+  // CuPy's reductions do. They share a file if it has a placeholder for every switch.
+  void AddOtherSwitches(const Strings& tested) {
+    const auto is_moved = [&](const std::string& name) { return Contains(moved_.names, name); };
+    if (std::ranges::none_of(tested, is_moved)) return;
+    for (const std::string& name : tested) {
+      if (moved_.names.size() >= kMostMacros || is_moved(name) || !IsUsersName(name) ||
+          name != Upper(name) || IsDigit(name[0]) || Contains(pinned_, name) ||
+          ContainsWord(context_, name)) {
+        continue;
+      }
+      moved_.names.push_back(name);
+      moved_.definitions += Fmt("#undef {}\n", name);
+    }
+  }
+
   bool Take(std::string_view name, std::string_view value) {
-    constexpr size_t kMostMacros = 64;
     if (moved_.names.size() + refused_ >= kMostMacros) return false;
     if (!IsUsersName(name) || !IsSimpleValue(value) || Contains(pinned_, name) ||
         ContainsWord(std::string_view(context_).substr(FindWord(context_, name) + name.size()),
@@ -92,7 +126,7 @@ class Mover {
 
 MovedMacros MoveMacros(const Program& program, size_t preamble_size, const Strings& pinned) {
   Mover mover(program, preamble_size, pinned);
-  mover.MoveFlags();
+  mover.MoveFlags(std::string_view(program.source).substr(preamble_size));
   mover.MoveLeadingDefines();
   return mover.Finish();
 }
