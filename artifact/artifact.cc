@@ -1,8 +1,9 @@
 #include "kiln/artifact/artifact.h"
 
-#include <algorithm>
+#include <tuple>
 
 #include "kiln/artifact/image.h"
+#include "kiln/artifact/kernel_names.h"
 
 namespace kiln {
 
@@ -20,8 +21,18 @@ const char* FormatName(Format format) {
       return "relocatable cubin";
     case Format::kCubin:
       return "cubin";
+    case Format::kLibrary:
+      return "device library";
   }
   return "prepared IR";
+}
+
+bool KernelInfo::operator==(const KernelInfo& other) const {
+  const auto facts = [](const KernelInfo& k) {
+    return std::tie(k.name, k.params, k.registers, k.shared_bytes, k.local_bytes, k.launch_bounds,
+                    k.bounds_are_required, k.cluster, k.grid_counts_clusters);
+  };
+  return facts(*this) == facts(other);
 }
 
 Result<Artifact> Artifact::Parse(std::string image) {
@@ -37,10 +48,9 @@ std::string_view Artifact::Symbol(std::string_view name) const {
 }
 
 const KernelInfo* Artifact::FindKernel(std::string_view name) const {
-  const std::string_view symbol = Symbol(name);
-  const auto found = std::partition_point(kernels().begin(), kernels().end(),
-                                          [&](const KernelInfo& k) { return k.name < symbol; });
-  return found != kernels().end() && found->name == symbol ? &*found : nullptr;
+  if (const KernelInfo* kernel = FindBySymbol(kernels(), Symbol(name))) return kernel;
+  const std::vector<const KernelInfo*> found = FindByCppName(kernels(), name);
+  return found.size() == 1 ? found[0] : nullptr;
 }
 
 }  // namespace kiln

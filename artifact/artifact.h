@@ -21,6 +21,7 @@ enum class Format : uint8_t {
   kLtoIr = 8,
   kObject = 16,  // A relocatable cubin.
   kCubin = 32,
+  kLibrary = 128,  // A fatbin, a host object or a static archive, as an input of a link.
 };
 
 // "CUDA source", "PTX", ...
@@ -48,6 +49,22 @@ struct Parameter {
   bool operator==(const Parameter&) const = default;
 };
 
+// What a parameter holds. `Parameter::size` gives its width.
+enum class ParameterType : uint8_t {
+  kUnknown,
+  kPointer,
+  kBool,
+  kSigned,
+  kUnsigned,
+  kInteger,  // As PTX knows it: of either sign, and with 8 bytes perhaps a pointer.
+  kFloat,    // A half, a float or a double.
+  kBfloat16,
+  kStruct,
+};
+
+// "pointer", "signed", "float", ...
+KILN_API const char* ParameterTypeName(ParameterType type);
+
 // Read from the image alone. PTX has no registers, shared or local bytes yet: they are 0.
 struct KernelInfo {
   std::string name;
@@ -56,9 +73,14 @@ struct KernelInfo {
   uint32_t shared_bytes = 0;  // The kernel's own static bytes, without what the driver reserves.
   uint32_t local_bytes = 0;   // Stack and spills, a thread.
   std::optional<Dim3> launch_bounds;
-  bool bounds_are_required = false;  // `.reqntid`: no other block will do.
-  std::optional<Dim3> cluster;       // From `__cluster_dims__`.
-  bool operator==(const KernelInfo&) const = default;
+  bool bounds_are_required = false;   // `.reqntid`: no other block will do.
+  std::optional<Dim3> cluster;        // From `__cluster_dims__`.
+  bool grid_counts_clusters = false;  // `__block_size__`: a launch's grid is in clusters.
+  // One for each parameter, from the mangled name and from the PTX that the kernel was made of.
+  std::vector<ParameterType> types;
+
+  // It leaves out the types, so that a compiled cubin equals the same cubin read from a file.
+  KILN_API bool operator==(const KernelInfo& other) const;
 };
 
 // A name expression such as "fill<float, 4>" and the symbol that it became.
@@ -95,7 +117,8 @@ class KILN_API Artifact {
   // "sm_90a" for a cubin, "compute_90a" for PTX.
   const std::string& arch() const { return contents_->arch; }
   const std::vector<KernelInfo>& kernels() const { return contents_->kernels; }
-  // By symbol, or by a name expression of the source. Null if absent.
+  // By symbol, by a name expression of the source, or by a C++ name such as "ops::fill" or "fill".
+  // Null if it is absent or if several kernels have that C++ name.
   const KernelInfo* FindKernel(std::string_view name) const;
   // The symbol of a name expression; any other name comes back unchanged.
   std::string_view Symbol(std::string_view name) const;

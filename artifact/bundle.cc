@@ -1,71 +1,44 @@
 #include "kiln/artifact/bundle.h"
 
+#include <algorithm>
+#include <map>
+#include <set>
 #include <tuple>
 
-#include "kiln/artifact/byte_view.h"
+#include "kiln/artifact/bundle_file.h"
 #include "kiln/artifact/fatbin.h"
 #include "kiln/artifact/image.h"
 #include "kiln/support/arch.h"
 #include "kiln/support/file.h"
-#include "kiln/support/wire.h"
 
 namespace kiln {
 namespace {
 
-constexpr std::string_view kMagic = "KILNBNDL";
-constexpr uint32_t kVersion = 1;
-
-// The layout of version 1. It is released, so it never changes.
-struct StoredImage {
-  Format format = Format::kCubin;
-  std::string_view arch;
-  std::string_view policy;
-  Strings kernels;
-  std::vector<LoweredName> names;
-  std::string_view image;
-
-  void Fields(auto& archive) { archive(format, arch, policy, kernels, names, image); }
-};
-
-Strings KernelNames(const std::vector<KernelInfo>& kernels) {
-  Strings names;
-  for (const KernelInfo& kernel : kernels) names.push_back(kernel.name);
+std::set<std::string> KernelsOf(const std::vector<Artifact>& module) {
+  std::set<std::string> names;
+  for (const Artifact& image : module) {
+    for (const KernelInfo& kernel : image.kernels()) names.insert(kernel.name);
+  }
   return names;
 }
 
-Error Damaged(std::string_view what) {
-  return Fail(ErrorCode::kCorrupt, "the bundle is truncated or damaged: {}", what);
-}
-
-Result<std::vector<Artifact>> ReadBundle(std::string_view bytes) {
-  const auto version = ReadAt<uint32_t>(bytes, kMagic.size());
-  const auto sealed = Unseal(bytes);
-  if (!version || !sealed || !sealed->starts_with(kMagic)) return Damaged("its checksum is wrong");
-  if (*version != kVersion) {
-    return Fail(ErrorCode::kUnsupported, "the bundle has version {}, and this Kiln reads up to {}",
-                *version, kVersion);
-  }
-  uint32_t skipped_version = 0;
-  std::vector<StoredImage> stored;
-  if (!Decode(sealed->substr(kMagic.size()), skipped_version, stored)) {
-    return Damaged("its fields do not add up");
-  }
-  std::vector<Artifact> images;
-  for (StoredImage& item : stored) {
-    KILN_TRY(Artifact::Contents contents, ReadImage(std::string(item.image)));
-    if (contents.format != item.format || KernelNames(contents.kernels) != item.kernels ||
-        !Arch::Parse(item.arch)) {
-      return Damaged("an image is not what its entry says");
-    }
-    contents.arch = item.arch;
-    contents.policy = item.policy;
-    contents.names = std::move(item.names);
-    images.emplace_back(std::make_shared<const Artifact::Contents>(std::move(contents)));
-  }
-  return images;
+// sm_90 and sm_90a count as the same, since one would hide the other on the only device of both.
+bool ShareADevice(const std::vector<Artifact>& first, const std::vector<Artifact>& second) {
+  const auto device = [](const Artifact& image) {
+    const Result<Arch> arch = Arch::Parse(image.arch());
+    return std::pair(image.format(), arch ? arch->number : 0);
+  };
+  return std::ranges::find_first_of(first, second, {}, device, device) != first.end();
 }
 
 }  // namespace
+
+Bundle::Bundle(const ModuleImages& modules) {
+  for (const std::vector<Artifact>& module : modules) {
+    images_.insert(images_.end(), module.begin(), module.end());
+    image_counts_.push_back(module.size());
+  }
+}
 
 Result<Bundle> Bundle::Create(std::vector<Artifact> images) {
   if (images.empty()) return Invalid("there is no cubin and no PTX to load or bundle");
@@ -77,12 +50,59 @@ Result<Bundle> Bundle::Create(std::vector<Artifact> images) {
     if (Contains(archs, image.arch())) return Invalid("two images are for {}", image.arch());
     archs.push_back(image.arch());
   }
-  return Bundle(std::move(images));
+  return Bundle(ModuleImages{std::move(images)});
+}
+
+Result<Bundle> Bundle::Join(std::span<const Bundle> parts) {
+  if (parts.empty()) return Invalid("there is no cubin and no PTX to load or bundle");
+  ModuleImages modules;
+  struct Owner {
+    size_t part, module;
+  };
+  std::map<std::string, Owner> owners;
+  for (size_t part = 0; part < parts.size(); ++part) {
+    for (const Bundle& module : parts[part].modules()) {
+      const std::set<std::string> names = KernelsOf(module.images_);
+      const auto repeated =
+          std::ranges::find_if(names, [&](const auto& name) { return owners.contains(name); });
+      if (repeated == names.end()) {
+        for (const std::string& name : names) owners[name] = {part, modules.size()};
+        modules.push_back(module.images_);
+        continue;
+      }
+      const Owner& owner = owners[*repeated];
+      std::vector<Artifact>& earlier = modules[owner.module];
+      if (KernelsOf(earlier) != names || ShareADevice(earlier, module.images_)) {
+        return Invalid("the kernel {} is there twice, in inputs {} and {}; rename one", *repeated,
+                       owner.part + 1, part + 1);
+      }
+      earlier.insert(earlier.end(), module.images_.begin(), module.images_.end());
+    }
+  }
+  return Bundle(modules);
+}
+
+Result<Bundle> Bundle::Join(std::span<const Artifact> parts) {
+  std::vector<Bundle> bundles;
+  for (const Artifact& part : parts) {
+    KILN_TRY(Bundle bundle, Create({part}));
+    bundles.push_back(std::move(bundle));
+  }
+  return Join(bundles);
 }
 
 Result<Bundle> Bundle::Parse(std::string_view bytes) {
-  if (bytes.starts_with(kMagic) || LooksLikeFatbin(bytes)) {
-    KILN_TRY(auto images, LooksLikeFatbin(bytes) ? ReadFatbin(bytes) : ReadBundle(bytes));
+  if (LooksLikeBundle(bytes)) {
+    KILN_TRY(ModuleImages modules, ReadBundleFile(bytes));
+    std::vector<Bundle> parts;
+    for (std::vector<Artifact>& images : modules) {
+      KILN_TRY(Bundle part, Create(std::move(images)));
+      parts.push_back(std::move(part));
+    }
+    return Join(parts);
+  }
+  if (LooksLikeFatbin(bytes)) {
+    KILN_TRY(auto images, ReadFatbin(bytes));
     return Create(std::move(images));
   }
   if (!SniffFormat(bytes)) {
@@ -100,16 +120,27 @@ Result<Bundle> Bundle::FromFile(const std::string& path) {
 }
 
 std::string Bundle::Serialize() const {
-  std::vector<StoredImage> stored;
-  stored.reserve(images_.size());
-  for (const Artifact& image : images_) {
-    stored.push_back({image.format(), image.arch(), image.contents().policy,
-                      KernelNames(image.kernels()), image.contents().names, image.image()});
+  ModuleImages images;
+  for (Bundle& module : modules()) images.push_back(std::move(module.images_));
+  return WriteBundleFile(images);
+}
+
+std::vector<Bundle> Bundle::modules() const {
+  std::vector<Bundle> modules;
+  std::span<const Artifact> rest = images_;
+  for (const size_t count : image_counts_) {
+    const std::span<const Artifact> own = rest.first(count);
+    modules.push_back(Bundle(ModuleImages{std::vector(own.begin(), own.end())}));
+    rest = rest.subspan(count);
   }
-  return Seal(std::string(kMagic) + Encode(kVersion, stored));
+  return modules;
 }
 
 Result<Artifact> Bundle::Select(int capability) const {
+  if (image_counts_.size() > 1) {
+    return Invalid("the bundle has {} modules; select an image from each of them",
+                   image_counts_.size());
+  }
   const Artifact* best = nullptr;
   std::tuple<bool, int, int> best_rank;
   Strings archs;
@@ -126,7 +157,7 @@ Result<Artifact> Bundle::Select(int capability) const {
   if (best != nullptr) return *best;
   return Fail(ErrorCode::kUnsupported,
               "code for {} does not run on an sm_{} device; compile it for sm_{}",
-              Join(archs, ", "), capability, capability);
+              kiln::Join(archs, ", "), capability, capability);
 }
 
 }  // namespace kiln

@@ -13,7 +13,6 @@
 namespace kiln {
 namespace {
 
-constexpr uint16_t kCudaMachine = 190;
 constexpr uint8_t kEntryFlag = 0x10;
 constexpr uint32_t kReservedShared = 1024;  // From sm_90 on, part of .nv.shared.NAME.
 constexpr uint32_t kMostParameterBytes = 0xffff;
@@ -27,6 +26,8 @@ enum Attribute : uint8_t {
   kRegisters = 0x2f,
   kClusterSize = 0x3d,
   kLargeParameter = 0x45,
+  kChangesRegisters = 0x54,
+  kBlocksAreClusters = 0x5b,
 };
 
 struct Record {
@@ -114,7 +115,7 @@ Status ReadArch(const Elf64_Ehdr& header, Cubin& cubin) {
   return {};
 }
 
-Status ReadKernel(const Cubin& cubin, bool is_final, KernelInfo& kernel) {
+Status ReadKernel(Cubin& cubin, bool is_final, KernelInfo& kernel) {
   if (cubin.Find(".text." + kernel.name) == nullptr) return Damaged(kernel.name + " has no code");
   KILN_TRY(const auto records, ReadRecords(cubin.Find(".nv.info." + kernel.name)));
   std::map<uint32_t, Parameter> params;
@@ -128,6 +129,10 @@ Status ReadKernel(const Cubin& cubin, bool is_final, KernelInfo& kernel) {
       if (id == kRequiredThreads) kernel.bounds_are_required = true;
     } else if (id == kClusterSize) {
       kernel.cluster = size;
+    } else if (id == kBlocksAreClusters) {
+      kernel.grid_counts_clusters = true;
+    } else if (id == kChangesRegisters) {
+      cubin.kernels_with_setmaxnreg.push_back(kernel.name);
     }
   }
   uint32_t end = 0;
@@ -151,7 +156,27 @@ bool DriverSupplies(std::string_view name) {
          name.starts_with("cudaGraph") || name.starts_with("__cuda") || name.starts_with("cnp");
 }
 
+// The kernels that libcudadevrt brings along are its own business.
+bool IsOfDeviceRuntime(std::string_view name) {
+  return name.starts_with("__nv_static_") && Contains(name, "cuda_device_runtime");
+}
+
+Symbol::Linkage LinkageOf(const Elf64_Sym& symbol) {
+  if (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL) return Symbol::Linkage::kLocal;
+  if (symbol.st_shndx == SHN_UNDEF) return Symbol::Linkage::kUndefined;
+  return ELF64_ST_BIND(symbol.st_info) == STB_WEAK ? Symbol::Linkage::kWeak
+                                                   : Symbol::Linkage::kVisible;
+}
+
 }  // namespace
+
+Result<std::vector<Cubin::Section>> ReadElfSections(std::string_view bytes) {
+  const auto header = ReadAt<Elf64_Ehdr>(bytes, 0);
+  if (!header || header->e_ident[EI_CLASS] != ELFCLASS64) return Damaged("it has no ELF header");
+  Cubin file;
+  KILN_TRY(ReadSections(bytes, *header, file));
+  return std::move(file.sections);
+}
 
 const Cubin::Section* Cubin::Find(std::string_view name) const {
   const auto found = std::partition_point(sections.begin(), sections.end(),
@@ -176,11 +201,15 @@ Result<Cubin> ReadCubin(std::string_view bytes) {
   for (uint32_t i = 0; const auto symbol = ReadAt<Elf64_Sym>(symbols->bytes, i * sizeof(Elf64_Sym));
        ++i) {
     KILN_TRY(const std::string_view name, StringAt(names->bytes, symbol->st_name));
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC) continue;
+    const int type = ELF64_ST_TYPE(symbol->st_info);
+    if (type != STT_SECTION && !name.empty()) {
+      cubin.symbols.push_back({std::string(name), LinkageOf(*symbol), type == STT_FUNC});
+    }
+    if (type != STT_FUNC) continue;
     if (symbol->st_shndx == SHN_UNDEF) {
       const bool is_needed = ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL && !DriverSupplies(name);
       if (is_needed) cubin.undefined.emplace_back(name);
-    } else if ((symbol->st_other & kEntryFlag) != 0) {
+    } else if ((symbol->st_other & kEntryFlag) != 0 && !IsOfDeviceRuntime(name)) {
       kernels[i].name = name;
     }
   }

@@ -5,10 +5,13 @@
 #include <vector>
 
 #include "kiln/artifact/artifact.h"
+#include "kiln/artifact/symbol.h"
 #include "kiln/support/arch.h"
 #include "kiln/support/text.h"
 
 namespace kiln {
+
+inline constexpr uint16_t kCudaMachine = 190;  // In an ELF header.
 
 struct Cubin {
   struct Section {
@@ -20,7 +23,9 @@ struct Cubin {
   Arch arch;
   std::vector<KernelInfo> kernels;
   Strings undefined;  // Functions that neither the cubin nor the driver supplies.
-  std::vector<Section> sections;
+  std::vector<Symbol> symbols;
+  Strings kernels_with_setmaxnreg;  // Only where ptxas has kept that instruction.
+  std::vector<Section> sections;    // Sorted by name.
 
   // Null if absent.
   const Section* Find(std::string_view name) const;
@@ -28,6 +33,9 @@ struct Cubin {
 
 // The result points into `bytes`. Never reads outside them.
 Result<Cubin> ReadCubin(std::string_view bytes);
+
+// Of any 64-bit ELF file, sorted by name.
+Result<std::vector<Cubin::Section>> ReadElfSections(std::string_view bytes);
 
 // Of the toolkit that made the cubin, such as 13000. It is 0 if the cubin does not say; those of
 // CUDA 13 do.

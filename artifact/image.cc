@@ -3,13 +3,16 @@
 #include <algorithm>
 
 #include "kiln/artifact/cubin.h"
+#include "kiln/artifact/device_library.h"
 #include "kiln/artifact/ptx.h"
+#include "kiln/artifact/signature.h"
 #include "kiln/support/text.h"
 
 namespace kiln {
 
 std::optional<Format> SniffFormat(std::string_view bytes) {
   constexpr size_t kElfType = 16;
+  if (SniffLibrary(bytes)) return Format::kLibrary;
   if (bytes.starts_with("\177ELF")) {
     return bytes.size() > kElfType && bytes[kElfType] == 1 ? Format::kObject : Format::kCubin;
   }
@@ -25,6 +28,10 @@ Result<Artifact::Contents> ReadImage(std::string image) {
     return Fail(ErrorCode::kCorrupt, "{} are no cubin, PTX or LTO IR",
                 image.empty() ? "0 bytes" : "the bytes");
   }
+  if (format == Format::kLibrary) {
+    return Error{ErrorCode::kCorrupt,
+                 "a fatbin, an archive or an ELF file for another machine is no cubin; link it"};
+  }
   Artifact::Contents contents = {.format = *format};
   if (format == Format::kPtx) {
     image = PtxText(image);
@@ -36,6 +43,7 @@ Result<Artifact::Contents> ReadImage(std::string image) {
     contents.arch = cubin.arch.Real();
     contents.kernels = std::move(cubin.kernels);
   }
+  for (KernelInfo& kernel : contents.kernels) LearnTypesFromName(kernel);
   std::sort(contents.kernels.begin(), contents.kernels.end(),
             [](const KernelInfo& a, const KernelInfo& b) { return a.name < b.name; });
   contents.image = std::move(image);

@@ -1,89 +1,56 @@
 #include "kiln/artifact/ptx.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
+
+#include "kiln/artifact/ptx_tokens.h"
 
 namespace kiln {
 namespace {
-
-// Words, strings and single punctuation marks, without comments.
-class Tokens {
- public:
-  explicit Tokens(std::string_view text) : text_(text) { Next(); }
-
-  std::string_view peek() const { return token_; }
-  size_t offset() const { return end_ - token_.size(); }
-
-  std::string_view Next() {
-    const std::string_view previous = token_;
-    SkipBlanks();
-    const size_t start = end_;
-    if (end_ < text_.size()) {
-      const char first = text_[end_++];
-      if (first == '"') SkipPast("\"");
-      if (IsWordCharacter(first) || first == '.' || first == '%') {
-        // A dot continues a number or an instruction, but starts the next of ".ptr.global".
-        while (end_ < text_.size() &&
-               (IsWordCharacter(text_[end_]) || (text_[end_] == '.' && first != '.'))) {
-          ++end_;
-        }
-      }
-    }
-    token_ = text_.substr(start, end_ - start);
-    return previous;
-  }
-
-  bool Accept(std::string_view token) { return token_ == token && !Next().empty(); }
-
-  uint32_t Number() {
-    std::string_view digits = Next();
-    const bool is_hex = digits.starts_with("0x") || digits.starts_with("0X");
-    if (is_hex) digits.remove_prefix(2);
-    uint32_t value = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), value, is_hex ? 16 : 10);
-    return value;
-  }
-
-  Dim3 Size() {
-    std::array<uint32_t, 3> size = {Number(), 1, 1};
-    for (size_t i = 1; i < size.size() && Accept(","); ++i) size[i] = Number();
-    return {size[0], size[1], size[2]};
-  }
-
- private:
-  void SkipPast(std::string_view mark) {
-    const size_t found = text_.find(mark, end_);
-    end_ = found == std::string_view::npos ? text_.size() : found + mark.size();
-  }
-
-  void SkipBlanks() {
-    while (end_ < text_.size()) {
-      if (IsSpace(text_[end_])) {
-        ++end_;
-      } else if (text_[end_] == '/' && text_.substr(end_).starts_with("//")) {
-        SkipPast("\n");
-      } else if (text_[end_] == '/' && text_.substr(end_).starts_with("/*")) {
-        SkipPast("*/");
-      } else {
-        return;
-      }
-    }
-  }
-
-  std::string_view text_;
-  std::string_view token_;
-  size_t end_ = 0;
-};
 
 Error Damaged(std::string_view what) {
   return Fail(ErrorCode::kCorrupt, "the PTX is truncated or damaged: {}", what);
 }
 
-Status ReadParameters(Tokens& tokens, KernelInfo& kernel) {
+// Parameters are aligned within the constant bank, where they start at this address. The numbers
+// are those of ptxas 12.9 to 13.x.
+uint64_t FirstParameterAddress(int arch, bool is_large) {
+  if (arch >= 100) return 0x380;
+  if (arch >= 90) return 0x210;
+  if (is_large) return 0x1a80;
+  return arch >= 70 ? 0x160 : 0x140;
+}
+
+// Sets the offsets, and returns where the last parameter ends.
+uint64_t LayOut(std::vector<Parameter>& params, const std::vector<uint64_t>& alignments,
+                uint64_t first_address) {
   uint64_t end = 0;
+  for (size_t i = 0; i < params.size(); ++i) {
+    const uint64_t address =
+        (first_address + end + alignments[i] - 1) / alignments[i] * alignments[i];
+    params[i].offset = static_cast<uint32_t>(address - first_address);
+    end = address - first_address + params[i].size;
+  }
+  return end;
+}
+
+// `letter` is that of a type such as .u32, .f32 or .b8.
+ParameterType TypeOf(char letter, bool is_pointer, bool is_array) {
+  if (is_array) return ParameterType::kStruct;
+  if (is_pointer) return ParameterType::kPointer;
+  if (letter == 'f') return ParameterType::kFloat;
+  return letter == 'u' || letter == 's' ? ParameterType::kInteger : ParameterType::kUnknown;
+}
+
+Status ReadParameters(PtxTokens& tokens, int arch, KernelInfo& kernel) {
+  constexpr uint64_t kMostSmallBytes = 4352;
+  const auto too_large = [&] {
+    return Damaged("the parameters of " + kernel.name + " are too large");
+  };
+  std::vector<uint64_t> alignments;
   while (!tokens.Accept(")")) {
-    uint64_t element = 8, count = 1, alignment = 1;
+    uint64_t element = 8, alignment = 1;
+    std::optional<uint64_t> count;
+    char letter = 'b';
     bool is_pointer = false;
     while (!tokens.Accept(",") && tokens.peek() != ")") {
       const std::string_view token = tokens.Next();
@@ -93,23 +60,28 @@ Status ReadParameters(Tokens& tokens, KernelInfo& kernel) {
       if (token == ".align" && !is_pointer) alignment = tokens.Number();
       if (token == "[") count = tokens.Number();
       if (token.size() > 2 && token[0] == '.' && IsDigit(token[2])) {
+        letter = token[1];
         element = std::clamp<int64_t>(ParseInteger(token.substr(2)).value_or(32), 8, 128) / 8;
       }
     }
-    alignment = std::max(alignment, element);
-    const uint64_t offset = (end + alignment - 1) / alignment * alignment;
-    end = offset + (element * count);
-    if (end > UINT32_MAX) return Damaged("the parameters of " + kernel.name + " are too large");
-    kernel.params.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(end - offset)});
+    const uint64_t size = element * count.value_or(1);
+    if (size > UINT32_MAX) return too_large();
+    alignments.push_back(std::max(alignment, element));
+    kernel.params.push_back({0, static_cast<uint32_t>(size)});
+    kernel.types.push_back(TypeOf(letter, is_pointer, count.has_value()));
+  }
+  const bool is_large = LayOut(kernel.params, alignments, 0) > kMostSmallBytes;
+  if (LayOut(kernel.params, alignments, FirstParameterAddress(arch, is_large)) > UINT32_MAX) {
+    return too_large();
   }
   return {};
 }
 
 // Reads up to the body. A declaration, which has none, is left out.
-Status ReadEntry(Tokens& tokens, Ptx& ptx) {
+Status ReadEntry(PtxTokens& tokens, int arch, Ptx& ptx) {
   Ptx::Entry entry;
   entry.info.name = tokens.Next();
-  if (tokens.Accept("(")) KILN_TRY(ReadParameters(tokens, entry.info));
+  if (tokens.Accept("(")) KILN_TRY(ReadParameters(tokens, arch, entry.info));
   while (tokens.peek() != "{") {
     const std::string_view directive = tokens.Next();
     if (directive.empty()) return Damaged(entry.info.name + " has no body");
@@ -122,6 +94,8 @@ Status ReadEntry(Tokens& tokens, Ptx& ptx) {
       entry.info.bounds_are_required = directive == ".reqntid";
     } else if (directive == ".reqnctapercluster") {
       entry.info.cluster = tokens.Size();
+    } else if (directive == ".blocksareclusters") {
+      entry.info.grid_counts_clusters = true;
     } else if (directive == ".minnctapersm") {
       entry.min_blocks = std::max(tokens.Number(), 1U);
     } else if (directive == ".maxnreg") {
@@ -153,18 +127,32 @@ std::string_view PtxText(std::string_view bytes) {
   return WithoutBom(bytes);
 }
 
-bool LooksLikePtx(std::string_view bytes) { return Tokens(WithoutBom(bytes)).peek() == ".version"; }
+bool LooksLikePtx(std::string_view bytes) {
+  return PtxTokens(WithoutBom(bytes)).peek() == ".version";
+}
 
-Result<Ptx> ReadPtx(std::string_view text) {
-  Tokens tokens(text);
+Result<Ptx> ReadPtx(std::string_view text, int device) {
+  PtxTokens tokens(text);
   Ptx ptx;
   if (!tokens.Accept(".version")) return Damaged("it does not start with .version");
   ptx.version = tokens.Next();
   int64_t depth = 0;
+  bool in_entry = false, function_has_setmaxnreg = false;
+  std::vector<size_t> callers;
   while (!tokens.peek().empty()) {
     const std::string_view token = tokens.Next();
     depth += static_cast<int>(token == "{") - static_cast<int>(token == "}");
-    if (token == ".entry") KILN_TRY(ReadEntry(tokens, ptx));
+    if (token == ".func") in_entry = false;
+    if (token == ".entry") {
+      const size_t before = ptx.entries.size();
+      KILN_TRY(ReadEntry(tokens, device != 0 ? device : ptx.arch.number, ptx));
+      in_entry = ptx.entries.size() > before;
+    }
+    if (token.starts_with("setmaxnreg.")) {
+      (in_entry ? ptx.entries.back().uses_setmaxnreg : function_has_setmaxnreg) = true;
+    }
+    if (in_entry && (token == "call" || token == "call.uni"))
+      callers.push_back(ptx.entries.size() - 1);
     if (token == ".target" && ptx.arch.number == 0) {
       const Result<Arch> arch = Arch::Parse(tokens.Next());
       if (arch) ptx.arch = *arch;
@@ -172,6 +160,8 @@ Result<Ptx> ReadPtx(std::string_view text) {
   }
   if (ptx.arch.number == 0) return Damaged("it has no .target");
   if (depth != 0) return Damaged("its braces do not match");
+  for (const size_t caller : callers)
+    ptx.entries[caller].uses_setmaxnreg |= function_has_setmaxnreg;
   ptx.arch.is_virtual = true;
   return ptx;
 }
@@ -181,6 +171,7 @@ Result<std::string> CapRegisters(std::string_view text, uint32_t cap, const Stri
   std::string capped;
   size_t copied = 0;
   for (const Ptx::Entry& entry : ptx.entries) {
+    if (entry.uses_setmaxnreg) continue;
     if (kernels != nullptr && !Contains(*kernels, entry.info.name)) continue;
     const uint32_t limit = std::min(cap, MostRegisters(entry));
     capped += text.substr(copied, entry.limit_offset - copied);
@@ -191,18 +182,43 @@ Result<std::string> CapRegisters(std::string_view text, uint32_t cap, const Stri
 }
 
 std::string KeepHalfSubnormals(std::string_view text) {
-  if (!Contains(text, ".f16")) return std::string(text);
+  if (!Contains(text, "f16")) return std::string(text);
   std::string kept;
   bool in_assembly = false;
   for (const std::string_view line : Lines(text)) {
     if (Contains(line, " inline asm")) in_assembly = Contains(line, "begin inline asm");
-    const std::string_view code = Trim(line);
+    std::string_view code = Trim(line);
+    if (code.starts_with('@')) code = Trim(code.substr(std::min(code.find(' '), code.size())));
     const std::string_view instruction = code.substr(0, code.find_first_of(" \t"));
-    const bool is_of_halves = (instruction.ends_with(".f16") || instruction.ends_with(".f16x2")) &&
-                              !instruction.starts_with("cvt");
+    const bool is_of_halves = (instruction.ends_with("f16") || instruction.ends_with("f16x2")) &&
+                              !instruction.starts_with("cvt") &&
+                              !instruction.starts_with("ex2.approx.ftz.bf16");  // Its only form.
     kept += is_of_halves && !in_assembly ? ReplaceAll(line, ".ftz", "") : line;
   }
   return kept;
+}
+
+std::string WithoutDebugTarget(std::string_view text) {
+  PtxTokens tokens(text);
+  while (!tokens.peek().empty() && tokens.Next() != ".target") {
+  }
+  tokens.Next();
+  while (tokens.peek() == ",") {
+    const size_t comma = tokens.offset();
+    tokens.Next();
+    const size_t end = tokens.offset() + tokens.peek().size();
+    if (tokens.Next() == "debug") return std::string(text).erase(comma, end - comma);
+  }
+  return std::string(text);
+}
+
+bool IsLaterVersion(std::string_view version, std::string_view than) {
+  const auto numbers = [](std::string_view text) {
+    std::vector<int64_t> all;
+    for (const std::string& part : Split(text, ".")) all.push_back(ParseInteger(part).value_or(0));
+    return all;
+  };
+  return numbers(version) > numbers(than);
 }
 
 std::string NewestPtxVersion(int cuda_version) {

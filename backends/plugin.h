@@ -25,7 +25,8 @@ enum kiln_format {
   KILN_FORMAT_LTOIR = 8,
   KILN_FORMAT_OBJECT = 16, /* A relocatable cubin. */
   KILN_FORMAT_CUBIN = 32,
-  KILN_FORMAT_PREPARED_IR = 64 /* Modules that libNVVM takes, with the policy applied. */
+  KILN_FORMAT_PREPARED_IR = 64, /* Modules that libNVVM takes, with the policy applied. */
+  KILN_FORMAT_LIBRARY = 128     /* A fatbin, a host object or a static archive. */
 };
 
 enum kiln_step_status {
@@ -79,7 +80,10 @@ enum kiln_report {
   KILN_REPORT_SHORTCUT = 18,
   /* "NAME", or "NAME\nMILLISECONDS" with an estimate of the time that it saved: a faster way by
    * which the output was made, for the option log_file. */
-  KILN_REPORT_SHORTCUT_TAKEN = 19
+  KILN_REPORT_SHORTCUT_TAKEN = 19,
+  /* "KERNEL TYPES", such as "scale float*, int": the parameters' types, from a step whose output
+   * does not show them. docs/runtime.md lists the words. */
+  KILN_REPORT_SIGNATURE = 20
 };
 
 /* What a backend declares about itself. Each is one bit of `kiln_backend::traits`. */
@@ -94,7 +98,9 @@ enum kiln_backend_trait {
   /* It gets an input on which another backend failed with KILN_REPORT_DOUBT. */
   KILN_BACKEND_RETRIES_FAILURES = 8,
   /* Its tool crashes on some valid input. Unless it was named, the next backend then gets that. */
-  KILN_BACKEND_CRASHES_ON_VALID_INPUT = 16
+  KILN_BACKEND_CRASHES_ON_VALID_INPUT = 16,
+  /* Its PTX does not always assemble. Unless it was named, the next backend then gets the input. */
+  KILN_BACKEND_WRITES_INVALID_PTX = 32
 };
 
 /* NOLINTEND(performance-enum-size) */
@@ -136,8 +142,8 @@ struct kiln_step {
   /* Whether someone set the option, to any value. */
   int (*option_is_set)(kiln_step* step, const char* name);
   /* Path `index` of a part of the toolkit, or NULL: "nvrtc", "nvrtc_builtins", "nvvm", "nvjitlink",
-   * "libdevice", "ptxas", "nvcc", "include". "searched" lists where Kiln looked for a toolkit, and
-   * "parking" is Kiln's own library for its nvcc backend. */
+   * "libdevice", "cudadevrt", "ptxas", "nvcc", "include". "searched" lists where Kiln looked for a
+   * toolkit, and "parking" is Kiln's own library for its nvcc backend. */
   const char* (*tool)(kiln_step* step, const char* name, size_t index);
   /* Entry `index`, as NAME=VALUE, of the host's environment; or NULL. A stored result then serves
    * only hosts with the same environment, so prefer `get_variable`. */

@@ -49,7 +49,10 @@ void AddPolicy(CLI::App& app, Arguments& a) {
 
 void AddBuild(CLI::App& app, Arguments& a, const char* name, const char* help, bool needs_file) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("FILE", a.files, "CUDA source, IR, PTX, LTO IR or a relocatable cubin")
+  command
+      .add_option("FILE", a.files,
+                  "CUDA source, IR, PTX, LTO IR, a relocatable cubin, a fatbin, a host object or "
+                  "an archive")
       ->required(needs_file);
   AddPolicy(command, a);
   command.add_option("--emit", a.emit, "The output")
@@ -58,6 +61,15 @@ void AddBuild(CLI::App& app, Arguments& a, const char* name, const char* help, b
       command.add_option("-o,--output", a.output, "The output; - for standard output");
   command.add_option("--out-dir", a.out_dir, "Name each output after its input, in this folder")
       ->excludes(output);
+}
+
+void AddBundle(CLI::App& app, Arguments& a) {
+  CLI::App& command = *app.add_subcommand("bundle", "Put the files in a bundle, a module each");
+  command.add_option("FILE", a.files, "What `compile` takes, or a cubin, fatbin or bundle")
+      ->required();
+  AddPolicy(command, a);
+  command.add_option("-o,--output", a.output, "The bundle; - for standard output")->required();
+  command.callback([&a] { a.emit = "bundle"; });
 }
 
 void AddRun(CLI::App& app, Arguments& a, std::string& file) {
@@ -92,6 +104,7 @@ std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
   std::string file;
   AddBuild(app, a, "compile", "Compile each file by itself", true);
   AddBuild(app, a, "link", "Link the files into one image", true);
+  AddBundle(app, a);
   AddBuild(app, a, "explain", "Show each option's origin, the route and its exact flags", false);
   AddRun(app, a, file);
   CLI::App& inspect = *app.add_subcommand("inspect", "List the kernels of a compiled file");

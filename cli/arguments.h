@@ -20,7 +20,7 @@ struct Arguments {
   std::string config;
   int jobs = 0;
 
-  // compile, link, explain, report
+  // compile, link, bundle, explain, report
   Strings kernels;
   std::string emit;
   std::string output;

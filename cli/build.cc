@@ -1,4 +1,5 @@
-// kiln compile, link and explain.
+// kiln compile, link, bundle and explain.
+#include <algorithm>
 #include <map>
 
 #include "kiln/cli/commands.h"
@@ -95,6 +96,31 @@ Result<std::vector<Source>> ReadTogether(const Context& context, const Arguments
   return sources;
 }
 
+// "fill" for "&ops::fill<float, 4>".
+std::string IdentifierOf(const std::string& expression) {
+  const Strings words = Split(expression.substr(0, expression.find('<')), ":&() ");
+  return words.empty() ? "" : words.back();
+}
+
+// A name expression goes to the first CUDA source that spells its name, or else to the first.
+Result<std::vector<Source>> ReadApart(const Context& context, const Arguments& arguments) {
+  std::vector<Source> sources;
+  for (const std::string& path : arguments.files) {
+    KILN_TRY(Source source, context.Read(path, {}));
+    sources.push_back(std::move(source));
+  }
+  for (const std::string& expression : arguments.kernels) {
+    auto owner = std::ranges::find_if(sources, [&](const Source& source) {
+      return source.format == Format::kCuda &&
+             Contains(Split(source.bytes, " \t\r\n()<>[]{}*&,;:="), IdentifierOf(expression));
+    });
+    if (owner == sources.end()) owner = std::ranges::find(sources, Format::kCuda, &Source::format);
+    if (owner == sources.end()) return Invalid("--kernel needs a file of CUDA source");
+    owner->name_expressions.push_back(expression);
+  }
+  return sources;
+}
+
 }  // namespace
 
 Result<int> Compile(const Arguments& arguments) {
@@ -133,6 +159,17 @@ Result<int> Link(const Arguments& arguments) {
   } else {
     outputs.Add(0, context.compiler.Link(*sources, context.target, context.call));
   }
+  return outputs.status();
+}
+
+Result<int> MakeBundle(const Arguments& arguments) {
+  KILN_TRY(const Context context, Context::Create(arguments));
+  KILN_TRY(CheckOutputs(arguments, {arguments.files[0]}));
+  Outputs outputs(arguments, 1);
+  const Result<std::vector<Source>> sources = ReadApart(context, arguments);
+  outputs.Add(0, sources
+                     ? context.compiler.CompileModules(*sources, arguments.archs, context.target)
+                     : sources.error());
   return outputs.status();
 }
 

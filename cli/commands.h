@@ -10,6 +10,7 @@ namespace kiln::cli {
 
 Result<int> Compile(const Arguments& arguments);
 Result<int> Link(const Arguments& arguments);
+Result<int> MakeBundle(const Arguments& arguments);
 Result<int> Explain(const Arguments& arguments);
 Result<int> Inspect(const Arguments& arguments);
 Result<int> Run(const Arguments& arguments);

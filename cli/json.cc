@@ -23,13 +23,17 @@ Json ToJson(const Artifact& image) {
     for (const Parameter& param : kernel.params) {
       params.push_back({{"offset", param.offset}, {"size", param.size}});
     }
+    Strings types;
+    for (const ParameterType type : kernel.types) types.emplace_back(ParameterTypeName(type));
     kernels.push_back({{"name", kernel.name},
                        {"registers", kernel.registers},
                        {"shared_bytes", kernel.shared_bytes},
                        {"local_bytes", kernel.local_bytes},
                        {"launch_bounds", ToJson(kernel.launch_bounds)},
                        {"cluster", ToJson(kernel.cluster)},
-                       {"params", params}});
+                       {"grid_counts_clusters", kernel.grid_counts_clusters},
+                       {"params", params},
+                       {"types", types}});
   }
   Json json = {
       {"arch", image.arch()}, {"format", FormatName(image.format())}, {"kernels", kernels}};

@@ -22,6 +22,7 @@ std::string Describe(const Artifact& image) {
     facts.push_back(kernel.launch_bounds ? "launch bounds " + ToString(*kernel.launch_bounds)
                                          : "no launch bounds");
     if (kernel.cluster) facts.push_back("cluster " + ToString(*kernel.cluster));
+    if (kernel.grid_counts_clusters) facts.emplace_back("a grid of clusters");
     for (const Parameter& param : kernel.params)
       params.push_back(Fmt("{} at {}", param.size, param.offset));
     text += Fmt("  {}\n    {}\n    parameter bytes: {}\n", kernel.name, Join(facts, ", "),
@@ -53,7 +54,8 @@ Result<int> Inspect(const Arguments& arguments) {
   KILN_TRY(const std::string bytes, ReadFile(arguments.files[0]));
   const auto read = [&]() -> Result<std::vector<Artifact>> {
     // A bundle cannot hold every kind of image.
-    if (Source::Detect(bytes, "").format != Format::kCuda) {
+    const Format format = Source::Detect(bytes, "").format;
+    if (format != Format::kCuda && format != Format::kLibrary) {
       KILN_TRY(const Artifact image, Artifact::Parse(bytes));
       return std::vector{image};
     }

@@ -13,12 +13,17 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr uint64_t kLargestArray = uint64_t{1} << 40;
 
-// What follows `'key':` in the header, up to `end`.
-std::string_view Field(std::string_view header, std::string_view key, char end) {
-  const size_t at = header.find(Fmt("'{}':", key));
-  if (at == std::string_view::npos) return "";
-  const std::string_view rest = Trim(header.substr(at + key.size() + 3));
-  return rest.substr(0, rest.find(end));
+// The value of a key in the header, which is a Python dictionary with its keys in any order. Quotes
+// and brackets around the value are left out.
+std::optional<std::string> Field(std::string_view header, std::string_view key) {
+  const std::string text = ReplaceAll(header, "\"", "'");
+  const size_t colon = text.find(':', text.find(Fmt("'{}'", key)));
+  if (colon == std::string::npos) return std::nullopt;
+  const std::string_view rest = Trim(std::string_view(text).substr(colon + 1));
+  if (rest.starts_with('\'') || rest.starts_with('(')) {
+    return std::string(rest.substr(1, rest.find(rest[0] == '(' ? ')' : '\'', 1) - 1));
+  }
+  return std::string(Trim(rest.substr(0, rest.find_first_of(",}"))));
 }
 
 Result<uint64_t> SizeOf(ElementType type, const std::vector<uint64_t>& shape) {
@@ -104,15 +109,18 @@ Result<Array> Array::FromNpy(std::string_view file) {
       start == 10 ? NumberAt<uint16_t>(file.substr(8)) : NumberAt<uint32_t>(file.substr(8));
   const std::string_view header = file.substr(start, length);
   if (header.size() < length) return Invalid("its header is cut short");
-  const std::string_view descr = Field(header, "descr", ',');  // '<f4'
-  const bool is_known = descr.size() == 5 && Contains("<|=", descr.substr(1, 1)) &&
-                        IsOneOf(descr.substr(2, 2), "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1");
-  if (!is_known) return Invalid("its type {} is not a little-endian number", descr);
-  if (Field(header, "fortran_order", ',') == "True") {
-    return Invalid("it is in Fortran order; save numpy.ascontiguousarray of it");
+  const std::string descr = Field(header, "descr").value_or("");  // "<f4"
+  const std::string order = Field(header, "fortran_order").value_or("");
+  const std::optional<std::string> shape = Field(header, "shape");
+  if (descr.empty() || !shape || (order != "True" && order != "False")) {
+    return Invalid("its header lacks one of descr, fortran_order and shape");
   }
-  Array array = {.type = {descr[2], static_cast<size_t>(descr[3] - '0')}};
-  for (const std::string& extent : Split(Field(header, "shape", ')'), "(, ")) {
+  const bool is_known = descr.size() == 3 && Contains("<|=", descr.substr(0, 1)) &&
+                        IsOneOf(descr.substr(1), "f2 f4 f8 i1 i2 i4 i8 u1 u2 u4 u8 b1");
+  if (!is_known) return Invalid("its type '{}' is not a little-endian number", descr);
+  if (order == "True") return Invalid("it is in Fortran order; save numpy.ascontiguousarray of it");
+  Array array = {.type = {descr[1], static_cast<size_t>(descr[2] - '0')}};
+  for (const std::string& extent : Split(*shape, ", L")) {
     array.shape.push_back(ParseInteger(extent).value_or(-1));
   }
   KILN_TRY(const uint64_t size, SizeOf(array.type, array.shape));

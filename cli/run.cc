@@ -85,11 +85,13 @@ Result<Bundle> Build(const Arguments& arguments) {
   return Bundle::Create({artifact});
 }
 
-Result<std::string> KernelName(const Arguments& arguments, const Artifact& image) {
+Result<std::string> KernelName(const Arguments& arguments, const Bundle& bundle) {
   if (arguments.kernels.size() == 1) return arguments.kernels[0];
-  if (arguments.kernels.empty() && image.kernels().size() == 1) return image.kernels()[0].name;
   Strings names;
-  for (const KernelInfo& kernel : image.kernels()) names.push_back(kernel.name);
+  for (const Bundle& module : bundle.modules()) {
+    for (const KernelInfo& kernel : module.images()[0].kernels()) names.push_back(kernel.name);
+  }
+  if (arguments.kernels.empty() && names.size() == 1) return names[0];
   return Invalid("name one kernel with --kernel; there are {}", Join(names, ", "));
 }
 
@@ -150,7 +152,7 @@ Result<int> Run(const Arguments& arguments) {
     values.push_back(std::move(*value));
   }
   KILN_TRY(const Bundle bundle, Build(arguments));
-  KILN_TRY(const std::string name, KernelName(arguments, bundle.images()[0]));
+  KILN_TRY(const std::string name, KernelName(arguments, bundle));
   const Status status = Launch(arguments, bundle, name, config, values);
   if (!status) return Error{ErrorCode::kDevice, status.error().message};
   return 0;

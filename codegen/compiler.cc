@@ -1,10 +1,9 @@
 #include "kiln/codegen/compiler.h"
 
-#include <algorithm>
 #include <atomic>
-#include <numeric>
+#include <deque>
 
-#include "kiln/codegen/engine.h"
+#include "kiln/codegen/batch.h"
 #include "kiln/support/this_process.h"
 
 namespace kiln {
@@ -34,89 +33,6 @@ Engine& Engine::Of(const Compiler& compiler) {
 }
 
 namespace {
-
-struct Request {
-  const Engine::Call* call;
-  std::span<const Source> sources;
-};
-
-// Runs the sources of one call on the scheduler's threads. A source's timeout does not count its
-// wait behind the others, or no batch could take longer than the timeout. Thread-safe.
-class Batch {
- public:
-  Patience PatienceOf(const Engine::Call& call) const {
-    Patience patience = call.patience;
-    patience.start = running_ > 0 ? Patience::Clock::now() : last_end_.load();
-    return patience;
-  }
-
-  std::optional<Result<Artifact>> Run(Engine& engine, const Request& request,
-                                      const Scheduler::Turn& turn) {
-    Engine::Call call = *request.call;
-    call.folder = folder_;
-    call.patience = PatienceOf(call);
-    if (call.patience.HasRunOut()) return engine.Run(call, request.sources, &turn);
-    ++running_;
-    auto result = engine.Run(call, request.sources, &turn);
-    last_end_ = Patience::Clock::now();
-    --running_;
-    return result;
-  }
-
- private:
-  const std::string folder_ = CurrentFolder();
-  std::atomic<int> running_ = 0;
-  std::atomic<Patience::Clock::time_point> last_end_ = Patience::Clock::now();
-};
-
-std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>& requests,
-                                     const Compiler::Progress& on_done,
-                                     const std::function<void()>& on_wait) {
-  std::vector<Result<Artifact>> results(requests.size(), Error());
-  std::mutex mutex;
-  std::condition_variable changed;
-  std::vector<size_t> finished;
-  Batch batch;
-
-  // The longest first, so that no core is left with one long job at the end.
-  std::vector<size_t> order(requests.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t i) {
-    return requests[i].sources.empty() ? 0 : requests[i].sources[0].bytes.size();
-  });
-  std::vector<Scheduler::Task> tasks;
-  tasks.reserve(order.size());
-  for (const size_t i : order) {
-    const auto run = [&, i](const Scheduler::Turn& turn) {
-      auto result = batch.Run(engine, requests[i], turn);
-      if (!result) return false;
-      const std::scoped_lock lock(mutex);
-      results[i] = std::move(*result);
-      finished.push_back(i);
-      changed.notify_one();
-      return true;
-    };
-    tasks.push_back({run, [&, i] { return batch.PatienceOf(*requests[i].call).HasRunOut(); }});
-  }
-  engine.scheduler().Submit(std::move(tasks));
-
-  std::unique_lock lock(mutex);
-  // The tasks use this frame, so it stays until they are done, even if `on_done` throws.
-  const std::shared_ptr<void> wait_for_all(nullptr, [&](void*) {
-    if (!lock) lock.lock();
-    changed.wait(lock, [&] { return finished.size() == requests.size(); });
-  });
-  for (size_t reported = 0; reported < requests.size();) {
-    const bool has_news = changed.wait_for(lock, std::chrono::milliseconds(20),
-                                           [&] { return finished.size() > reported; });
-    const size_t i = has_news ? finished[reported++] : 0;
-    lock.unlock();
-    if (has_news && on_done) on_done(i, results[i]);
-    if (on_wait) on_wait();
-    lock.lock();
-  }
-  return results;
-}
 
 Result<Artifact> RunOne(Engine& engine, std::span<const Source> sources, const Target& target,
                         const CompileOptions& options, bool is_link) {
@@ -161,26 +77,29 @@ Result<Artifact> Compiler::Link(std::span<const Source> sources, const Target& t
 std::future<Result<Artifact>> Compiler::CompileAsync(Source source, Target target,
                                                      CompileOptions call) const {
   // NOLINTEND(performance-unnecessary-value-param)
-  Engine& engine = Engine::Of(*this);
   auto promise = std::make_shared<std::promise<Result<Artifact>>>();
   std::future<Result<Artifact>> future = promise->get_future();
+  CompileAsync(std::move(source), target, call,
+               [promise](Result<Artifact> result) { promise->set_value(std::move(result)); });
+  return future;
+}
+
+void Compiler::CompileAsync(Source source, const Target& target, const CompileOptions& call,
+                            std::function<void(Result<Artifact>)> on_done) const {
+  Engine& engine = Engine::Of(*this);
   // Prepared here, where the caller's device is current.
   Result<Engine::Call> prepared = engine.Prepare(target, call, /*is_link=*/false);
-  if (!prepared) {
-    promise->set_value(prepared.error());
-    return future;
-  }
+  if (!prepared) return on_done(prepared.error());
   prepared->folder = CurrentFolder();
   std::vector<Scheduler::Task> task(1);
   task[0].is_overdue = [patience = prepared->patience] { return patience.HasRunOut(); };
-  task[0].run = [&engine, promise, prepared = std::move(*prepared),
+  task[0].run = [&engine, on_done = std::move(on_done), prepared = std::move(*prepared),
                  source = std::move(source)](const Scheduler::Turn& turn) {
     auto result = engine.Run(prepared, {&source, 1}, &turn);
-    if (result) promise->set_value(std::move(*result));
+    if (result) on_done(std::move(*result));
     return result.has_value();
   };
   engine.scheduler().Submit(std::move(task));
-  return future;
 }
 
 std::vector<Result<Artifact>> Compiler::CompileMany(std::span<const Source> sources,
@@ -199,31 +118,34 @@ std::vector<Result<Artifact>> Compiler::CompileMany(std::span<const Source> sour
   return RunAll(engine, requests, on_done, call.on_wait);
 }
 
-Result<Bundle> Compiler::CompileBundle(std::span<const Source> sources,
-                                       std::span<const std::string> archs, const Target& target,
-                                       const CompileOptions& call) const {
+std::vector<Result<Artifact>> Compiler::CompileBatch(std::span<const BatchItem> items,
+                                                     const Target& target,
+                                                     const CompileOptions& call,
+                                                     const Progress& on_done) const {
   Engine& engine = Engine::Of(*this);
-  std::vector<Engine::Call> calls;
-  Strings seen;
-  for (const std::string& arch :
-       archs.empty() ? Strings{""} : Strings(archs.begin(), archs.end())) {
-    KILN_TRY(Engine::Call prepared, engine.Prepare(target, call, sources.size() > 1, arch));
-    // A bundle holds finished cubins, so even one relocatable source is linked.
-    if (prepared.policy->policy.Get(option::kRelocatableDeviceCode)) prepared.goal.is_link = true;
-    if (Contains(seen, prepared.goal.arch)) continue;
-    seen.push_back(prepared.goal.arch);
-    calls.push_back(std::move(prepared));
-  }
+  std::vector<Result<Artifact>> results(items.size(), Error());
+  std::deque<Engine::Call> calls;
   std::vector<Request> requests;
-  requests.reserve(calls.size());
-  for (const Engine::Call& prepared : calls) requests.push_back({&prepared, sources});
-  std::vector<Artifact> images;
-  for (Result<Artifact>& image : RunAll(engine, requests, {}, call.on_wait)) {
-    if (!image)
-      return Fail(image.error().code, "for {}: {}", seen[images.size()], image.error().message);
-    images.push_back(std::move(*image));
+  std::vector<size_t> places;
+  const auto finish = [&](size_t index, const Result<Artifact>& result) {
+    results[index] = result;
+    if (on_done) on_done(index, result);
+  };
+  for (size_t i = 0; i < items.size(); ++i) {
+    CompileOptions own = call;
+    own.options.insert(own.options.end(), items[i].options.begin(), items[i].options.end());
+    Result<Engine::Call> prepared = engine.Prepare(target, own, /*is_link=*/false);
+    if (!prepared) {
+      finish(i, prepared.error());
+      continue;
+    }
+    requests.push_back({&calls.emplace_back(std::move(*prepared)), {&items[i].source, 1}});
+    places.push_back(i);
   }
-  return Bundle::Create(std::move(images));
+  RunAll(
+      engine, requests,
+      [&](size_t i, const Result<Artifact>& result) { finish(places[i], result); }, call.on_wait);
+  return results;
 }
 
 Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Target& target,

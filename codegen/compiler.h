@@ -55,6 +55,12 @@ struct CompileOptions {
   std::function<void()> on_wait;
 };
 
+// One source of a batch, with options that beat those of the call.
+struct BatchItem {
+  Source source;
+  Options options;
+};
+
 // Owns a policy's lower layers, a cache and a pool of workers. Thread-safe, and usable in a child
 // after fork(). The destructor waits for asynchronous compiles, then ends the workers.
 class KILN_API Compiler {
@@ -72,6 +78,10 @@ class KILN_API Compiler {
   // Relative paths stay those of the working folder at the time of the call.
   std::future<Result<Artifact>> CompileAsync(Source source, Target target = {},
                                              CompileOptions call = {}) const;
+  // The same for a host with an event loop. `on_done` runs once, on any thread, and must not throw
+  // or destroy the Compiler.
+  void CompileAsync(Source source, const Target& target, const CompileOptions& call,
+                    std::function<void(Result<Artifact>)> on_done) const;
 
   // One result a source, in their order. `on_done` runs on the calling thread as each one ends.
   // `timeout` holds for each source, and does not count its wait behind the others of this call.
@@ -81,7 +91,13 @@ class KILN_API Compiler {
                                             const CompileOptions& call = {},
                                             const Progress& on_done = {}) const;
 
-  // One image from any mix of source, IR, PTX, LTO IR and relocatable cubins.
+  // The same with options for each source, as a tuner's candidates have them.
+  std::vector<Result<Artifact>> CompileBatch(std::span<const BatchItem> items,
+                                             const Target& target = {},
+                                             const CompileOptions& call = {},
+                                             const Progress& on_done = {}) const;
+
+  // One image from any mix of source, IR, PTX, LTO IR, relocatable cubins and device libraries.
   Result<Artifact> Link(std::span<const Source> sources, const Target& target = {},
                         const CompileOptions& call = {}) const;
 
@@ -89,6 +105,11 @@ class KILN_API Compiler {
   // carry the logs and warnings.
   Result<Bundle> CompileBundle(std::span<const Source> sources, std::span<const std::string> archs,
                                const Target& target = {}, const CompileOptions& call = {}) const;
+
+  // A bundle of independent modules, as by `Bundle::Join`. Source, IR and PTX are compiled for each
+  // arch, each by itself. A finished cubin, a fatbin or a bundle goes in as it is.
+  Result<Bundle> CompileModules(std::span<const Source> sources, std::span<const std::string> archs,
+                                const Target& target = {}, const CompileOptions& call = {}) const;
 
   // Compiles, or links, to see what really happens; with no source, a small kernel stands in.
   // Fails only on a bad policy. A failed compile is explained as far as it got.

@@ -9,10 +9,12 @@ namespace kiln {
 namespace {
 
 bool LooksLikeIr(std::string_view text) {
-  text = WithoutBom(text);
-  while (!text.empty() && IsSpace(text.front())) text.remove_prefix(1);
+  text = Trim(WithoutBom(text));
+  while (text.starts_with(';') && !text.starts_with("; ModuleID")) {
+    text = Trim(text.substr(std::min(text.find('\n'), text.size())));
+  }
   for (const char* start : {"; ModuleID", "target datalayout", "target triple", "source_filename",
-                            "define ", "declare "}) {
+                            "define ", "declare ", "@", "%", "!"}) {
     if (text.starts_with(start)) return true;
   }
   return false;
@@ -22,6 +24,7 @@ Format ByExtension(std::string_view name, std::string_view bytes) {
   const std::string extension = Lower(std::filesystem::path(name).extension().native());
   if (IsOneOf(extension, ".ll .bc .nvvm .llir")) return Format::kIr;
   if (extension == ".ptx") return Format::kPtx;
+  if (IsOneOf(extension, ".fatbin .a")) return Format::kLibrary;
   if (extension == ".ltoir") return Format::kLtoIr;
   if (IsOneOf(extension, ".cubin .o")) return Format::kObject;
   return LooksLikeIr(bytes) ? Format::kIr : Format::kCuda;

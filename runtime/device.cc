@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "kiln/support/driver.h"
+#include "kiln/runtime/capture.h"
 
 namespace kiln {
 
@@ -36,7 +36,30 @@ int Device::CurrentOrdinal() {
 Status Synchronize(Stream stream) {
   KILN_TRY(const cu::Driver* driver, cu::Driver::Get());
   KILN_TRY(driver->EnsureContext(stream));
-  return driver->Check(driver->StreamSynchronize(stream), "wait for the stream");
+  const OutsideCaptures outside(*driver);
+  KILN_TRY(driver->Check(driver->StreamSynchronize(stream), "wait for the stream"));
+  ReleaseWhatGraphsHeld(*driver);
+  return {};
+}
+
+Status SynchronizeDevice() {
+  KILN_TRY(const cu::Driver* driver, cu::Driver::Get());
+  KILN_TRY(driver->EnsureContext());
+  KILN_TRY(driver->Check(driver->CtxSynchronize(), "wait for the device"));
+  ReleaseWhatGraphsHeld(*driver);
+  return {};
+}
+
+Status WhenDone(Stream stream, std::function<void()> callback) {
+  KILN_TRY(const cu::Driver* driver, cu::Driver::Get());
+  KILN_TRY(driver->EnsureContext(stream));
+  if (const std::optional<Capture> capture = Capture::Of(*driver, stream)) {
+    return capture->WhenGraphIsGone(*driver, std::move(callback));
+  }
+  auto* const owned = new std::function(std::move(callback));
+  const cu::Code code = driver->LaunchHostFunc(stream, CallAndDelete, owned);
+  if (code != 0) delete owned;
+  return driver->Check(code, "queue a callback");
 }
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "kiln/runtime/launch_config.h"
@@ -29,5 +30,12 @@ struct KILN_API Device {
 
 // Waits for the stream's work. A fault in a kernel shows here.
 KILN_API Status Synchronize(Stream stream = nullptr);
+// The same for every stream of the current context.
+KILN_API Status SynchronizeDevice();
+
+// Calls `callback` once the work that is now on the stream has ended, for example to let go of what
+// a launch reads. Under a capture, that is when the graph can no longer run. The callback runs on a
+// thread of the driver's, and must not call CUDA or block.
+KILN_API Status WhenDone(Stream stream, std::function<void()> callback);
 
 }  // namespace kiln

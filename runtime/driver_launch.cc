@@ -41,8 +41,9 @@ DriverConfig::DriverConfig(const KernelInfo& info, const LaunchConfig& config) {
   const Dim3 block = BlockOf(info, config);
   const Dim3& cluster = config.cluster;
   uint32_t count = 0;
-  if (cluster != kNotGiven)
+  if (cluster != kNotGiven && !(info.grid_counts_clusters && info.cluster)) {
     attributes_[count++] = {cu::kClusterDimension, {cluster.x, cluster.y, cluster.z}};
+  }
   if (config.cooperative) attributes_[count++] = {cu::kCooperative, {1}};
   if (config.programmatic) attributes_[count++] = {cu::kProgrammaticSerialization, {1}};
   if (config.priority)
@@ -55,16 +56,17 @@ DriverConfig::DriverConfig(const KernelInfo& info, const LaunchConfig& config) {
              .attribute_count = count};
 }
 
-Status CheckAndLaunch(const cu::Driver& driver, const Binding& binding, const LaunchConfig& config,
-                      void** pointers, void** extra) {
+Status CheckAndLaunch(const LoadedKernel& kernel, const Binding& binding,
+                      const LaunchConfig& config, void** pointers, void** extra) {
   if (IsEmpty(config.grid)) return {};
+  const cu::Driver& driver = kernel.driver();
   if (const Status admitted = Admit(driver, binding, config); !admitted) {
     return DescribeFailure(binding.kernel, config, admitted.error());
   }
   const DriverConfig driver_config(binding.kernel.info, config);
   const cu::Code code =
       driver.LaunchKernelEx(&driver_config.get(), binding.function, pointers, extra);
-  if (code == 0) return {};
+  if (code == 0) return kernel.StayLoadedForGraph(config.stream);
   return DescribeFailure(binding.kernel, config, driver.Explain(code, "launch"));
 }
 

@@ -27,8 +27,8 @@ class DriverConfig {
 };
 
 // Checks the config and launches. The caller has checked the arguments.
-Status CheckAndLaunch(const cu::Driver& driver, const Binding& binding, const LaunchConfig& config,
-                      void** pointers, void** extra);
+Status CheckAndLaunch(const LoadedKernel& kernel, const Binding& binding,
+                      const LaunchConfig& config, void** pointers, void** extra);
 
 struct PreparedLaunch::State {
   Kernel kernel;

@@ -16,17 +16,25 @@ struct Graph::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    if (executable != nullptr && !driver.IsForked()) driver.GraphExecDestroy(executable);
+    if (executable == nullptr || driver.IsForked()) return;
+    const OutsideCaptures outside(driver);
+    driver.GraphExecDestroy(executable);
   }
 
   const cu::Driver& driver;
-  std::vector<Kernel> kernels;
   cu::Handle executable = nullptr;
 };
 
 Result<Graph> Graph::Record(std::span<const PreparedLaunch> launches) {
+  std::vector<const PreparedLaunch*> pointers;
+  for (const PreparedLaunch& launch : launches) pointers.push_back(&launch);
+  return RecordEach(pointers);
+}
+
+Result<Graph> Graph::RecordEach(std::span<const PreparedLaunch* const> launches) {
   KILN_TRY(const cu::Driver* driver, cu::Driver::Get());
   KILN_TRY(driver->EnsureContext());
+  const OutsideCaptures outside(*driver);
   const auto check = [&](cu::Code code) { return driver->Check(code, "record a graph"); };
   Stream stream = nullptr;
   KILN_TRY(check(driver->StreamCreate(&stream, kNonBlockingStream)));
@@ -36,10 +44,10 @@ Result<Graph> Graph::Record(std::span<const PreparedLaunch> launches) {
   auto state = std::make_shared<State>(*driver);
   Status status;
   bool has_priority = false;
-  for (const PreparedLaunch& launch : launches) {
-    if (status) status = launch.Launch(stream);
-    state->kernels.push_back(launch.state_->kernel);
-    has_priority = has_priority || launch.state_->config.priority.has_value();
+  for (const PreparedLaunch* launch : launches) {
+    // As in any capture, the graph keeps the launch's module loaded.
+    if (status) status = launch->Launch(stream);
+    has_priority = has_priority || launch->state_->config.priority.has_value();
   }
   cu::Handle graph = nullptr;
   cu::Code code = driver->StreamEndCapture(stream, &graph);
@@ -52,6 +60,8 @@ Result<Graph> Graph::Record(std::span<const PreparedLaunch> launches) {
   KILN_TRY(check(code));
   return Graph(std::move(state));
 }
+
+void* Graph::handle() const { return state_->executable; }
 
 Status Graph::Replay(Stream stream) const {
   const cu::Driver& driver = state_->driver;

@@ -14,8 +14,12 @@ class KILN_API Graph {
  public:
   // Each launch follows the one before, with the arguments that it has now.
   static Result<Graph> Record(std::span<const PreparedLaunch> launches);
+  // The same for launches that do not lie side by side.
+  static Result<Graph> RecordEach(std::span<const PreparedLaunch* const> launches);
 
   Status Replay(Stream stream = nullptr) const;
+  // Its CUgraphExec, for other libraries. It is valid as long as the Graph is.
+  void* handle() const;
 
  private:
   struct State;

@@ -32,7 +32,7 @@ Status Kernel::LaunchArguments(const LaunchConfig& config,
     void** pointers = many.empty() ? few.data() : many.data();
     for (size_t i = 0; i < arguments.size(); ++i)
       pointers[i] = const_cast<void*>(arguments[i].data);
-    return CheckAndLaunch(loaded_->driver(), binding, config, pointers, nullptr);
+    return CheckAndLaunch(*loaded_, binding, config, pointers, nullptr);
   });
 }
 
@@ -41,8 +41,7 @@ Status Kernel::LaunchPointers(const LaunchConfig& config, std::span<void* const>
     if (const Status status = CheckPointers(binding.kernel.info, pointers); !status) {
       return DescribeFailure(binding.kernel, config, status.error());
     }
-    return CheckAndLaunch(loaded_->driver(), binding, config, const_cast<void**>(pointers.data()),
-                          nullptr);
+    return CheckAndLaunch(*loaded_, binding, config, const_cast<void**>(pointers.data()), nullptr);
   });
 }
 
@@ -57,8 +56,7 @@ Status Kernel::LaunchPacked(const LaunchConfig& config,
     std::array<void*, 5> extra = {reinterpret_cast<void*>(1),
                                   const_cast<std::byte*>(arguments.data()),
                                   reinterpret_cast<void*>(2), &size, nullptr};
-    return CheckAndLaunch(loaded_->driver(), binding, config, nullptr,
-                          size > 0 ? extra.data() : nullptr);
+    return CheckAndLaunch(*loaded_, binding, config, nullptr, size > 0 ? extra.data() : nullptr);
   });
 }
 
@@ -120,6 +118,16 @@ Result<uint32_t> Kernel::SuggestBlock(uint64_t shared_bytes) const {
   return static_cast<uint32_t>(block);
 }
 
+Result<Memory> Kernel::GetGlobal(std::string_view name) const {
+  KILN_TRY(const std::span<std::byte> variable, loaded_->module()->FindVariable(name));
+  return Memory({loaded_->module(), variable.data()}, variable.size());
+}
+
+Result<DriverHandles> Kernel::GetHandles() const {
+  KILN_TRY(const Binding* binding, loaded_->Bind(nullptr));
+  return DriverHandles{binding->library, binding->handle, binding->function};
+}
+
 PreparedLaunch::PreparedLaunch(std::unique_ptr<State> state) : state_(std::move(state)) {}
 PreparedLaunch::PreparedLaunch(PreparedLaunch&&) noexcept = default;
 PreparedLaunch& PreparedLaunch::operator=(PreparedLaunch&&) noexcept = default;
@@ -135,7 +143,7 @@ Status PreparedLaunch::Launch(Stream stream) const {
     ready.stream = stream;
     const cu::Code code = loaded.driver().LaunchKernelEx(&ready, state.binding.function,
                                                          state.pointers.data(), nullptr);
-    if (code == 0) return {};
+    if (code == 0) return loaded.StayLoadedForGraph(stream);
     return DescribeFailure(state.binding.kernel, state.config,
                            loaded.driver().Explain(code, "launch"));
   }

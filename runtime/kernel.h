@@ -5,8 +5,10 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
 
 #include "kiln/runtime/launch_config.h"
+#include "kiln/runtime/memory.h"
 
 namespace kiln {
 
@@ -42,6 +44,13 @@ struct Occupancy {
   uint32_t clusters = 0;  // On the whole device; 0 for a launch with no cluster.
 };
 
+// For other libraries. They stay Kiln's, and are valid as long as the Kernel is.
+struct DriverHandles {
+  void* library = nullptr;   // A CUlibrary.
+  void* kernel = nullptr;    // A CUkernel.
+  void* function = nullptr;  // A CUfunction, in the context that was current.
+};
+
 // Thread-safe, cheap to copy, and keeps its module loaded. It runs in the calling thread's context,
 // on whichever device that is; a thread with none gets the stream's or the primary context.
 //
@@ -71,6 +80,10 @@ class KILN_API Kernel {
   Result<Occupancy> GetOccupancy(const LaunchConfig& config) const;
   // The block size that fills a multiprocessor best.
   Result<uint32_t> SuggestBlock(uint64_t shared_bytes = 0) const;
+
+  // A __device__ or __constant__ variable of the kernel's own module, on the current device.
+  Result<Memory> GetGlobal(std::string_view name) const;
+  Result<DriverHandles> GetHandles() const;
 
   // As loaded on the device that was current when the kernel was looked up.
   const KernelInfo& info() const;

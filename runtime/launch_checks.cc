@@ -69,6 +69,11 @@ Status CheckCluster(const KernelOnDevice& kernel, const LaunchConfig& config) {
                    kLargestCluster);
   }
   const Dim3& grid = config.grid;
+  if (kernel.info.grid_counts_clusters) {
+    const Dim3 blocks(uint64_t{grid.x} * cluster.x, uint64_t{grid.y} * cluster.y,
+                      uint64_t{grid.z} * cluster.z);
+    return CheckAxes("counted in blocks, grid", blocks, kernel.device.max_grid);
+  }
   if (grid.x % cluster.x != 0 || grid.y % cluster.y != 0 || grid.z % cluster.z != 0) {
     return Invalid("grid {} is not a multiple of cluster {}", ToString(grid), ToString(cluster));
   }
@@ -105,10 +110,14 @@ Status CheckShape(const KernelOnDevice& kernel, const LaunchConfig& config) {
 Status CheckCooperative(const KernelOnDevice& kernel, const LaunchConfig& config,
                         uint32_t resident_blocks) {
   const uint64_t most = uint64_t{resident_blocks} * kernel.device.multiprocessors;
-  if (config.grid.volume() <= most) return {};
+  const Dim3 cluster =
+      config.cluster != kNotGiven ? config.cluster : kernel.info.cluster.value_or(1);
+  const uint64_t blocks =
+      config.grid.volume() * (kernel.info.grid_counts_clusters ? cluster.volume() : 1);
+  if (blocks <= most) return {};
   return Invalid(
       "a cooperative grid must be resident at once, and the device holds {} of its {} blocks", most,
-      config.grid.volume());
+      blocks);
 }
 
 Status CheckArguments(const KernelInfo& info, std::span<const Argument> arguments) {

@@ -18,7 +18,7 @@ using Stream = CUstream_st*;
 inline constexpr Dim3 kNotGiven(0, 0, 0);
 
 struct LaunchConfig {
-  Dim3 grid;                  // In blocks. If it is empty, the launch does nothing.
+  Dim3 grid;                  // In blocks, or in clusters under __block_size__. It may be empty.
   Dim3 block = kNotGiven;     // By default the kernel's exact __launch_bounds__.
   uint64_t shared_bytes = 0;  // Dynamic. Kiln opts into more than 48 KiB by itself.
   Stream stream = nullptr;

@@ -1,9 +1,11 @@
 #include "kiln/runtime/loaded.h"
 
+#include <algorithm>
 #include <array>
 
 #include "kiln/artifact/cubin.h"
 #include "kiln/artifact/ptx.h"
+#include "kiln/artifact/signature.h"
 #include "kiln/support/cuda_version.h"
 #include "kiln/support/text.h"
 
@@ -14,17 +16,10 @@ constexpr int kErrorLogOption = 5;
 constexpr int kErrorLogSizeOption = 6;
 constexpr int kBinaryIsPreservedOption = 1;
 
-std::vector<int64_t> VersionOf(std::string_view text) {
-  std::vector<int64_t> numbers;
-  for (const std::string& part : Split(text, "."))
-    numbers.push_back(ParseInteger(part).value_or(0));
-  return numbers;
-}
-
 Result<cu::Handle> LoadPtx(const cu::Driver& driver, const std::string& text) {
   KILN_TRY(const Ptx ptx, ReadPtx(text));
   const std::string newest = NewestPtxVersion(driver.version);
-  if (VersionOf(ptx.version) > VersionOf(newest)) {
+  if (IsLaterVersion(ptx.version, newest)) {
     return Fail(ErrorCode::kUnsupported,
                 "the PTX has version {}, and this driver (CUDA {}) reads up to {}; compile it to "
                 "a cubin with Kiln, or update the driver",
@@ -84,23 +79,23 @@ Result<Device> CurrentDevice(const cu::Driver& driver) {
   return *last;
 }
 
-Error NoSuchKernel(const Artifact& artifact, const std::string& name) {
-  constexpr size_t kMostListed = 8;
-  Strings names;
-  for (const LoweredName& lowered : artifact.contents().names) names.push_back(lowered.expression);
-  for (const KernelInfo& kernel : artifact.kernels()) names.push_back(kernel.name);
-  if (names.size() > kMostListed) {
-    return Fail(ErrorCode::kNotFound, "the module has no kernel {}; the nearest of its {} is {}",
-                name, artifact.kernels().size(), Nearest(name, names).name);
+// PTX may be for an older arch than the device's, on which aligned parameters lie elsewhere.
+Status PlaceParameters(const Artifact& ptx, KernelOnDevice& kernel) {
+  constexpr uint32_t kAlwaysAligned = 16;
+  const auto may_move = [](const Parameter& param) { return param.size > kAlwaysAligned; };
+  if (std::ranges::none_of(kernel.info.params, may_move)) return {};
+  KILN_TRY(const Ptx on_device, ReadPtx(ptx.image(), kernel.device.capability));
+  for (const Ptx::Entry& entry : on_device.entries) {
+    if (entry.info.name == kernel.info.name) kernel.info.params = entry.info.params;
   }
-  return Fail(ErrorCode::kNotFound, "the module has no kernel {}; it has {}", name,
-              names.empty() ? "none" : Join(names, ", "));
+  return {};
 }
 
 }  // namespace
 
 LoadedModule::~LoadedModule() {
   if (driver_.IsForked()) return;
+  const OutsideCaptures outside(driver_);
   for (const Image& image : images_) driver_.LibraryUnload(image.library);
 }
 
@@ -114,10 +109,23 @@ Result<const LoadedModule::Image*> LoadedModule::Current() {
   for (const Image& image : images_) {
     if (image.artifact.arch() == artifact.arch()) return &image;
   }
+  const OutsideCaptures outside(driver_);
   const bool is_ptx = artifact.format() == Format::kPtx;
   KILN_TRY(const cu::Handle library, (is_ptx ? LoadPtx : LoadCubin)(driver_, artifact.image()));
   images_.push_back({std::move(artifact), library});
   return &images_.back();
+}
+
+Result<std::span<std::byte>> LoadedModule::FindVariable(std::string_view name) {
+  KILN_TRY(const Image* image, Current());
+  const std::string symbol(image->artifact.Symbol(name));
+  void* data = nullptr;
+  size_t size = 0;
+  const cu::Code code = driver_.LibraryGetGlobal(&data, &size, image->library, symbol.c_str());
+  if (code == cu::kNotFound)
+    return Fail(ErrorCode::kNotFound, "the module has no variable {}", name);
+  KILN_TRY(driver_.Check(code, "find the variable " + symbol));
+  return std::span(static_cast<std::byte*>(data), size);
 }
 
 LoadedKernel::~LoadedKernel() {
@@ -139,14 +147,19 @@ Result<const Binding*> LoadedKernel::Bind(Stream stream) {
 
   KILN_TRY(const LoadedModule::Image* image, module_->Current());
   const KernelInfo* info = image->artifact.FindKernel(name_);
-  if (info == nullptr) return NoSuchKernel(image->artifact, name_);
+  if (info == nullptr) {
+    return Fail(ErrorCode::kNotFound, "the module has no kernel {} for {}", name_,
+                image->artifact.arch());
+  }
   auto binding = std::make_unique<Binding>();
   binding->kernel.info = *info;
   KILN_TRY(binding->kernel.device, CurrentDevice(driver_));
-  cu::Handle kernel = nullptr;
+  if (signature_) KILN_TRY(ApplySignature(*signature_, binding->kernel.info));
+  binding->library = image->library;
   cu::Code code = driver_.CtxGetId(nullptr, &binding->context_id);
-  if (code == 0) code = driver_.LibraryGetKernel(&kernel, image->library, info->name.c_str());
-  if (code == 0) code = driver_.KernelGetFunction(&binding->function, kernel);
+  if (code == 0)
+    code = driver_.LibraryGetKernel(&binding->handle, image->library, info->name.c_str());
+  if (code == 0) code = driver_.KernelGetFunction(&binding->function, binding->handle);
   if (code != 0)
     return LoadFailure(driver_, code, "load the kernel " + name_, image->artifact.image());
   const auto get = [&](cu::FunctionAttribute attribute) {
@@ -156,6 +169,7 @@ Result<const Binding*> LoadedKernel::Bind(Stream stream) {
   };
   binding->kernel.max_threads = get(cu::kFunctionMaxThreads);
   if (image->artifact.format() == Format::kPtx) {
+    KILN_TRY(PlaceParameters(image->artifact, binding->kernel));
     binding->kernel.info.registers = get(cu::kRegisters);
     binding->kernel.info.shared_bytes = get(cu::kStaticShared);
   }

@@ -5,9 +5,12 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <string>
 
 #include "kiln/artifact/bundle.h"
+#include "kiln/runtime/capture.h"
 #include "kiln/runtime/launch_checks.h"
 #include "kiln/support/driver.h"
 
@@ -30,11 +33,18 @@ class LoadedModule {
 
   // The image for the current device. It lives as long as the module.
   Result<const Image*> Current();
+  // In device memory, on the current device. kNotFound if the module has none of that name.
+  Result<std::span<std::byte>> FindVariable(std::string_view name);
+  // Whether this is the first call for the capture, or another has been asked about since.
+  bool IsNewTo(const Capture& capture) { return last_capture_.exchange(capture.id) != capture.id; }
+
   const cu::Driver& driver() const { return driver_; }
+  const Bundle& bundle() const { return bundle_; }
 
  private:
   const cu::Driver& driver_;
-  const Bundle bundle_;
+  const Bundle bundle_;  // Of one module.
+  std::atomic<uint64_t> last_capture_ = UINT64_MAX;
   std::mutex mutex_;
   std::deque<Image> images_;
 };
@@ -42,6 +52,8 @@ class LoadedModule {
 // A kernel in one context.
 struct Binding {
   uint64_t context_id = 0;  // Unlike a context's address, never used twice.
+  cu::Handle library = nullptr;
+  cu::Handle handle = nullptr;  // The kernel in every context.
   cu::Handle function = nullptr;
   KernelOnDevice kernel;
   mutable std::atomic<bool> has_large_shared = false;
@@ -52,8 +64,12 @@ struct Binding {
 // Thread-safe.
 class LoadedKernel {
  public:
-  LoadedKernel(std::shared_ptr<LoadedModule> module, std::string name)
-      : module_(std::move(module)), driver_(module_->driver()), name_(std::move(name)) {}
+  LoadedKernel(std::shared_ptr<LoadedModule> module, std::string name,
+               std::optional<std::string> signature)
+      : module_(std::move(module)),
+        driver_(module_->driver()),
+        name_(std::move(name)),
+        signature_(std::move(signature)) {}
   LoadedKernel(const LoadedKernel&) = delete;
   LoadedKernel& operator=(const LoadedKernel&) = delete;
   ~LoadedKernel();
@@ -71,6 +87,13 @@ class LoadedKernel {
   // Gives the thread a context if it has none. A binding lives as long as the kernel.
   Result<const Binding*> Bind(Stream stream);
 
+  // After a launch: if a capture has recorded it, the graph keeps the module loaded.
+  Status StayLoadedForGraph(Stream stream) const {
+    const std::optional<Capture> capture = Capture::Of(driver_, stream);
+    return capture && module_->IsNewTo(*capture) ? capture->Hold(driver_, module_) : Status();
+  }
+
+  const std::shared_ptr<LoadedModule>& module() const { return module_; }
   const cu::Driver& driver() const { return driver_; }
   // That of the first binding.
   const KernelInfo& info() const;
@@ -79,6 +102,7 @@ class LoadedKernel {
   const std::shared_ptr<LoadedModule> module_;
   const cu::Driver& driver_;
   const std::string name_;
+  const std::optional<std::string> signature_;
   std::atomic<const Binding*> bindings_ = nullptr;
 };
 

@@ -1,6 +1,6 @@
 #include "kiln/runtime/memory.h"
 
-#include "kiln/support/driver.h"
+#include "kiln/runtime/capture.h"
 #include "kiln/support/text.h"
 
 namespace kiln {
@@ -19,10 +19,14 @@ Result<Memory> Memory::Allocate(size_t bytes) {
   KILN_TRY(const cu::Driver* driver, cu::Driver::Get());
   KILN_TRY(driver->EnsureContext());
   if (bytes == 0) return Memory(nullptr, 0);
+  ReleaseWhatGraphsHeld(*driver);
+  const OutsideCaptures outside(*driver);
   void* data = nullptr;
   KILN_TRY(driver->Check(driver->MemAlloc(&data, bytes), "allocate " + ByteCount(bytes)));
   const auto release = [driver](void* pointer) {
-    if (!driver->IsForked()) driver->MemFree(pointer);
+    if (driver->IsForked()) return;
+    const OutsideCaptures outside_later(*driver);
+    driver->MemFree(pointer);
   };
   return Memory({data, release}, bytes);
 }

@@ -36,6 +36,7 @@ class KILN_API Memory {
   size_t size() const { return size_; }
 
  private:
+  friend class Kernel;
   friend class Module;
   Memory(std::shared_ptr<void> data, size_t size) : data_(std::move(data)), size_(size) {}
 

@@ -1,5 +1,7 @@
 #include "kiln/support/driver.h"
 
+#include <algorithm>
+
 #include "kiln/support/shared_library.h"
 #include "kiln/support/text.h"
 #include "kiln/support/this_process.h"
@@ -29,10 +31,11 @@ Result<Driver> Load() {
   return driver;
 }
 
-// Faults of a running kernel, which ruin the context.
+// Those of which cuda.h says that the process must be restarted, and an uncorrectable memory error.
 bool IsSticky(Code code) {
-  return code == 214 || code == 700 || code == 702 || code == 710 || code == 721 ||
-         (code >= 714 && code <= 719);
+  constexpr std::array kCodes = {214, 226, 700, 702, 710, 714, 715,
+                                 716, 717, 718, 719, 721, 810, 911};
+  return std::ranges::count(kCodes, code) > 0;
 }
 
 }  // namespace
@@ -57,7 +60,8 @@ Error Driver::Explain(Code code, std::string_view action) const {
         "; a child made by fork() cannot use CUDA once its parent has: spawn the child instead";
   } else if (IsSticky(code)) {
     error.message +=
-        "; this error is sticky: an earlier kernel faulted, and every call in this context fails "
+        "; this error is sticky: an earlier kernel or the device faulted, and every call in this "
+        "context fails "
         "until the process restarts";
   }
   return error;

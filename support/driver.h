@@ -106,6 +106,12 @@ struct LaunchConfig {
   X(StreamGetCtx, "", (Stream, Handle*))                                                         \
   X(StreamBeginCapture, "_v2", (Stream, int))                                                    \
   X(StreamEndCapture, "", (Stream, Handle*))                                                     \
+  X(StreamGetCaptureInfo, "_v2", (Stream, int*, uint64_t*, Handle*, const Handle**, size_t*))    \
+  X(ThreadExchangeStreamCaptureMode, "", (int*))                                                 \
+  X(LaunchHostFunc, "", (Stream, void (*)(void*), void*))                                        \
+  X(UserObjectCreate, "", (Handle*, void*, void (*)(void*), unsigned, unsigned))                 \
+  X(UserObjectRelease, "", (Handle, unsigned))                                                   \
+  X(GraphRetainUserObject, "", (Handle, Handle, unsigned, unsigned))                             \
   X(GraphInstantiateWithFlags, "", (Handle*, Handle, uint64_t))                                  \
   X(GraphLaunch, "", (Handle, Stream))                                                           \
   X(GraphDestroy, "", (Handle))                                                                  \

@@ -8,7 +8,7 @@ filegroup(
 )
 """
 
-_LIBRARIES = ("libnvrtc.so.", "libnvrtc-builtins.so.", "libnvvm.so.", "libnvJitLink.so.")
+_LIBRARIES = ("libnvrtc.so.", "libnvrtc-builtins.so.", "libnvvm.so.", "libnvJitLink.so.", "libcudadevrt.a")
 
 def _children(path):
     return sorted(path.readdir(), key = str) if path.exists and path.is_dir else []

@@ -16,6 +16,7 @@ list_flag = rule(
 _ATTRIBUTES = {
     "archs": attr.string_list(mandatory = True, allow_empty = False, doc = "compute_90 adds PTX."),
     "hdrs": attr.label_list(allow_files = True, doc = "Included beside a source or from the root."),
+    "independent": attr.bool(doc = "Makes a module of each source, and links none of them."),
     "kernels": attr.string_list(doc = "Name expressions of template kernels."),
     "srcs": attr.label_list(mandatory = True, allow_empty = False, allow_files = True),
     "target": attr.string(doc = "Target attributes, such as 'cuda -fast_math=0'."),
@@ -25,7 +26,7 @@ _ATTRIBUTES = {
 }
 
 def _link_arguments(ctx, path_of):
-    """`kiln link` with nothing of the user's: no kiln.toml, no cache, only the declared toolkit."""
+    """`kiln link` or `kiln bundle` with nothing of the user's: no kiln.toml, no cache, only the declared toolkit."""
     marker = [file for file in ctx.files._toolkit if file.basename == "BUILD.bazel"][0]
     settings = ["toolkit=" + path_of(marker).rpartition("/")[0], "cache=false", "workers=2"]
     roots = {}
@@ -35,8 +36,8 @@ def _link_arguments(ctx, path_of):
     settings += ["include_path=" + root for root in roots]
     if ctx.attr._fast_math[_SettingInfo].value:
         settings.append("fast_math=" + ctx.attr._fast_math[_SettingInfo].value)
-    arguments = ["link"] + [path_of(file) for file in ctx.files.srcs]
-    arguments += ["--emit", "bundle", "--config", "/dev/null"]
+    arguments = ["bundle"] if ctx.attr.independent else ["link", "--emit", "bundle"]
+    arguments += [path_of(file) for file in ctx.files.srcs] + ["--config", "/dev/null"]
     for flag, values in [
         ("--target", [ctx.attr.target] if ctx.attr.target else []),
         ("--arch", ctx.attr.archs),
@@ -94,7 +95,7 @@ _bundle = rule(
     },
 )
 
-def kiln_kernels(name, srcs, archs, hdrs = [], target = "", kernels = [], function = None, **kwargs):
+def kiln_kernels(name, srcs, archs, hdrs = [], target = "", kernels = [], function = None, independent = False, **kwargs):
     """Links `srcs` into NAME.kiln, and makes a `cc_library` that holds it.
 
     Args:
@@ -105,6 +106,8 @@ def kiln_kernels(name, srcs, archs, hdrs = [], target = "", kernels = [], functi
       target: Target attributes, such as "cuda -fast_math=0".
       kernels: Name expressions of template kernels.
       function: The function that returns the bundle's bytes; NAME_bundle by default.
+      independent: Makes a module of each source instead of linking them. Finished cubins and
+        other bundles may then be among `srcs`.
       **kwargs: Common attributes, such as visibility.
     """
     _bundle(
@@ -114,6 +117,7 @@ def kiln_kernels(name, srcs, archs, hdrs = [], target = "", kernels = [], functi
         archs = archs,
         target = target,
         kernels = kernels,
+        independent = independent,
         function = function or name.replace("-", "_").replace("/", "_") + "_bundle",
         bundle = name + ".kiln",
         header = name + ".h",

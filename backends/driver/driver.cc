@@ -1,8 +1,8 @@
-// Links PTX and relocatable cubins with the driver's own compiler. It needs a GPU.
-#include <algorithm>
-
-#include "kiln/backends/common/step.h"
+// Links PTX, relocatable cubins and device libraries with the driver's own compiler. It needs a
+// GPU.
 #include "kiln/support/driver.h"
+#include "kiln/artifact/device_library.h"
+#include "kiln/backends/common/link_inputs.h"
 
 namespace kiln {
 namespace {
@@ -20,9 +20,16 @@ enum JitOption : uint8_t {
   kLineInfo = 13,
 };
 
-constexpr int kCubinInput = 0;
-constexpr int kPtxInput = 1;
 constexpr size_t kLogSize = 1 << 20;
+
+// The values of CUjitInputType.
+int InputTypeOf(const kiln_file& file) {
+  constexpr int kCubin = 0, kPtx = 1, kFatbin = 2, kHostObject = 3, kArchive = 4;
+  if (file.format != KILN_FORMAT_LIBRARY) return file.format == KILN_FORMAT_PTX ? kPtx : kCubin;
+  const std::optional<LibraryKind> kind = SniffLibrary(BytesOf(file));
+  if (kind == LibraryKind::kFatbin) return kFatbin;
+  return kind == LibraryKind::kArchive ? kArchive : kHostObject;
+}
 
 struct JitOptions {
   void Add(JitOption key, void* value) {
@@ -40,14 +47,13 @@ struct JitOptions {
   Strings shown;
 };
 
-JitOptions Spell(const Step& step) {
+JitOptions Spell(const Step& step, uint32_t formats) {
   JitOptions options;
   const Arch arch = step.arch();
   const int suffix_base = (arch.suffix == 'a' ? 0x10000 : 0) + (arch.suffix == 'f' ? 0x20000 : 0);
   options.Add(kTarget, arch.number + suffix_base, "TARGET");
   if (step.Use(option::kVerbose)) options.Add(kVerbose, 1, "LOG_VERBOSE");
-  const auto is_ptx = [](const kiln_file* file) { return file->format == KILN_FORMAT_PTX; };
-  if (std::none_of(step.inputs().begin(), step.inputs().end(), is_ptx)) return options;
+  if ((formats & KILN_FORMAT_PTX) == 0) return options;
 
   if (step.Use(option::kDebug)) options.Add(kDebugInfo, 1, "GENERATE_DEBUG_INFO");
   if (step.Use(option::kLineinfo)) options.Add(kLineInfo, 1, "GENERATE_LINE_INFO");
@@ -73,8 +79,17 @@ class DriverLinker {
     KILN_TRY(driver_->EnsureContext());
     // The fingerprint cannot cover the driver, since a cache hit must not load it.
     step.Report(KILN_REPORT_UNCACHEABLE, "the output depends on the driver's version");
-    JitOptions options = Spell(step);
+    KILN_TRY(const uint32_t formats, FormatsToLink(step));
+    if ((formats & KILN_FORMAT_LTOIR) != 0) return Decline("it cannot link a library's LTO IR");
+    const JitOptions options = Spell(step, formats);
     step.ReportFlags(options.shown);
+    return LinkWithDeviceRuntimeIfCalled(step,
+                                         [&](auto files) { return Link(step, options, files); });
+  }
+
+ private:
+  StepResult<std::string> Link(const Step& step, JitOptions options,
+                               std::span<const kiln_file* const> files) const {
     std::string info(kLogSize, '\0'), errors(kLogSize, '\0');
     options.Add(kInfoLog, info.data());
     options.Add(kInfoLogSize, kLogSize - 1);
@@ -84,10 +99,10 @@ class DriverLinker {
     cu::Handle link = nullptr;
     cu::Code code =
         driver_->LinkCreate(options.keys.size(), options.keys.data(), options.values.data(), &link);
-    for (const kiln_file* file : step.inputs()) {
+    for (const kiln_file* file : files) {
       if (code != 0) break;
       const bool is_ptx = file->format == KILN_FORMAT_PTX;
-      code = driver_->LinkAddData(link, is_ptx ? kPtxInput : kCubinInput, file->data,
+      code = driver_->LinkAddData(link, InputTypeOf(*file), file->data,
                                   file->size + (is_ptx ? 1 : 0), file->name, 0, nullptr, nullptr);
     }
     void* cubin = nullptr;
@@ -95,14 +110,14 @@ class DriverLinker {
     if (code == 0) code = driver_->LinkComplete(link, &cubin, &size);
     if (code == 0) step.AddOutput({static_cast<const char*>(cubin), size});
     if (link != nullptr) driver_->LinkDestroy(link);
-    for (const char* log : {info.c_str(), errors.c_str()}) {
-      if (*log != '\0') step.Log(Fmt("{}\n", log));
+    std::string log;
+    for (const char* text : {info.c_str(), errors.c_str()}) {
+      if (*text != '\0') log += Fmt("{}\n", text);
     }
-    KILN_TRY(driver_->Check(code, "link"));
-    return {};
+    if (code != 0) return Failed(log + driver_->Explain(code, "link").message);
+    return log;
   }
 
- private:
   const cu::Driver* driver_ = nullptr;
 };
 
@@ -112,7 +127,7 @@ const kiln_backend* DriverBackend() {
   static constexpr kiln_backend kBackend = Implement<DriverLinker>({
       .name = "driver",
       .description = "the driver's linker; the last resort",
-      .reads = KILN_FORMAT_PTX | KILN_FORMAT_OBJECT,
+      .reads = KILN_FORMAT_PTX | KILN_FORMAT_OBJECT | KILN_FORMAT_LIBRARY,
       .writes = KILN_FORMAT_CUBIN,
       .links = 1,
       .priority = 10,

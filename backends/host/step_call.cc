@@ -93,6 +93,8 @@ Strings* ListFor(StepReply& reply, uint32_t kind) {
       return &reply.renamed;
     case KILN_REPORT_SHORTCUT_TAKEN:
       return &reply.shortcuts;
+    case KILN_REPORT_SIGNATURE:
+      return &reply.signatures;
     default:
       return nullptr;  // A later version's kind.
   }

@@ -63,10 +63,10 @@ struct StepReply {
   bool spoiled_worker = false;
   // The texts of each kind of report.
   Strings honoured, ignored, approximations, warnings, flags, notes, lowered_names, kernels, archs,
-      renamed, shortcuts;
+      renamed, shortcuts, signatures;
   void Fields(auto& archive) {
     archive(outputs, log, honoured, ignored, approximations, warnings, flags, notes, lowered_names,
-            kernels, renamed);
+            kernels, renamed, signatures);
   }
 };
 

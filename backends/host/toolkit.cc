@@ -60,6 +60,7 @@ Toolkit Inspect(const std::string& root, const Strings& prefixes) {
         add_library("nvvm", path, "libnvvm.so");
         add_library("nvjitlink", path, "libnvJitLink.so");
       }
+      add("cudadevrt", JoinPath(prefix, folder) + "/libcudadevrt.a");
     }
     add("libdevice", prefix + "/nvvm/libdevice/libdevice.10.bc");
     add("libdevice", prefix + "/lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc");
@@ -78,7 +79,8 @@ Toolkit Inspect(const std::string& root, const Strings& prefixes) {
       break;
     }
   }
-  if (toolkit.parts.empty()) return toolkit;
+  // A folder with the runtime's library alone has no compiler.
+  if (toolkit.parts.size() == toolkit.Paths("cudadevrt").size()) return {};
   toolkit.root = root;
   toolkit.parts.push_back({"include", includes});
   return toolkit;

@@ -3,52 +3,15 @@
 #include <llvm/ADT/APFloat.h>
 #include <llvm/Support/Error.h>
 
+#include <algorithm>
 #include <optional>
 
-#include "kiln/support/text.h"
+#include "kiln/backends/llvm/ir_words.h"
 
 namespace kiln::ir {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
-
-bool IsInWord(char c) { return IsWordCharacter(c) || c == '.' || c == '-' || c == '+'; }
-
-// Calls `visit` with each keyword and number, and all the text from its start. Comments, strings,
-// names and labels are passed over. `visit` returns how many characters it has dealt with, or 0.
-template <class Visit>
-void ForEachWord(std::string_view text, Visit visit) {
-  for (size_t at = 0; at < text.size();) {
-    const char c = text[at];
-    if (c == ';' || c == '"') {
-      at = std::min(text.find(c == ';' ? '\n' : '"', at + 1), text.size()) + 1;
-      continue;
-    }
-    const bool is_name = Contains("%@!#$^", std::string_view(&c, 1));
-    size_t end = at + 1;
-    while ((is_name || IsInWord(c)) && end < text.size() && IsInWord(text[end])) ++end;
-    if (!is_name && IsInWord(c) && !text.substr(end).starts_with(':')) {
-      end = std::max(end, at + visit(text.substr(at, end - at), text.substr(at)));
-    }
-    at = end;
-  }
-}
-
-// Copies a text, with parts replaced from left to right.
-class Editor {
- public:
-  explicit Editor(std::string_view text) : rest_(text) {}
-  void Replace(std::string_view part, std::string_view with) {
-    const auto before = static_cast<size_t>(part.data() - rest_.data());
-    done_.append(rest_.substr(0, before)).append(with);
-    rest_.remove_prefix(before + part.size());
-  }
-  std::string Finish() { return std::move(done_.append(rest_)); }
-
- private:
-  std::string done_;
-  std::string_view rest_;
-};
 
 const llvm::fltSemantics* SemanticsOf(std::string_view type) {
   if (type == "float") return &llvm::APFloat::IEEEsingle();
@@ -138,6 +101,56 @@ std::string RespellFloats(std::string_view text) {
   return editor.Finish();
 }
 
+std::string WithTargetLinesFirst(std::string_view text) {
+  Editor editor(text);
+  std::string first;
+  bool is_late = false;
+  ForEachWord(text, [&](std::string_view word, std::string_view rest) -> size_t {
+    const std::string_view next = Trim(rest.substr(word.size(), 64));
+    const bool is_target =
+        word == "target" && (next.starts_with("triple") || next.starts_with("datalayout"));
+    const size_t open = is_target || word == "source_filename" ? rest.find('"') : kNowhere;
+    const size_t close = open != kNowhere ? rest.find_first_of("\"\n", open + 1) : kNowhere;
+    if (close == kNowhere) {
+      is_late = true;
+      return 0;
+    }
+    const std::string_view line = rest.substr(0, close + 1);
+    if (is_late) {
+      first += ReplaceAll(line, "\n", " ") + " ";
+      editor.Replace(line, std::string(std::ranges::count(line, '\n'), '\n'));
+    }
+    return line.size();
+  });
+  return first + editor.Finish();
+}
+
+std::string WithoutNewerAttributes(std::string_view text) {
+  if (!Contains(text, "denormal_fpenv")) return std::string(text);
+  Editor editor(text);
+  ForEachWord(text, [&](std::string_view word, std::string_view rest) -> size_t {
+    const size_t end = word == "denormal_fpenv" ? rest.find_first_of(")\n") : kNowhere;
+    if (end == kNowhere || rest[end] != ')') return 0;
+    // A group of attributes must not be empty.
+    editor.Replace(rest.substr(0, end + 1), R"("denormal-fp-math"="ieee")");
+    return end + 1;
+  });
+  return editor.Finish();
+}
+
+std::string WithNamesPrefixed(std::string_view text, std::string_view start,
+                              std::string_view prefix) {
+  Editor editor(text);
+  ForEachToken(text, [&](std::string_view token, std::string_view rest) -> size_t {
+    const size_t skipped = rest.substr(1).starts_with('"') ? 2 : 1;
+    if (token[0] == start[0] && rest.substr(skipped).starts_with(start.substr(1))) {
+      editor.Replace(rest.substr(skipped, 0), prefix);
+    }
+    return 0;
+  });
+  return editor.Finish();
+}
+
 std::string FilterFastMathFlags(std::string_view text,
                                 const std::function<bool(std::string_view flag)>& keeps) {
   constexpr std::string_view kFlags = "nnan ninf nsz arcp contract afn reassoc";
@@ -154,13 +167,21 @@ std::string FilterFastMathFlags(std::string_view text,
 
 std::string WithNvvmHeader(std::string_view text, std::string_view layout) {
   std::string result = Fmt(R"(target triple = "{}" target datalayout = "{}" )", kTriple, layout);
-  for (const std::string_view line : Lines(text)) {
-    const std::string_view start = Trim(line);
-    const bool is_header = start.starts_with("target triple") ||
-                           start.starts_with("target datalayout") ||
-                           start.starts_with("!nvvmir.version");
-    result += is_header ? "\n" : line;
-  }
+  Editor editor(text);
+  ForEachToken(text, [&](std::string_view token, std::string_view rest) -> size_t {
+    const std::string_view next = Trim(rest.substr(token.size(), 64));
+    size_t end = kNowhere;
+    if (token == "target" && (next.starts_with("triple") || next.starts_with("datalayout"))) {
+      end = rest.find('"', rest.find('"') + 1);
+    } else if (token == "!nvvmir.version") {
+      end = rest.find('}');
+    }
+    if (end == kNowhere) return 0;
+    const std::string_view part = rest.substr(0, end + 1);
+    editor.Replace(part, std::string(std::ranges::count(part, '\n'), '\n'));
+    return part.size();
+  });
+  result += editor.Finish();
   // The last two numbers are the version of the debug information.
   return result + "\n!nvvmir.version = !{!999999999}\n!999999999 = !{i32 2, i32 0, i32 3, i32 1}\n";
 }

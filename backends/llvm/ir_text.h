@@ -13,6 +13,16 @@ bool UsesOpaquePointers(std::string_view text);
 // rounding) as the exact hexadecimal ones of LLVM 22.
 std::string RespellFloats(std::string_view text);
 
+// Older LLVMs took the triple, the layout and the source's name anywhere in the text.
+std::string WithTargetLinesFirst(std::string_view text);
+
+// Newer LLVMs give the handling of subnormals as `denormal_fpenv`. The policy decides that anyway.
+std::string WithoutNewerAttributes(std::string_view text);
+
+// Puts `prefix` before each name that has this `start`, such as "@llvm.nvvm.", after its sigil.
+std::string WithNamesPrefixed(std::string_view text, std::string_view start,
+                              std::string_view prefix);
+
 // Takes out the fast-math flags, such as "contract", that `keeps` refuses.
 std::string FilterFastMathFlags(std::string_view text,
                                 const std::function<bool(std::string_view flag)>& keeps);

@@ -11,7 +11,9 @@
 
 #include "kiln/artifact/ptx.h"
 #include "kiln/backends/llvm/arithmetic.h"
+#include "kiln/backends/llvm/atomics.h"
 #include "kiln/backends/llvm/backends.h"
+#include "kiln/backends/llvm/globals.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/llvm/math_calls.h"
 #include "kiln/backends/llvm/symbols.h"
@@ -125,6 +127,7 @@ StepStatus Nvptx::Run(const Step& step) const {
   if (lines && !full_debug) llvm::stripNonLineTableDebugInfo(*module);
 
   bool needs_passes = !IsOptimised(*module);
+  KILN_TRY(ResolveAliases(*module, step));
   PublishSymbols(*module, step);
   MapToLibdevice(*module, step.raw().is_part != 0);
   KILN_TRY(const MathOverrides overrides, OverrideMath(*module, step, libdevice_, context));
@@ -146,13 +149,14 @@ StepStatus Nvptx::Run(const Step& step) const {
     step.Report(KILN_REPORT_NOTE, "the IR is optimised already, so only code generation runs");
   }
   Approximate(*module, arithmetic);
+  KILN_TRY(LowerAtomics(*module, CodeGenerator::kLlvm, step.arch()));
+  KILN_TRY(RefuseCyclicVariables(*module));
   KILN_TRY(std::string ptx, WritePtx(*module, *machine));
   KILN_TRY(context.Flush(step));
   if (arithmetic.ftz) ptx = KeepHalfSubnormals(ptx);
 
   // ptxas refuses to optimise what its .target line calls debug code.
-  const std::string target = ".target " + step.arch().Real();
-  step.AddOutput(full_debug || !lines ? ptx : ReplaceAll(ptx, target + ", debug", target));
+  step.AddOutput(full_debug || !lines ? ptx : WithoutDebugTarget(ptx));
   return {};
 }
 

@@ -1,13 +1,16 @@
-#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/Support/ModRef.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
+#include "kiln/backends/llvm/annotations.h"
 #include "kiln/backends/llvm/arithmetic.h"
+#include "kiln/backends/llvm/atomics.h"
 #include "kiln/backends/llvm/backends.h"
+#include "kiln/backends/llvm/downgrade.h"
+#include "kiln/backends/llvm/globals.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/llvm/math_calls.h"
 #include "kiln/backends/llvm/symbols.h"
+#include "kiln/backends/llvm/typed_atomics.h"
 
 namespace kiln::ir {
 namespace {
@@ -93,6 +96,14 @@ std::string WithLibdeviceSqrt(std::string_view text, bool is_declared) {
   return edited;
 }
 
+bool LosesOrderings(const llvm::Module& module) {
+  return llvm::any_of(module, [](const llvm::Function& function) {
+    return llvm::any_of(llvm::instructions(function), [](const llvm::Instruction& instruction) {
+      return NeedsLowering(instruction, CodeGenerator::kOldNvvm);
+    });
+  });
+}
+
 // LLVM 22 cannot write typed pointers, so the input itself goes on, beside a side module.
 StepStatus PatchForOldNvvm(const Step& step, llvm::Module& module, const std::string& libdevice,
                            Context& context) {
@@ -108,11 +119,15 @@ StepStatus PatchForOldNvvm(const Step& step, llvm::Module& module, const std::st
   const std::string_view input = BytesOf(step.input());
   const auto allows = [&](std::string_view flag) { return arithmetic.Allows(flag); };
   if (!IsBitcode(input)) {
-    std::string text = FilterFastMathFlags(input, allows);
+    KILN_TRY(std::string text, LowerTypedAtomics(input, module, step.arch()));
+    text = FilterFastMathFlags(text, allows) + MissingTypedAnnotations(input, module);
     if (NeedsLibdeviceSqrt(step, libdevice)) {
       text = WithLibdeviceSqrt(text, module.getFunction("__nv_sqrtf") != nullptr);
     }
     step.AddOutput(WithNvvmHeader(WithDebugKind(text, step), LayoutOf(module)));
+  } else if (LosesOrderings(module)) {
+    return Decline(
+        "the bitcode has atomics; up to sm_90 only llvm can keep their ordering and scope");
   } else if (!module.debug_compile_units().empty() && step.Optimizes()) {
     return Decline("the bitcode has debug information; up to sm_90 only llvm can optimise that");
   } else if (Restrict(module, arithmetic)) {
@@ -126,70 +141,6 @@ StepStatus PatchForOldNvvm(const Step& step, llvm::Module& module, const std::st
   return {};
 }
 
-// Calls of `from` become calls of `to`, without their first `dropped` arguments.
-void Rename(llvm::Module& module, const char* from, const char* to, unsigned dropped) {
-  llvm::Function* old = module.getFunction(from);
-  if (old == nullptr) return;
-  llvm::FunctionType* type = old->getFunctionType();
-  llvm::FunctionCallee callee = module.getOrInsertFunction(
-      to,
-      llvm::FunctionType::get(type->getReturnType(), type->params().drop_front(dropped), false));
-  for (llvm::User* user : llvm::make_early_inc_range(old->users())) {
-    auto* call = llvm::cast<llvm::CallInst>(user);
-    const std::vector<llvm::Value*> arguments(call->arg_begin() + dropped, call->arg_end());
-    const auto* first = llvm::dyn_cast<llvm::ConstantInt>(call->getArgOperand(0));
-    if (dropped > 0 && (first == nullptr || !first->isZero())) continue;
-    call->replaceAllUsesWith(llvm::IRBuilder<>(call).CreateCall(callee, arguments));
-    call->eraseFromParent();
-  }
-}
-
-// Barrier 0's reductions took and gave i32.
-void DowngradeReduction(llvm::Module& module, const std::string& operation) {
-  llvm::Function* reduction =
-      module.getFunction("llvm.nvvm.barrier.cta.red." + operation + ".aligned.all");
-  if (reduction == nullptr) return;
-  for (llvm::User* user : llvm::make_early_inc_range(reduction->users())) {
-    auto* call = llvm::cast<llvm::CallInst>(user);
-    const auto* barrier = llvm::dyn_cast<llvm::ConstantInt>(call->getArgOperand(0));
-    if (barrier == nullptr || !barrier->isZero()) continue;
-    llvm::IRBuilder<> builder(call);
-    llvm::Type* word = builder.getInt32Ty();
-    llvm::Value* result = builder.CreateCall(
-        module.getOrInsertFunction("llvm.nvvm.barrier0." + operation, word, word),
-        builder.CreateZExt(call->getArgOperand(1), word));
-    call->replaceAllUsesWith(call->getType() == word ? result : builder.CreateIsNotNull(result));
-    call->eraseFromParent();
-  }
-}
-
-// Undoes what LLVM 21 and 22 added to the language.
-void Downgrade(llvm::Module& module) {
-  Rename(module, "llvm.nvvm.barrier.cta.sync.aligned.all", "llvm.nvvm.barrier0", 1);
-  Rename(module, "llvm.nvvm.barrier.cta.sync.aligned.all", "llvm.nvvm.bar.sync", 0);
-  Rename(module, "llvm.nvvm.barrier.cta.sync.aligned.count", "llvm.nvvm.barrier", 0);
-  Rename(module, "llvm.nvvm.barrier.cta.sync.all", "llvm.nvvm.barrier.sync", 0);
-  Rename(module, "llvm.nvvm.barrier.cta.sync.count", "llvm.nvvm.barrier.sync.cnt", 0);
-  for (const char* operation : {"popc", "and", "or"}) DowngradeReduction(module, operation);
-  Rename(module, "llvm.nvvm.fabs.f32", "llvm.nvvm.fabs.f", 0);
-  Rename(module, "llvm.nvvm.fabs.ftz.f32", "llvm.nvvm.fabs.ftz.f", 0);
-  Rename(module, "llvm.nvvm.ex2.approx.f32", "llvm.nvvm.ex2.approx.f", 0);
-  Rename(module, "llvm.nvvm.ex2.approx.ftz.f32", "llvm.nvvm.ex2.approx.ftz.f", 0);
-  for (llvm::Function& function : module) {
-    if (function.isIntrinsic()) function.setAttributes({});
-    function.removeFnAttr(llvm::Attribute::NoCreateUndefOrPoison);
-    // Its newer locations do not parse, and libNVVM infers it again.
-    function.removeFnAttr(llvm::Attribute::Memory);
-    for (llvm::Instruction& instruction :
-         llvm::make_early_inc_range(llvm::instructions(function))) {
-      if (instruction.isLifetimeStartOrEnd()) instruction.eraseFromParent();
-    }
-  }
-  for (llvm::Function& function : llvm::make_early_inc_range(module)) {
-    if (function.isDeclaration() && function.use_empty()) function.eraseFromParent();
-  }
-}
-
 StepStatus RewriteForModernNvvm(const Step& step, llvm::Module& module,
                                 const std::string& libdevice, Context& context) {
   const Arithmetic arithmetic(step);
@@ -201,6 +152,7 @@ StepStatus RewriteForModernNvvm(const Step& step, llvm::Module& module,
   if (!arithmetic.fma) SplitMultiplyAdds(module);
   if (step.raw().is_part != 0) llvm::appendToUsed(module, Roots(module));
   if (NeedsLibdeviceSqrt(step, libdevice)) Rename(module, "llvm.sqrt.f32", "__nv_sqrtf", 0);
+  KILN_TRY(LowerAtomics(module, CodeGenerator::kModernNvvm, step.arch()));
   Downgrade(module);
   std::string text;
   llvm::raw_string_ostream(text) << module;
@@ -219,6 +171,11 @@ StepStatus Preparer::Run(const Step& step) const {
   }
   Context context;
   KILN_TRY(const auto module, Read(input, step.input().name, context));
+  KILN_TRY(const bool had_aliases, ResolveAliases(*module, step));
+  if (had_aliases && !is_modern) {
+    return Decline(
+        "the IR has aliases that PTX cannot hold; up to sm_90 only llvm can resolve them");
+  }
   KILN_TRY(is_modern ? RewriteForModernNvvm(step, *module, libdevice_, context)
                      : PatchForOldNvvm(step, *module, libdevice_, context));
   KILN_TRY(context.Flush(step));

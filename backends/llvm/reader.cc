@@ -3,6 +3,7 @@
 #include <llvm/AsmParser/AsmParserContext.h>
 #include <llvm/AsmParser/LLParser.h>
 #include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/AutoUpgrade.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
@@ -10,6 +11,8 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include "kiln/backends/llvm/globals.h"
+#include "kiln/backends/llvm/intrinsics.h"
 #include "kiln/backends/llvm/ir_text.h"
 
 namespace kiln::ir {
@@ -29,6 +32,32 @@ struct Header {
   }
   std::string fault;
 };
+
+// LLVM's reader takes each annotated value for a function, so it must not see those of an alias.
+constexpr const char* kHiddenAnnotations = "kiln.nvvm.annotations";
+
+std::string ForLlvm22(std::string_view bytes) {
+  const std::string text =
+      HideOldAtomicIntrinsics(WithTargetLinesFirst(WithoutNewerAttributes(RespellFloats(bytes))));
+  return Contains(text, "alias ") ? WithNamesPrefixed(text, "!nvvm.annotations", "kiln.") : text;
+}
+
+void ApplyHiddenAnnotations(llvm::Module& module) {
+  llvm::NamedMDNode* hidden = module.getNamedMetadata(kHiddenAnnotations);
+  if (hidden == nullptr) return;
+  for (llvm::MDNode* node : hidden->operands()) {
+    auto* alias = node->getNumOperands() > 0
+                      ? llvm::mdconst::dyn_extract_or_null<llvm::GlobalAlias>(node->getOperand(0))
+                      : nullptr;
+    std::vector<llvm::Metadata*> operands(node->op_begin(), node->op_end());
+    if (alias != nullptr && alias->getAliaseeObject() == nullptr) continue;
+    if (alias != nullptr) operands[0] = llvm::ValueAsMetadata::get(alias->getAliaseeObject());
+    module.getOrInsertNamedMetadata("nvvm.annotations")
+        ->addOperand(llvm::MDNode::get(module.getContext(), operands));
+  }
+  hidden->eraseFromParent();
+  llvm::UpgradeNVVMAnnotations(module);
+}
 
 Result<ModulePointer> ParseText(std::string_view text, const std::string& name, Context& context,
                                 Header& header, llvm::AsmParserContext* places = nullptr) {
@@ -126,14 +155,17 @@ bool IsBitcode(std::string_view bytes) {
 Result<ModulePointer> Read(std::string_view bytes, const std::string& name, Context& context) {
   Header header;
   const bool is_text = !IsBitcode(bytes);
-  const std::string text = is_text ? RespellFloats(bytes) : "";
+  const std::string text = is_text ? ForLlvm22(bytes) : "";
   KILN_TRY(ModulePointer module, is_text ? ParseText(text, name, context, header)
                                          : ParseBitcode(bytes, name, context, header));
   if (!header.fault.empty()) {
     return Fail(ErrorCode::kCompileFailed, "{}: error: {}", name, header.fault);
   }
   module->setTargetTriple(llvm::Triple(kTriple));
+  ApplyHiddenAnnotations(*module);
+  TranslateIntrinsics(*module);
   KILN_TRY(Verify(*module, text, name));
+  KILN_TRY(RefuseStartupCode(*module));
   return module;
 }
 

@@ -4,6 +4,7 @@
 #include "kiln/backends/common/step.h"
 #include "kiln/backends/nvcc/commands.h"
 #include "kiln/backends/nvcc/dependencies.h"
+#include "kiln/backends/nvcc/name_expressions.h"
 #include "kiln/backends/nvcc/parking/parking.h"
 #include "kiln/support/file.h"
 #include "kiln/support/wire.h"
@@ -75,7 +76,6 @@ class Nvcc {
 
   StepStatus Run(const Step& step) {
     if (step.Get(option::kReferenceMath)) return Decline("it cannot honour reference_math");
-    if (step.raw().name_expression_count > 0) return Decline("it takes no name expressions");
     if (step.Get(option::kFdeviceSyntaxOnly))
       return Decline("it has no fdevice_syntax_only for PTX");
     const Flags flags = Spell(step);
@@ -137,11 +137,39 @@ class Nvcc {
     if (!log) return Failed(text);
     step.Log(text);
     KILN_TRY(const std::string output, ReadFile(temp + "/output"));
+    if (step.raw().name_expression_count > 0) {
+      KILN_TRY(LowerNames(step, arguments, environment, temp));
+    }
     step.AddOutput(output);
     return {};
   }
 
  private:
+  // Compiles again, to PTX that holds the symbol of each name expression.
+  static StepStatus LowerNames(const Step& step, Strings arguments, const Environment& environment,
+                               const std::string& temp) {
+    const Strings expressions = step.name_expressions();
+    std::erase_if(arguments, [](const std::string& flag) {
+      return IsOneOf(flag, "--cubin --ptx --ltoir --dlink-time-opt") || flag.starts_with("--time=");
+    });
+    arguments.emplace_back("--ptx");
+    KILN_TRY(WriteSource(step, nvcc::AddressVariables(expressions), temp));
+    KILN_TRY(RunTool(step, arguments, environment, ""));
+    KILN_TRY(const std::string ptx, ReadFile(temp + "/output"));
+    const std::optional<Strings> symbols = nvcc::SymbolsInAddressVariables(ptx, expressions.size());
+    if (!symbols) {
+      return Failed(Fmt("each name expression must be a kernel or the address of a variable: {}",
+                        Join(expressions, ", ")));
+    }
+    for (const std::string& symbol : *symbols) step.Report(KILN_REPORT_LOWERED_NAME, symbol);
+    return {};
+  }
+
+  static Status WriteSource(const Step& step, std::string_view ending, const std::string& temp) {
+    return WriteFile(temp + "/source/input.cu", Fmt("#line 1 {}\n{}{}", Quoted(step.input().name),
+                                                    BytesOf(step.input()), ending));
+  }
+
   // A parked front end has been told its file names, so each compile of a worker uses the same.
   static Result<std::string> ReusedFolder(const Step& step) {
     KILN_TRY(const std::string worker, step.WorkerDir());
@@ -164,8 +192,7 @@ class Nvcc {
       KILN_TRY(WriteFile(path, BytesOf(*header)));
     }
     KILN_TRY(MakeFolders(temp + "/source"));
-    KILN_TRY(WriteFile(temp + "/source/input.cu",
-                       Fmt("#line 1 {}\n{}", Quoted(step.input().name), BytesOf(step.input()))));
+    KILN_TRY(WriteSource(step, nvcc::Instantiations(step.name_expressions()), temp));
     return {};
   }
 

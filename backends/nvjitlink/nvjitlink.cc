@@ -1,23 +1,26 @@
-// Links PTX, LTO IR and relocatable cubins, through libnvJitLink.
-#include <algorithm>
-
+// Links PTX, LTO IR, relocatable cubins and device libraries, through libnvJitLink.
+#include "kiln/artifact/device_library.h"
 #include "kiln/backends/common/flags.h"
+#include "kiln/backends/common/link_inputs.h"
 #include "kiln/support/shared_library.h"
 
 namespace kiln {
 namespace {
 
-constexpr int kCubinInput = 1;
-constexpr int kPtxInput = 2;
-constexpr int kLtoIrInput = 3;
-
-bool Has(const Step& step, uint32_t formats) {
-  return std::any_of(step.inputs().begin(), step.inputs().end(),
-                     [&](const kiln_file* file) { return (file->format & formats) != 0; });
+// The values of nvJitLinkInputType.
+int InputTypeOf(const kiln_file& file) {
+  constexpr int kCubin = 1, kPtx = 2, kLtoIr = 3, kFatbin = 4, kHostObject = 5, kArchive = 6;
+  if (file.format == KILN_FORMAT_PTX) return kPtx;
+  if (file.format == KILN_FORMAT_LTOIR) return kLtoIr;
+  if (file.format != KILN_FORMAT_LIBRARY) return kCubin;
+  const std::optional<LibraryKind> kind = SniffLibrary(BytesOf(file));
+  if (kind == LibraryKind::kFatbin) return kFatbin;
+  return kind == LibraryKind::kArchive ? kArchive : kHostObject;
 }
 
 void SpellLto(const Step& step, Flags& flags) {
   flags.Add("-lto");
+  step.Honour(option::kLinkTimeOptimization);
   if (step.Writes(KILN_FORMAT_PTX)) flags.Add("-ptx");
   // The link decides these again, whatever the compile was told, and takes only 0 and 1.
   flags.Bit(option::kFtz, "-ftz=");
@@ -28,14 +31,15 @@ void SpellLto(const Step& step, Flags& flags) {
   flags.Values(option::kSplitCompileExtended, "-split-compile-extended=");
 }
 
-Flags Spell(const Step& step, int version) {
+Flags Spell(const Step& step, uint32_t formats, int version) {
   Flags flags(step);
-  const bool lto = Has(step, KILN_FORMAT_LTOIR);
+  const bool lto = (formats & KILN_FORMAT_LTOIR) != 0;
+  const bool has_ptx = (formats & KILN_FORMAT_PTX) != 0;
   flags.Add("-arch=" + step.arch().Real());
   if (version >= 1202) flags.Add("-no-cache");
   if (lto) SpellLto(step, flags);
   // Cubins are only joined: no option of code generation reaches them.
-  if (Has(step, KILN_FORMAT_PTX | KILN_FORMAT_LTOIR)) {
+  if (has_ptx || lto) {
     flags.Switch(option::kDebug, "-g");
     flags.Switch(option::kLineinfo, "-lineinfo");
     flags.Values(option::kSplitCompile, "-split-compile=");
@@ -45,7 +49,7 @@ Flags Spell(const Step& step, int version) {
     if (step.MakesMachineCode()) {
       flags.Values(option::kMaxRegisterCount, "-maxrregcount=");
       // For PTX, -fma=0 is accepted and ignored (13.0).
-      if (Has(step, KILN_FORMAT_PTX) && !step.Use(option::kFma)) flags.Add("-Xptxas=--fmad=false");
+      if (has_ptx && !step.Use(option::kFma)) flags.Add("-Xptxas=--fmad=false");
       flags.Switch(option::kDisableWarnings, "-Xptxas=--disable-warnings");
       for (const std::string& flag : PtxasFlags(step)) flags.Add("-Xptxas=" + flag);
     }
@@ -92,20 +96,27 @@ class Nvjitlink {
   }
 
   StepStatus Run(const Step& step) const {
-    if (step.Writes(KILN_FORMAT_PTX) && Has(step, ~uint32_t{KILN_FORMAT_LTOIR})) {
+    KILN_TRY(const uint32_t formats, FormatsToLink(step));
+    if (step.Writes(KILN_FORMAT_PTX) && formats != KILN_FORMAT_LTOIR) {
       return Decline("a link gives PTX only if link_time_optimization makes LTO IR of every input");
     }
-    const Flags flags = Spell(step, version_);
+    const Flags flags = Spell(step, formats, version_);
     step.ReportFlags(flags.list());
+    return LinkWithDeviceRuntimeIfCalled(step,
+                                         [&](auto files) { return Link(step, flags, files); });
+  }
+
+ private:
+  StepResult<std::string> Link(const Step& step, const Flags& flags,
+                               std::span<const kiln_file* const> files) const {
     void* link = nullptr;
     int code = create_(&link, flags.list().size(), Pointers(flags.list()).data());
     const bool created = code == 0;
-    for (const kiln_file* file : step.inputs()) {
+    for (const kiln_file* file : files) {
       if (code != 0) break;
       const bool is_ptx = file->format == KILN_FORMAT_PTX;
-      const int binary = file->format == KILN_FORMAT_LTOIR ? kLtoIrInput : kCubinInput;
       // It reads PTX up to a NUL, whatever the size says.
-      code = add_data_(link, is_ptx ? kPtxInput : binary, file->data, file->size + (is_ptx ? 1 : 0),
+      code = add_data_(link, InputTypeOf(*file), file->data, file->size + (is_ptx ? 1 : 0),
                        file->name);
     }
     if (code == 0) code = complete_(link);
@@ -120,11 +131,9 @@ class Nvjitlink {
                        code);
     }
     if (code != 0) return Failed(Fmt("{}nvJitLink failed (error {})", log, code));
-    step.Log(log);
-    return {};
+    return log;
   }
 
- private:
   struct Getter {
     int (*size)(void*, size_t*) = nullptr;
     int (*copy)(void*, char*) = nullptr;
@@ -156,7 +165,7 @@ const kiln_backend* NvjitlinkBackend() {
   static constexpr kiln_backend kBackend = Implement<Nvjitlink>({
       .name = "nvjitlink",
       .description = "NVIDIA's linker library, with link-time optimisation",
-      .reads = KILN_FORMAT_PTX | KILN_FORMAT_LTOIR | KILN_FORMAT_OBJECT,
+      .reads = KILN_FORMAT_PTX | KILN_FORMAT_LTOIR | KILN_FORMAT_OBJECT | KILN_FORMAT_LIBRARY,
       .writes = KILN_FORMAT_CUBIN | KILN_FORMAT_PTX,
       .links = 1,
       .priority = 50,

@@ -1,4 +1,5 @@
 // CUDA source to a cubin, PTX or LTO IR, through libnvrtc.
+#include "kiln/backends/common/signatures.h"
 #include "kiln/backends/common/step.h"
 #include "kiln/backends/nvrtc/compiler.h"
 #include "kiln/backends/nvrtc/dialect/like_nvcc.h"
@@ -17,7 +18,8 @@ class Nvrtc {
     Program program = {.name = step.input().name,
                        .source = std::string(BytesOf(step.input())),
                        .name_expressions = step.name_expressions(),
-                       .output_format = step.raw().output_format};
+                       .output_format = step.raw().output_format,
+                       .keep_ptx = step.MakesMachineCode()};
     // NVRTC reads a template kernel whose first parameter has an unknown type as a variable, skips
     // to the next `;`, and crashes if that takes it past the name expressions (12.9 to 13.x). A `;`
     // alone would also complete a source that lacks its last one.
@@ -64,6 +66,7 @@ class Nvrtc {
     for (const std::string& name : compiled.lowered_names) {
       step.Report(KILN_REPORT_LOWERED_NAME, name);
     }
+    if (step.MakesMachineCode()) ReportSignatures(step, compiled.ptx);
     step.AddOutput(compiled.output);
     return {};
   }

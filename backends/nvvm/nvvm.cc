@@ -1,4 +1,6 @@
 // NVVM IR to PTX or LTO IR, through libNVVM.
+#include <algorithm>
+
 #include "kiln/artifact/ptx.h"
 #include "kiln/backends/common/flags.h"
 #include "kiln/support/file.h"
@@ -40,9 +42,17 @@ class Nvvm {
       // Only PTX shows what libNVVM cannot compile, which would otherwise fail the link.
       Strings for_ptx = flags.list();
       std::erase(for_ptx, "-gen-lto");
-      KILN_TRY(Compile(step, for_ptx));
+      KILN_TRY(const Compiled probe, Compile(step, for_ptx));
+      if (FlushesBfloats(probe.output)) {
+        return Decline(
+            "under ftz its LTO IR becomes instructions for bfloat that PTX does not have");
+      }
     }
     KILN_TRY(const Compiled compiled, Compile(step, flags.list()));
+    if (Contains(BytesOf(step.input()), "\"nvvm.blocksareclusters\"") &&
+        step.Writes(KILN_FORMAT_PTX) && !Contains(compiled.output, ".blocksareclusters")) {
+      return Decline("libNVVM drops the attribute nvvm.blocksareclusters");
+    }
     step.Log(compiled.log);
     const bool flushes = step.Writes(KILN_FORMAT_PTX) && step.Get(option::kFtz);
     step.AddOutput(flushes ? KeepHalfSubnormals(compiled.output) : compiled.output);
@@ -129,6 +139,14 @@ class Nvvm {
     return code == 0;
   }
 
+  // Such PTX is mended before it is assembled, but a link assembles its own.
+  static bool FlushesBfloats(std::string_view ptx) {
+    return std::ranges::any_of(Lines(ptx), [](std::string_view line) {
+      return Contains(line, ".ftz") && Contains(line, ".bf16") && !Contains(line, "cvt.") &&
+             !Contains(line, "ex2.");
+    });
+  }
+
   // An unknown intrinsic becomes an external function that nothing defines.
   static std::string StrayIntrinsic(std::string_view ptx) {
     for (const std::string_view line : Lines(Contains(ptx, " llvm.") ? ptx : "")) {
@@ -168,7 +186,7 @@ const kiln_backend* NvvmBackend() {
       .writes = KILN_FORMAT_PTX | KILN_FORMAT_LTOIR,
       .priority = 80,
       .traits = KILN_BACKEND_IS_LIBRARY | KILN_BACKEND_SURVIVES_FAILURE |
-                KILN_BACKEND_CRASHES_ON_VALID_INPUT,
+                KILN_BACKEND_CRASHES_ON_VALID_INPUT | KILN_BACKEND_WRITES_INVALID_PTX,
       .withheld_variables =
           "NVVM_IR_VER_CHK NV_NVVM_VERSION LIBNVVM_NVVM_VERSION LLVM_OVERRIDE_PRODUCER",
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kiln/artifact/bundle_file.h"
 #include "kiln/artifact/cubin.h"
 #include "kiln/artifact/image.h"
 #include "kiln/artifact/ptx.h"
@@ -38,10 +39,33 @@ bool EndsLinesInCr(std::string_view text) {
   return alone > 1 && alone > std::ranges::count(text, '\n');
 }
 
+// Text with a stray NUL has no other control characters near its start.
+bool IsBinary(std::string_view bytes) {
+  constexpr size_t kSample = 512;
+  const std::string_view start = bytes.substr(0, kSample);
+  const auto is_control = [](char c) { return c > 0 && c < ' ' && !IsSpace(c); };
+  return Contains(bytes, {"\0", 1}) &&
+         (std::ranges::any_of(start, is_control) || Contains(start, {"\0\0\0", 3}));
+}
+
+Error UnknownBinary(std::string_view bytes, const std::string& name) {
+  if (LooksLikeBundle(bytes)) {
+    return Fail(ErrorCode::kCompileFailed,
+                "{} is a bundle, whose code is finished; load it as it is", name);
+  }
+  std::string start;
+  for (const char byte : bytes.substr(0, 4)) start += Fmt(" {:02x}", static_cast<uint8_t>(byte));
+  return Fail(ErrorCode::kCompileFailed,
+              "{} is a binary file of a kind that Kiln does not know; it starts with{}. Kiln reads "
+              "source, IR, PTX, LTO IR, cubins, fatbins, host objects and static archives",
+              name, start);
+}
+
 Status CleanText(std::string& text, const std::string& name, const Policy& policy) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     return Fail(ErrorCode::kCompileFailed, "{} is UTF-16; save it as UTF-8", name);
   }
+  if (IsBinary(PtxText(text))) return UnknownBinary(text, name);
   if (const std::string_view clean = PtxText(text); clean.size() != text.size()) {
     text = std::string(clean);
   }
@@ -84,7 +108,11 @@ Status CheckAndClean(Source& source, const Policy& policy) {
         "{} is a finished cubin; only one made with relocatable_device_code can be linked",
         source.name);
   }
+  if (source.format == Format::kLibrary) return {};  // The linker's step reads it, for its arch.
   if (source.format == Format::kObject) {
+    if (!source.bytes.starts_with("\177E") && IsBinary(source.bytes)) {
+      return UnknownBinary(source.bytes, source.name);
+    }
     // nvJitLink crashes on many a damaged cubin, and accepts others.
     const Result<Cubin> cubin = ReadCubin(source.bytes);
     if (!cubin)

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
-#include "kiln/artifact/ptx.h"
+#include "kiln/artifact/ptx_merge.h"
+#include "kiln/artifact/signature.h"
 #include "kiln/backends/builtins.h"
 #include "kiln/codegen/execute/checks.h"
-#include "kiln/codegen/execute/route_walker.h"
+#include "kiln/codegen/execute/independent_parts.h"
+#include "kiln/codegen/execute/register_cap.h"
 #include "kiln/codegen/execute/used_policy.h"
 
 namespace kiln {
@@ -59,12 +61,19 @@ Strings RouteOf(const std::vector<StepFacts>& steps) {
   return route;
 }
 
-Strings KernelsOver(const std::vector<KernelInfo>& kernels, int64_t cap) {
-  Strings names;
-  for (const KernelInfo& kernel : kernels) {
-    if (kernel.registers > cap) names.push_back(kernel.name);
+void AddTypes(const Strings& signatures, std::vector<KernelInfo>& kernels) {
+  for (const std::string_view signature : signatures) {
+    const std::string_view name = signature.substr(0, signature.find(' '));
+    const auto kernel = std::ranges::lower_bound(kernels, name, {}, &KernelInfo::name);
+    if (kernel != kernels.end() && kernel->name == name) {
+      LearnTypes(signature.substr(name.size()), *kernel);
+    }
   }
-  return names;
+}
+
+bool HasLinkersOption(const Policy& policy) {
+  return policy.IsSet(option::kKernelsUsed) || policy.IsSet(option::kVariablesUsed) ||
+         policy.Get(option::kOptimizeUnusedVariables);
 }
 
 class Builder {
@@ -78,16 +87,15 @@ class Builder {
     record_.device_is_too_new = trace_.arch.Name() != trace_.job.goal.arch;
 
     const bool only_the_flag = PassesRegisterFlagAsItIs(trace_.policy);
-    StepEnd end = Pass({.pass_flag = only_the_flag});
+    StepEnd end = FindRoute({.pass_flag = only_the_flag});
     if (end.ending != Ending::kDone) return end;
     const std::optional<int64_t> cap = only_the_flag ? std::nullopt : end.unit.register_cap;
     const Format format = record_.contents.format;
     const bool can_cap = cap && format != Format::kLtoIr &&
                          !(format == Format::kPtx && trace_.policy.Get(option::kFdeviceSyntaxOnly));
-    if (can_cap && format == Format::kPtx) {
-      KILN_TRY(record_.contents.image, CapRegisters(record_.contents.image, *cap, nullptr));
-    } else if (can_cap) {
-      end = HoldToCap(std::move(end), *cap);
+    if (can_cap) {
+      const auto pass = [&](const RegisterPlan& registers) { return Pass(registers); };
+      end = HoldToCap(std::move(end), *cap, pass, trace_);
       if (end.ending != Ending::kDone) return end;
     }
     record_.honoured_by_route =
@@ -97,59 +105,138 @@ class Builder {
   }
 
  private:
+  // Settles how the parts are compiled and which backends are left out, for this pass and any
+  // later.
+  StepEnd FindRoute(const RegisterPlan& registers) {
+    const Policy& policy = trace_.policy;
+    const bool may_link_one = MayLinkOneSource();
+    if (may_link_one && (policy.Get(option::kRelocatableDeviceCode) || HasLinkersOption(policy))) {
+      parts_ = Parts::kRelocatable;
+    }
+    StepEnd end = Pass(registers);
+    if (const std::string culprit = WriterOfInvalidPtx(end); !culprit.empty()) {
+      trace_.wrote_invalid_ptx.push_back(culprit);
+      if (!TryInstead(end, parts_, registers)) trace_.wrote_invalid_ptx.clear();
+    }
+    // A whole program is faster, but only a link has the device runtime.
+    if (may_link_one && parts_ == Parts::kAsNeeded && end.error.code == ErrorCode::kCompileFailed) {
+      TryInstead(end, Parts::kRelocatable, registers);
+    }
+    if (end.ending == Ending::kDone && are_independent_ && MayMergeWholePrograms()) {
+      TryInstead(end, Parts::kWholePrograms, registers);
+    }
+    return end;
+  }
+
+  // Makes another pass. Unless that is as good, the earlier one's end and record stand.
+  bool TryInstead(StepEnd& end, Parts parts, const RegisterPlan& registers) {
+    Record earlier = record_;
+    const Parts earlier_parts = std::exchange(parts_, parts);
+    StepEnd other = Pass(registers);
+    const bool is_as_good = other.ending == Ending::kDone &&
+                            (end.ending != Ending::kDone || KeepsAllOf(record_, earlier));
+    if (is_as_good || other.ending == Ending::kBusy) {
+      end = std::move(other);
+    } else {
+      record_ = std::move(earlier);
+      parts_ = earlier_parts;
+    }
+    return is_as_good;
+  }
+
+  const Declaration* Named(std::string_view name) const {
+    const auto found = std::ranges::find(declarations_, name, &Declaration::name);
+    return found != declarations_.end() ? *found : nullptr;
+  }
+
+  bool MayLinkOneSource() const {
+    const Goal& goal = trace_.job.goal;
+    const Declaration* assembler = Named(trace_.policy.Get(option::kAssembler));
+    const Declaration* first = Named(trace_.policy.Get(option::kBackend));
+    return goal.is_link && trace_.job.sources.size() == 1 && !trace_.arch.is_virtual &&
+           goal.output.value_or(Format::kCubin) == Format::kCubin &&
+           (assembler == nullptr || assembler->links) &&
+           (first == nullptr || first->links || !first->Reads(Format::kPtx));
+  }
+
+  bool MayMergeWholePrograms() const {
+    const Policy& policy = trace_.policy;
+    const Declaration* first = Named(policy.Get(option::kBackend));
+    const auto can_be_whole = [](const Source& source) {
+      return source.format == Format::kCuda || source.format == Format::kIr ||
+             source.format == Format::kPtx;
+    };
+    return record_.output == Format::kCubin &&
+           std::ranges::all_of(trace_.job.sources, can_be_whole) &&
+           !policy.Get(option::kRelocatableDeviceCode) && !policy.Get(option::kDebug) &&
+           !policy.Get(option::kLinkTimeOptimization) && !HasLinkersOption(policy) &&
+           Named(policy.Get(option::kAssembler)) == nullptr && (first == nullptr || !first->links);
+  }
+
+  // A backend that nobody named and whose PTX may be why the step after it failed; or nothing.
+  std::string WriterOfInvalidPtx(const StepEnd& end) const {
+    if (end.ending != Ending::kFailed || end.error.code != ErrorCode::kCompileFailed ||
+        record_.steps.empty() || record_.steps.back().source) {
+      return "";
+    }
+    for (const StepFacts& step : record_.steps) {
+      if (step.is_on_route && step.output == Format::kPtx &&
+          step.selection != Selection::kBackendOption &&
+          Named(step.backend)->Has(KILN_BACKEND_WRITES_INVALID_PTX)) {
+        return step.backend;
+      }
+    }
+    return "";
+  }
+
+  Status BeforeLink(std::vector<NamedBytes>& parts) {
+    if (parts_ != Parts::kWholePrograms) {
+      are_independent_ = parts.size() > 1 && AreIndependent(parts);
+      return {};
+    }
+    Strings modules, names;
+    for (NamedBytes& part : parts) {
+      modules.push_back(std::move(part.bytes));
+      names.push_back(part.name);
+    }
+    std::optional<std::string> merged = MergePtx(modules);
+    if (!merged) return Invalid("the parts cannot be merged");
+    parts = {{Format::kPtx, Join(names, " + "), std::move(*merged)}};
+    return {};
+  }
+
   StepEnd Pass(const RegisterPlan& registers) {
     std::vector<Format> inputs;
     inputs.reserve(trace_.job.sources.size());
     for (const Source& source : trace_.job.sources) inputs.push_back(source.format);
     KILN_TRY(const Router router,
              Router::Create(declarations_, std::move(inputs), trace_.arch, trace_.job.goal,
-                            trace_.policy, !registers.limit_in_ptx.empty()));
+                            trace_.policy, !registers.limit_in_ptx.empty(), parts_));
     record_.output = router.output();
     if (trace_.policy.IsSet(option::kBackend)) record_.able_backends = router.AbleBackends();
-    StepEnd end = WalkRoute(router, registers, trace_);
+    StepEnd end = WalkRoute(
+        router, registers, [&](std::vector<NamedBytes>& parts) { return BeforeLink(parts); },
+        trace_);
     const Strings route = RouteOf(record_.steps);
     record_.contents = {.route = route};
     if (end.ending != Ending::kDone) return end;
     KILN_TRY(record_.contents, CheckOutput(end.unit, trace_));
+    AddTypes(end.unit.signatures, record_.contents.kernels);
     record_.contents.names = end.unit.names;
     record_.contents.route = route;
     record_.contents.log = end.unit.log;
+    if (parts_ == Parts::kWholePrograms) {
+      record_.steps.back().notes.emplace_back(
+          "the sources use nothing of each other's, so each is compiled as a whole program");
+    }
     return end;
-  }
-
-  // The vendor's flag is void under launch bounds, and can raise the count of a kernel that was
-  // under the cap. So it is tried only when a kernel is over, and kept only if it did no harm.
-  // Failing that, just the kernels that are over get a limit of their own in the PTX.
-  StepEnd HoldToCap(StepEnd uncapped, int64_t cap) {
-    const std::vector<KernelInfo> before = record_.contents.kernels;
-    const std::vector<KernelInfo>& now = record_.contents.kernels;
-    const Strings over = KernelsOver(before, cap);
-    if (over.empty()) return uncapped;
-    const bool flag_can_work = std::ranges::none_of(before, [&](const KernelInfo& kernel) {
-      return kernel.launch_bounds && kernel.registers > cap;
-    });
-    if (flag_can_work) {
-      StepEnd flagged = Pass({.pass_flag = true});
-      const auto obeys = [&](const KernelInfo& is, const KernelInfo& was) {
-        return is.registers <= std::min<int64_t>(cap, was.registers);
-      };
-      if (flagged.ending != Ending::kDone || std::ranges::equal(now, before, obeys)) return flagged;
-    }
-    StepEnd edited = Pass({.pass_flag = trace_.job.sources.size() > 1, .limit_in_ptx = over});
-    for (const KernelInfo& kernel : now) {
-      if (kernel.registers <= cap) continue;
-      return Fail(ErrorCode::kCompileFailed,
-                  "{} uses {} registers and cannot be held to max_register_count={} (from {}): the "
-                  "cap is below the least that the device allows, the code was already a cubin, or "
-                  "it is in an LTO link with PTX or cubins",
-                  kernel.name, kernel.registers, cap, uncapped.unit.register_cap_origin);
-    }
-    return edited;
   }
 
   Trace& trace_;
   Record& record_;
   std::vector<const Declaration*> declarations_;
+  Parts parts_ = Parts::kAsNeeded;
+  bool are_independent_ = false;  // Of the latest pass's relocatable parts.
 };
 
 }  // namespace

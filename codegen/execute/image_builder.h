@@ -1,4 +1,5 @@
-// Makes a job's image: one pass along the route, and more where a kernel is over the register cap.
+// Makes a job's image: one pass along the route, and more where another route is better or a kernel
+// is over the register cap.
 #pragma once
 
 #include "kiln/codegen/execute/trace.h"

@@ -18,7 +18,7 @@ std::string PathOf(const Backend& backend, const StepRequest& request, const Tra
   Hasher key;
   key.Add(trace.registry.installation().fingerprint).Add(backend.declaration().name);
   key.Add(Encode(request.inputs, request.headers, request.name_expressions, request.arch,
-                 request.output, trace.job.folder));
+                 request.output, request.is_part, trace.job.folder));
   for (const OptionSpec* spec : trace.registry.options().All()) {
     if (!spec->ChangesOutput() || !request.policy->IsSet(spec->name)) continue;
     key.Add(spec->name).Add(Encode(request.policy->List(spec->name)));

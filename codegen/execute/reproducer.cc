@@ -1,5 +1,6 @@
 #include "kiln/codegen/execute/reproducer.h"
 
+#include "kiln/artifact/device_library.h"
 #include "kiln/artifact/image.h"
 
 namespace kiln {
@@ -16,6 +17,9 @@ const char* ExtensionOf(const NamedBytes& file) {
     case Format::kObject:
     case Format::kCubin:
       return "cubin";
+    case Format::kLibrary:
+      if (SniffLibrary(file.bytes) == LibraryKind::kFatbin) return "fatbin";
+      return SniffLibrary(file.bytes) == LibraryKind::kArchive ? "a" : "o";
     default:
       return SniffFormat(file.bytes) == Format::kIr ? "bc" : "ll";
   }

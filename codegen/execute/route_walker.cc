@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kiln/artifact/cubin.h"
 #include "kiln/artifact/ptx.h"
 #include "kiln/codegen/execute/step_runner.h"
 
@@ -15,6 +16,8 @@ void Merge(Unit part, Unit& all) {
   all.log += part.log;
   Append(all.kernels, part.kernels);
   all.names.insert(all.names.end(), part.names.begin(), part.names.end());
+  Append(all.signatures, part.signatures);
+  Append(all.kernels_with_setmaxnreg, part.kernels_with_setmaxnreg);
   if (!part.register_cap) return;
   all.register_cap = part.register_cap;
   all.register_cap_origin = std::move(part.register_cap_origin);
@@ -32,7 +35,7 @@ class Walker {
   Walker(const Router& router, const RegisterPlan& registers, Trace& trace)
       : router_(router), registers_(registers), trace_(trace), steps_(trace.record.steps) {}
 
-  StepEnd Walk() {
+  StepEnd Walk(const BeforeLink& before_link) {
     steps_.clear();
     Unit all = {.register_cap = trace_.policy.Get(option::kMaxRegisterCount),
                 .register_cap_origin = trace_.policy.Origin(option::kMaxRegisterCount)};
@@ -46,6 +49,16 @@ class Walker {
       }
       Merge(std::move(unit), all);
     }
+    KILN_TRY(before_link(all.files));
+    StepEnd end = Finish(std::move(all));
+    if (end.ending != Ending::kDone || !LacksDeviceRuntime(end.unit)) return end;
+    end.unit.files[0].format = Format::kObject;
+    return Finish(std::move(end.unit));
+  }
+
+ private:
+  // Takes the steps for all the inputs together.
+  StepEnd Finish(Unit all) {
     while (const auto choice = router_.NextForAll(FormatsOf(all))) {
       KILN_TRY(LimitRegistersInPtx(all));
       StepEnd end = Take(*choice, all);
@@ -56,7 +69,22 @@ class Walker {
     return all;
   }
 
- private:
+  // An extensible whole program may call the device runtime, and then loads only after a link.
+  bool LacksDeviceRuntime(const Unit& unit) const {
+    const auto is_extensible = [](const StepFacts& step) {
+      return FindUsed(step.honoured, option::kExtensibleWholeProgram) != nullptr;
+    };
+    if (unit.format() != Format::kCubin || trace_.policy.Get(option::kLikeVendor) ||
+        std::ranges::none_of(steps_, is_extensible)) {
+      return false;
+    }
+    const Result<Cubin> cubin = ReadCubin(unit.files[0].bytes);
+    return cubin && std::ranges::any_of(cubin->symbols, [](const Symbol& symbol) {
+             return symbol.linkage == Symbol::Linkage::kUndefined &&
+                    (symbol.name.starts_with("__cudaCDP2") || symbol.name.starts_with("cudaCG"));
+           });
+  }
+
   Status LimitRegistersInPtx(Unit& unit) const {
     for (NamedBytes& file : unit.files) {
       if (registers_.limit_in_ptx.empty() || file.format != Format::kPtx) continue;
@@ -162,8 +190,9 @@ class Walker {
 
 }  // namespace
 
-StepEnd WalkRoute(const Router& router, const RegisterPlan& registers, Trace& trace) {
-  return Walker(router, registers, trace).Walk();
+StepEnd WalkRoute(const Router& router, const RegisterPlan& registers,
+                  const BeforeLink& before_link, Trace& trace) {
+  return Walker(router, registers, trace).Walk(before_link);
 }
 
 }  // namespace kiln

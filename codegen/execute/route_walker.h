@@ -12,7 +12,11 @@ struct RegisterPlan {
   Strings limit_in_ptx;  // Kernels.
 };
 
+// Sees all the inputs once each has had its own steps, and may change them. An error ends the pass.
+using BeforeLink = std::function<Status(std::vector<NamedBytes>& parts)>;
+
 // One pass, whose steps replace those of the trace's record. It never ends as declined.
-StepEnd WalkRoute(const Router& router, const RegisterPlan& registers, Trace& trace);
+StepEnd WalkRoute(const Router& router, const RegisterPlan& registers,
+                  const BeforeLink& before_link, Trace& trace);
 
 }  // namespace kiln

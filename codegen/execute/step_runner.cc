@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kiln/artifact/ptx.h"
+#include "kiln/artifact/signature.h"
 #include "kiln/codegen/execute/checks.h"
 #include "kiln/codegen/execute/link_parts.h"
 #include "kiln/codegen/execute/reproducer.h"
@@ -22,6 +23,12 @@ Policy Adapt(Policy policy, const StepPlan& plan, const Unit& unit, const Job& j
   return policy;
 }
 
+bool AsksForOptimisedCode(const Policy& policy) {
+  if (policy.IsSet(option::kDeviceCodeOptimize)) return policy.Get(option::kDeviceCodeOptimize);
+  return !policy.Get(option::kDebug) &&
+         (policy.IsSet(option::kDebug) || policy.Get(option::kOptimizationLevel).value_or(0) > 0);
+}
+
 StepRequest MakeRequest(const StepPlan& plan, const Unit& unit, const Policy& policy,
                         Trace& trace) {
   StepRequest request = {.inputs = unit.files,
@@ -34,6 +41,12 @@ StepRequest MakeRequest(const StepPlan& plan, const Unit& unit, const Policy& po
                          .policy = &policy,
                          .files = &trace.files,
                          .variables = &trace.variables};
+  for (NamedBytes& file : request.inputs) {
+    if (file.format == Format::kPtx && !policy.Get(option::kLikeVendor) &&
+        AsksForOptimisedCode(policy)) {
+      file.bytes = WithoutDebugTarget(file.bytes);
+    }
+  }
   if (unit.is_as_given && unit.source) {
     const Source& source = trace.job.sources[*unit.source];
     request.name_expressions = source.name_expressions;
@@ -111,6 +124,8 @@ Unit NextUnit(const Unit& unit, const StepPlan& plan, const StepRequest& request
                .log = unit.log + reply.log,
                .kernels = unit.kernels,
                .names = unit.names,
+               .signatures = unit.signatures,
+               .kernels_with_setmaxnreg = unit.kernels_with_setmaxnreg,
                .register_cap = unit.register_cap,
                .register_cap_origin = unit.register_cap_origin};
   if (plan.output != kPreparedIr) next.via.push_back(plan.backend);
@@ -120,10 +135,15 @@ Unit NextUnit(const Unit& unit, const StepPlan& plan, const StepRequest& request
     next.register_cap_origin = policy.Origin(option::kMaxRegisterCount);
   }
   Append(next.kernels, reply.kernels);
+  Append(next.signatures, reply.signatures);
   for (const NamedBytes& file : unit.files) {
     const Result<Ptx> ptx = file.format == Format::kPtx ? ReadPtx(file.bytes) : Error();
     if (!ptx) continue;
-    for (const Ptx::Entry& entry : ptx->entries) next.kernels.push_back(entry.info.name);
+    for (const Ptx::Entry& entry : ptx->entries) {
+      next.kernels.push_back(entry.info.name);
+      next.signatures.push_back(Fmt("{} {}", entry.info.name, TypeList(entry.info)));
+      if (entry.uses_setmaxnreg) next.kernels_with_setmaxnreg.push_back(entry.info.name);
+    }
   }
   for (size_t i = 0; i < reply.lowered_names.size(); ++i) {
     next.names.push_back({request.name_expressions[i], reply.lowered_names[i]});
@@ -169,6 +189,9 @@ StepEnd Call(const StepPlan& plan, const Unit& unit, StepFacts& facts, Trace& tr
     // It may only have lacked memory.
     trace.is_cacheable = false;
     return {Ending::kDeclined, "it crashed on this input"};
+  }
+  if (Contains(trace.wrote_invalid_ptx, plan.backend)) {
+    return {Ending::kDeclined, "its PTX for this input does not assemble"};
   }
   const Strings& archs = backend.Open().archs;
   if (!archs.empty() && !Contains(archs, std::to_string(trace.arch.number))) {

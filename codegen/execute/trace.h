@@ -36,6 +36,8 @@ struct Unit {
   std::string log;
   Strings kernels;  // They must reach the output.
   std::vector<LoweredName> names;
+  Strings signatures;  // As KILN_REPORT_SIGNATURE has them.
+  Strings kernels_with_setmaxnreg;
   std::optional<int64_t> register_cap;
   std::string register_cap_origin;
 
@@ -70,6 +72,7 @@ struct Trace {
   VariableSet variables;
   // Whether the job, or one of these files, names a macro such as __TIME__.
   std::function<bool(FileSet)> uses_the_clock;
+  Strings wrote_invalid_ptx;  // Backends that later passes leave out.
   bool is_cacheable = true;
   bool spoiled_worker = false;
   int dumped_steps = 0;

@@ -37,7 +37,11 @@ std::vector<UsedOption> HonouredByRoute(const Record& record, const Goal& goal,
   for (const TextKey key : {option::kBackend, option::kAssembler}) {
     honour_if(key, policy.Get(key) == "auto" || Contains(record.contents.route, policy.Get(key)));
   }
+  const auto links_lto = [](const StepFacts& step) {
+    return step.is_on_route && FindUsed(step.honoured, option::kLinkTimeOptimization) != nullptr;
+  };
   const bool has_lto =
+      std::ranges::any_of(record.steps, links_lto) ||
       std::ranges::count(record.sources, Format::kLtoIr, &SourceFacts::format) > 0 ||
       std::ranges::any_of(record.steps, [](const StepFacts& step) {
         return step.is_on_route && step.output == Format::kLtoIr;

@@ -89,6 +89,7 @@ struct Record {
   std::vector<StepFacts> steps;
   std::vector<UsedOption> honoured_by_route;  // Options such as `backend` and the register cap.
   Strings able_backends;  // If the named `backend` is not on the route, those that could have been.
+  Strings warnings;       // Of the route as a whole.
   double seconds = 0;     // That its steps took, and that a cache hit saves.
   bool device_is_too_new = false;      // So the output is PTX of an older arch.
   std::vector<BackendFacts> backends;  // Of a job with no sources.

@@ -4,6 +4,7 @@
 
 #include "kiln/artifact/cubin.h"
 #include "kiln/codegen/request/option_judge.h"
+#include "kiln/config/values.h"
 #include "kiln/support/cuda_version.h"
 
 namespace kiln {
@@ -48,10 +49,16 @@ Strings Shortfalls(const CallPolicy& call, const Surroundings& surroundings, con
                           "that is written so, or inlined from a library, stays approximate",
                           Join(step.approximations, ", "), step.input));
   }
+  Append(warnings, facts.record->warnings);
   for (std::string& text : JudgeOptions(call, *facts.record, facts.ending)) {
     AddOnce(warnings, std::move(text));
   }
   return warnings;
+}
+
+Error StrictError(const CallPolicy& call, const Strings& shortfalls) {
+  return Invalid("{}\nThat is an error under strict=true (from {})", Join(shortfalls, "\n"),
+                 call.policy.Origin(option::kStrict));
 }
 
 Error WithReproducer(Error error, const Job& job, const Facts& facts) {
@@ -116,10 +123,31 @@ JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, con
     if (!fits) warnings.push_back(fits.error().message);
   }
   if (call.strict && !shortfalls.empty()) {
-    report.error = Invalid("{}\nThat is an error under strict=true (from {})",
-                           Join(shortfalls, "\n"), call.policy.Origin(option::kStrict));
+    report.error = StrictError(call, shortfalls);
   }
   return report;
+}
+
+Result<Strings> ReportOnFinished(const CallPolicy& call, const std::string& name,
+                                 std::span<const std::string> archs,
+                                 std::span<const Artifact> images) {
+  Strings warnings;
+  for (const auto& [setting, spec] : call.reportable) {
+    AddOnce(warnings, Fmt("{}={} (from {}) does not reach {}, which is compiled already",
+                          spec->name, ShowValue(*spec, setting.values), setting.origin, name));
+  }
+  for (const std::string& text : archs) {
+    KILN_TRY(const Arch arch, Arch::Parse(text));
+    const auto serves = [&](const Artifact& image) {
+      const Result<Arch> own = Arch::Parse(image.arch());
+      return own && own->RunsOn(arch.number);
+    };
+    if (std::ranges::none_of(images, serves)) {
+      warnings.push_back(Fmt("{} is compiled already, and has no code for {}", name, arch.Name()));
+    }
+  }
+  if (call.strict && !warnings.empty()) return StrictError(call, warnings);
+  return warnings;
 }
 
 }  // namespace kiln

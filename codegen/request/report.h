@@ -38,4 +38,10 @@ struct JobReport {
 JobReport ReportOn(const CallPolicy& call, const Surroundings& surroundings, const Job& job,
                    const Facts& facts, int driver_version);
 
+// The warnings for finished `images` that go into a bundle as they are, so that no option and none
+// of the `archs` can reach them. Under `strict` they are the error.
+Result<Strings> ReportOnFinished(const CallPolicy& call, const std::string& name,
+                                 std::span<const std::string> archs,
+                                 std::span<const Artifact> images);
+
 }  // namespace kiln

@@ -49,28 +49,32 @@ Result<Arch> ChooseArch(const Goal& goal, const Strings& known) {
 
 Result<Router> Router::Create(std::vector<const Declaration*> backends, std::vector<Format> inputs,
                               const Arch& arch, const Goal& goal, const Policy& policy,
-                              bool through_ptx) {
+                              bool through_ptx, Parts parts) {
   Router router;
   KILN_TRY(router.first_, FindNamed(backends, policy, option::kBackend));
   KILN_TRY(router.assembler_, FindNamed(backends, policy, option::kAssembler));
   KILN_TRY(const Format output, ChooseOutput(inputs[0], arch, goal, policy));
   const bool assembles_apart =
       router.assembler_ != nullptr && !router.assembler_->Reads(Format::kCuda);
+  const bool is_link =
+      parts == Parts::kRelocatable || (parts == Parts::kAsNeeded && inputs.size() > 1);
+  through_ptx = through_ptx || parts == Parts::kWholePrograms;
   Formats& goals = router.first_goals_;
   if (output == Format::kLtoIr) {
     goals = {Format::kLtoIr};
   } else if (policy.Get(option::kLinkTimeOptimization) && !policy.Get(option::kFdeviceSyntaxOnly)) {
     goals = {Format::kLtoIr, Format::kPtx};
-  } else if (output == Format::kPtx || through_ptx || (inputs.size() == 1 && assembles_apart)) {
+  } else if (output == Format::kPtx || through_ptx || (!is_link && assembles_apart)) {
     goals = {Format::kPtx};
   } else {
-    goals = {inputs.size() > 1 ? Format::kObject : output, Format::kPtx};
+    goals = {is_link ? Format::kObject : output, Format::kPtx};
   }
-  router.makes_parts_ = inputs.size() > 1 || goals[0] == Format::kLtoIr ||
+  router.makes_parts_ = is_link || goals[0] == Format::kLtoIr ||
                         (policy.Get(option::kRelocatableDeviceCode) && !goal.is_link);
   router.backends_ = std::move(backends);
   router.inputs_ = std::move(inputs);
   router.output_ = output;
+  router.needs_linker_ = parts == Parts::kRelocatable;
   router.through_ptx_ = through_ptx;
   return router;
 }
@@ -120,6 +124,9 @@ std::optional<Choice> Router::NextForAll(std::span<const Format> formats) const 
   const bool all_lto = std::ranges::count(formats, Format::kLtoIr) == std::ssize(formats);
   const Formats goals = {through_ptx_ && all_lto ? Format::kPtx : output_};
   Choice choice = Choose(formats, goals, goals[0] == Format::kObject);
+  if (needs_linker_) {
+    std::erase_if(choice.able, [](const Candidate& other) { return !other.backend->links; });
+  }
   const bool first_links = first_ != nullptr && first_->links &&
                            std::ranges::any_of(inputs_, [&](Format f) { return first_->Reads(f); });
   const Declaration* named = first_links ? first_ : assembler_;

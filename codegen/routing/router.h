@@ -33,13 +33,20 @@ struct Choice {
 // the device's, this is the newest older virtual arch, whose PTX the driver can still compile.
 Result<Arch> ChooseArch(const Goal& goal, const Strings& known);
 
+// What the inputs of a job are compiled as.
+enum class Parts : uint8_t {
+  kAsNeeded,      // One input is a whole program, and several are relocatable parts of a link.
+  kRelocatable,   // Even one input is a part, and goes through a linker.
+  kWholePrograms  // Each is a whole program in PTX, and the caller merges them.
+};
+
 class Router {
  public:
   // The `backends` are in order of preference, and must outlive the router. With `through_ptx`, the
   // route stops at PTX before it makes machine code. Fails on a name that is no backend's.
   static Result<Router> Create(std::vector<const Declaration*> backends, std::vector<Format> inputs,
                                const Arch& arch, const Goal& goal, const Policy& policy,
-                               bool through_ptx = false);
+                               bool through_ptx = false, Parts parts = Parts::kAsNeeded);
 
   Format output() const { return output_; }
 
@@ -64,6 +71,7 @@ class Router {
   Formats first_goals_;  // What each input is taken to, the best first.
   bool makes_parts_ = false;
   bool through_ptx_ = false;
+  bool needs_linker_ = false;
   const Declaration* first_ = nullptr;
   const Declaration* assembler_ = nullptr;
 };

@@ -4,13 +4,37 @@ The functions here share one `Compiler`, which follows changes to the environmen
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from kiln import _native, integrations
-from kiln._compiler import Compiler, Emit, SourceLike, TargetLike, options, shared_compiler
+from kiln._compiler import (
+    BatchItem,
+    Compiler,
+    Emit,
+    SourceLike,
+    TargetLike,
+    options,
+    shared_compiler,
+)
 from kiln._errors import CompileError, CompileWarning, DeviceError, Error, KilnWarning, UsageError
-from kiln._native import Artifact, Bundle, Explanation, Kernel, KernelInfo, Module, Source
+from kiln._native import (
+    Artifact,
+    Bundle,
+    Device,
+    Explanation,
+    Graph,
+    Kernel,
+    KernelInfo,
+    Memory,
+    Module,
+    Occupancy,
+    PreparedLaunch,
+    Source,
+    synchronize,
+)
+from kiln._tensor_map import TensorMap, tensor_map
 
 __all__ = [
     "Artifact",
@@ -18,22 +42,32 @@ __all__ = [
     "CompileError",
     "CompileWarning",
     "Compiler",
+    "Device",
     "DeviceError",
     "Error",
     "Explanation",
+    "Graph",
     "Kernel",
     "KernelInfo",
     "KilnWarning",
+    "Memory",
     "Module",
+    "Occupancy",
+    "PreparedLaunch",
     "Source",
+    "TensorMap",
     "UsageError",
+    "bundle",
     "compile",
+    "compile_async",
     "compile_many",
     "explain",
     "integrations",
     "link",
     "load",
     "options",
+    "synchronize",
+    "tensor_map",
 ]
 
 
@@ -44,17 +78,34 @@ def compile(
     return shared_compiler().compile(source, target, emit=emit, **options)
 
 
+def compile_async(
+    source: SourceLike, target: TargetLike = None, *, emit: Emit = None, **options: Any
+) -> Future[Artifact]:
+    """The same, without waiting. Cancelling the future ends the compile."""
+    return shared_compiler().compile_async(source, target, emit=emit, **options)
+
+
 def compile_many(
-    sources: Iterable[SourceLike], target: TargetLike = None, **options: Any
+    sources: Iterable[BatchItem], target: TargetLike = None, **options: Any
 ) -> list[Artifact]:
-    """Compiles side by side, and raises the first failure."""
+    """Compiles side by side, and raises the first failure. A pair gives a source its options."""
     results: list[Artifact] = shared_compiler().compile_many(sources, target, **options)
     return results
 
 
 def link(sources: Iterable[SourceLike], target: TargetLike = None, **options: Any) -> Artifact:
-    """One image from any mix of source, IR, PTX, LTO IR and relocatable cubins."""
+    """One image from any mix of source, IR, PTX, LTO IR, relocatable cubins and libraries."""
     return shared_compiler().link(sources, target, **options)
+
+
+def bundle(
+    parts: Iterable[SourceLike | Bundle],
+    archs: Sequence[str] = (),
+    target: TargetLike = None,
+    **options: Any,
+) -> Bundle:
+    """A module for each part. Artifacts and cubins go in as they are; sources are compiled."""
+    return shared_compiler().bundle(parts, archs, target, independent=True, **options)
 
 
 def explain(

@@ -6,15 +6,19 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextvars import ContextVar
 from typing import Any, Literal, overload
 
 from kiln import _native
 from kiln._errors import announce
+from kiln._futures import waiter
 from kiln._native import Artifact, Bundle, Explanation, Source
 
 SourceLike = str | bytes | os.PathLike[str] | Source | Artifact
 """Text or bytes are the code itself. To name a file, pass a `pathlib.Path`."""
+BatchItem = SourceLike | tuple[SourceLike, dict[str, Any]]
+"""A source, perhaps with options that beat those of the call."""
 TargetLike = str | Mapping[str, Any] | None
 Emit = Literal["cubin", "ptx", "ltoir"] | None
 
@@ -90,10 +94,16 @@ class Compiler:
     ) -> Artifact:
         return announce(self._native.compile(source, request(target, emit, options)))
 
+    def compile_async(
+        self, source: SourceLike, target: TargetLike = None, *, emit: Emit = None, **options: Any
+    ) -> Future[Artifact]:
+        """Returns at once. Cancelling the future ends the compile."""
+        return waiter().start(self._native, source, request(target, emit, options))
+
     @overload
     def compile_many(
         self,
-        sources: Iterable[SourceLike],
+        sources: Iterable[BatchItem],
         target: TargetLike = None,
         *,
         emit: Emit = None,
@@ -104,7 +114,7 @@ class Compiler:
     @overload
     def compile_many(
         self,
-        sources: Iterable[SourceLike],
+        sources: Iterable[BatchItem],
         target: TargetLike = None,
         *,
         emit: Emit = None,
@@ -114,7 +124,7 @@ class Compiler:
 
     def compile_many(
         self,
-        sources: Iterable[SourceLike],
+        sources: Iterable[BatchItem],
         target: TargetLike = None,
         *,
         emit: Emit = None,
@@ -139,18 +149,31 @@ class Compiler:
         emit: Emit = None,
         **options: Any,
     ) -> Artifact:
-        """One image from any mix of source, IR, PTX, LTO IR and relocatable cubins."""
+        """One image from any mix of source, IR, PTX, LTO IR, relocatable cubins and libraries."""
         return announce(self._native.link(sources, request(target, emit, options)))
 
     def bundle(
         self,
-        sources: Iterable[SourceLike],
-        archs: Sequence[str],
+        sources: Iterable[SourceLike | Bundle],
+        archs: Sequence[str] = (),
         target: TargetLike = None,
+        *,
+        independent: bool = False,
         **options: Any,
     ) -> Bundle:
-        """Compiles or links for each arch. A compute_ arch adds PTX as a fallback."""
-        bundle = self._native.bundle(sources, archs, request(target, None, options))
+        """Compiles or links for each arch. A compute_ arch adds PTX as a fallback.
+
+        With `independent`, each source becomes a module of its own. Artifacts, bundles and finished
+        cubins then go in as they are.
+        """
+        if independent and not isinstance(sources, str | bytes):
+            sources = [
+                Bundle.join([source]).serialize()
+                if isinstance(source, Artifact | Bundle)
+                else source
+                for source in sources
+            ]
+        bundle = self._native.bundle(sources, archs, independent, request(target, None, options))
         for image in bundle.images:
             announce(image)
         return bundle

@@ -15,6 +15,10 @@ class UsageError(Error, ValueError):
     """A bad option, target or launch."""
 
 
+class WrongTypeError(UsageError, TypeError):
+    """A value whose type is wrong for its place."""
+
+
 class CompileError(Error):
     """The input does not compile, passes a limit, or crashes a vendor's compiler."""
 

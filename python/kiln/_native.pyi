@@ -29,6 +29,9 @@ class KernelInfo:
     cluster: tuple[int, int, int] | None
     params: list[tuple[int, int]]
     """The offset and the size of each."""
+    types: list[str]
+    """Such as "pointer" or "float", for each. docs/runtime.md says where they come from."""
+    grid_counts_clusters: bool
 
 class Artifact:
     """A compiled image with its facts. Immutable."""
@@ -43,15 +46,22 @@ class Artifact:
     warnings: list[str]
     cache: Literal["off", "miss", "hit"]
     def symbol(self, name_expression: str, /) -> str: ...
+    @staticmethod
+    def parse(image: bytes, /) -> Artifact:
+        """Reads a cubin, PTX or LTO IR from anywhere."""
 
 class Bundle:
-    """Images for several devices."""
+    """Independent modules, each with images for one or more devices."""
 
+    modules: list[Bundle]
     images: list[Artifact]
     policy: str
     @staticmethod
     def parse(data: bytes, /) -> Bundle:
         """Also reads a fatbin, a cubin or PTX."""
+    @staticmethod
+    def join(parts: Iterable[Artifact | Bundle], /) -> Bundle:
+        """A module for each part. A kernel that is there twice for one device is an error."""
     def serialize(self) -> bytes: ...
 
 class Explanation:
@@ -65,6 +75,12 @@ class Explanation:
 
 class Kernel:
     info: KernelInfo
+    handle: int
+    """Its CUkernel. The three handles are for other libraries, and live as long as the kernel."""
+    function_handle: int
+    """Its CUfunction in the current context."""
+    library_handle: int
+    """Its CUlibrary."""
     def launch(
         self,
         *arguments: object,
@@ -79,14 +95,81 @@ class Kernel:
     ) -> None:
         """Checks and launches. The block defaults to the kernel's launch bounds.
 
-        An array is passed as its device pointer. An int or a float takes the parameter's size and
-        keeps its kind, so write 2.0 for a float parameter. The stream defaults to the current one
-        of the first torch or CuPy array.
+        An array is passed as its device pointer, and a number is converted to its parameter's type.
+        The stream defaults to the current one of the first torch or CuPy array.
         """
+    def prepare(
+        self,
+        *arguments: object,
+        grid: _Size,
+        block: _Size | None = None,
+        shared_bytes: int = 0,
+        stream: object = None,
+        cluster: _Size | None = None,
+        cooperative: bool = False,
+        programmatic: bool = False,
+        priority: int | None = None,
+    ) -> PreparedLaunch:
+        """Checks and converts once what `launch` does each time."""
+    def occupancy(
+        self, block: _Size | None = None, shared_bytes: int = 0, cluster: _Size | None = None
+    ) -> Occupancy: ...
+    def suggest_block(self, shared_bytes: int = 0) -> int:
+        """The block size that fills a multiprocessor best."""
+    def variable(self, name: str, /) -> Memory:
+        """A __device__ or __constant__ variable of this kernel's own module."""
+
+class Occupancy:
+    blocks_per_multiprocessor: int
+    clusters: int
+    """On the whole device; 0 for a launch with no cluster."""
+
+class PreparedLaunch:
+    """It keeps its kernel loaded and its arguments alive."""
+
+    def launch(self, stream: object = None) -> None:
+        """By default on the stream that it was given, or else on its arrays' current one."""
+    def set(self, index: int, value: object) -> None:
+        """Replaces one argument for later launches."""
+
+class Graph:
+    """Launches that the GPU replays in order, with the arguments that they had at the start."""
+
+    handle: int
+    """Its CUgraphExec."""
+    def __init__(self, launches: Iterable[PreparedLaunch]) -> None: ...
+    def replay(self, stream: object = None) -> None: ...
 
 class Module:
-    def kernel(self, name: str, /) -> Kernel:
-        """By symbol or by name expression."""
+    def kernel(self, name: str, signature: str | Sequence[str] | None = None) -> Kernel:
+        """By symbol, name expression or C++ name. A signature is such as "float*, int, half"."""
+    def variable(self, name: str, /) -> Memory:
+        """A __device__ or __constant__ variable."""
+
+class Memory:
+    """Device memory. Reads and writes wait for the work on the default stream."""
+
+    address: int
+    size: int
+    __cuda_array_interface__: dict[str, Any]
+    def __init__(self, size: int) -> None: ...
+    def write(self, data: object, /) -> None:
+        """Copies bytes, or an array on the host, to its start."""
+    def read(self) -> bytes: ...
+
+class Device:
+    ordinal: int
+    name: str
+    capability: int
+    """90 for an H100."""
+    driver_version: int
+    multiprocessors: int
+    max_threads: int
+    max_shared_bytes: int
+    has_clusters: bool
+    has_cooperative_launch: bool
+    @staticmethod
+    def current() -> Device: ...
 
 class Compiler:
     @staticmethod
@@ -104,9 +187,21 @@ class Compiler:
     ) -> list[Artifact | Exception]: ...
     def link(self, sources: Iterable[object], request: _Request, /) -> Artifact: ...
     def bundle(
-        self, sources: Iterable[object], archs: Sequence[str], request: _Request, /
+        self,
+        sources: Iterable[object],
+        archs: Sequence[str],
+        independent: bool,
+        request: _Request,
+        /,
     ) -> Bundle: ...
     def explain(self, sources: Iterable[object], request: _Request, /) -> Explanation: ...
+
+class Completions:
+    def start(
+        self, number: int, compiler: Compiler, source: object, request: _Request, /
+    ) -> None: ...
+    def cancel(self, number: int, /) -> None: ...
+    def next(self) -> tuple[int, Artifact | Exception]: ...
 
 class Tool:
     """A vendor's tool, as one host calls it."""
@@ -132,4 +227,19 @@ class Tool:
         """The options that are set, their stamp, warnings, and the values of strict and cache."""
 
 def load(code: Artifact | Bundle, /) -> Module: ...
+def synchronize(stream: object = None) -> None:
+    """Waits for the stream, or by default for the whole device. A kernel's fault shows here."""
+
+def encode_tensor_map(
+    array: object,
+    element: int,
+    shape: list[int],
+    box: list[int],
+    strides: list[int],
+    steps: list[int],
+    swizzle: int,
+    l2_promotion: int,
+    fill_with_nan: bool,
+    /,
+) -> tuple[bytes, list[object]]: ...
 def policy_variables() -> bytes: ...

@@ -1,83 +1,56 @@
 #include "arguments.h"
 
-#include <nanobind/ndarray.h>
-
-#include <cstring>
-#include <unordered_map>
-
 #include "kiln/runtime/device.h"
+#include "kiln/runtime/memory.h"
+#include "kiln/runtime/tensor_map.h"
 
 namespace kiln::python {
 namespace {
 
-// DLPack 1.3's table of C functions, which spares a launch all calls through Python.
-struct Exchange {
-  uint32_t major, minor;
-  const Exchange* previous;
-  std::array<void*, 3> unused;
-  int (*describe)(PyObject* array, nb::dlpack::dltensor* out);
-  int (*current_stream)(int device_type, int32_t device, void** out);
-};
-
-// Null if the type has none. Each type is looked at once, and kept alive.
-const Exchange* ExchangeOf(nb::handle type) {
-  static auto* const known = new std::unordered_map<PyObject*, const Exchange*>;
-  const auto [entry, is_new] = known->try_emplace(type.ptr(), nullptr);
-  if (!is_new) return entry->second;
-  const nb::object capsule = nb::getattr(type.inc_ref(), "__dlpack_c_exchange_api__", nb::none());
-  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
-  const auto* table =
-      static_cast<const Exchange*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
-  if (table->major != 1 || table->describe == nullptr) return nullptr;
-  return (*known)[type.ptr()] = table;
+// Both DLPack and the CUDA Array Interface call the legacy default stream 1.
+uintptr_t NumberOf(Stream stream) {
+  return std::max<uintptr_t>(reinterpret_cast<uintptr_t>(stream), 1);
 }
 
-// The library, if the value is of its class. Whoever holds one has imported it.
-nb::handle LibraryOf(nb::handle value, const char* library, const char* type) {
-  const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), library);
-  return module.is_valid() && nb::isinstance(value, nb::getattr(module, type)) ? module
-                                                                               : nb::handle();
-}
-
-Stream StreamAt(nb::handle address) {
+nb::bytes BytesAt(nb::handle address, size_t size) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<Stream>(nb::cast<uintptr_t>(address));
-}
-
-Stream ToStream(nb::handle stream) {
-  if (nb::isinstance<nb::int_>(stream)) return StreamAt(stream);
-  if (nb::hasattr(stream, "__cuda_stream__")) return StreamAt(stream.attr("__cuda_stream__")()[1]);
-  for (const char* name : {"cuda_stream", "ptr"}) {
-    if (nb::hasattr(stream, name)) return StreamAt(stream.attr(name));
-  }
-  nb::raise_type_error("a stream is an address, or one of torch, CuPy or cuda.core, not %s",
-                       nb::inst_name(stream).c_str());
+  return nb::bytes(reinterpret_cast<const char*>(nb::cast<uintptr_t>(address)), size);
 }
 
 }  // namespace
 
 KernelArguments::KernelArguments(const KernelInfo& kernel, std::span<PyObject* const> values,
-                                 nb::handle stream)
-    : kernel_(kernel), list_(values.size(), &memory_), words_(values.size(), &memory_) {
-  if (!stream.is_none()) stream_ = ToStream(stream);
-  if (values.size() != kernel.params.size()) return;  // The launch says what is wrong.
+                                 StreamChoice& stream, size_t first)
+    : kernel_(kernel),
+      first_(first),
+      stream_(stream),
+      list_(values.size(), &memory_),
+      bits_(values.size(), &memory_) {
+  if (first + values.size() > kernel.params.size()) return;  // The launch says what is wrong.
 
   std::vector<size_t> others;
   for (size_t i = 0; i < list_.size(); ++i) {
     const nb::handle value = values[i];
-    list_[i] = {&words_[i], kernel.params[i].size};
-    if (PyLong_Check(value.ptr())) {
-      TakeInteger(i, value);
-    } else if (PyFloat_CheckExact(value.ptr())) {
-      TakeFloat(i, PyFloat_AsDouble(value.ptr()));
+    list_[i] = {&bits_[i], kernel.params[first + i].size};
+    if (PyLong_Check(value.ptr()) || PyFloat_CheckExact(value.ptr())) {
+      TakeNumber(i, value);
     } else if (value.is_none()) {
       TakePointer(i, 0);
-    } else if (!TakeByExchange(i, value) && !TakeOfKnownLibrary(i, value)) {
+    } else if (!TakeByExchange(i, value) && !TakeOfKnownLibrary(i, value) &&
+               !TakeOtherNumber(i, value)) {
       others.push_back(i);
     }
   }
-  // DLPack must be told the stream, so these come once it is known.
-  for (const size_t i : others) TakeOther(i, values[i]);
+  // Their producers must be told the stream, so these come once it is known.
+  for (const size_t i : others) {
+    if (!TakeByDlpack(i, values[i]) && !TakeByArrayInterface(i, values[i]))
+      TakeFromHost(i, values[i]);
+  }
+}
+
+ParameterType KernelArguments::TypeOf(size_t index) const {
+  return first_ + index < kernel_.types.size() ? kernel_.types[first_ + index]
+                                               : ParameterType::kUnknown;
 }
 
 void KernelArguments::CheckDevice(size_t index, int device) {
@@ -89,62 +62,62 @@ void KernelArguments::CheckDevice(size_t index, int device) {
 }
 
 void KernelArguments::Refuse(size_t index, const std::string& why) const {
-  Raise({ErrorCode::kInvalidArgument,
-         "cannot launch " + kernel_.name + ": argument " + std::to_string(index) + " " + why});
+  Raise({ErrorCode::kInvalidArgument, "cannot launch " + kernel_.name + ": argument " +
+                                          std::to_string(first_ + index) + " " + why});
 }
 
-void KernelArguments::TakeInteger(size_t index, nb::handle value) {
-  const size_t bits = 8 * list_[index].size;
-  int overflow = 0;
-  const int64_t number = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
-  words_[index] = number;
-  bool fits = overflow == 0 && bits <= 64 &&
-              (bits == 64 || (number >= -(int64_t{1} << (bits - 1)) && (number >> bits) <= 0));
-  if (overflow > 0 && bits == 64) fits = nb::try_cast(value, words_[index]);
-  if (!fits) Refuse(index, "is an int that is no integer of " + std::to_string(bits) + " bits");
-}
-
-void KernelArguments::TakeFloat(size_t index, double value) {
-  const size_t size = list_[index].size;
-  const auto single = static_cast<float>(value);
-  if (size == sizeof(single)) {
-    std::memcpy(&words_[index], &single, size);
-  } else if (size == sizeof(value)) {
-    std::memcpy(&words_[index], &value, size);
-  } else {
-    // Two bytes may be a half or a bfloat16.
-    Refuse(index, "is a float, and the parameter has " + std::to_string(size) +
-                      " bytes; pass a typed scalar such as numpy.float16");
-  }
+void KernelArguments::TakeNumber(size_t index, nb::handle number) {
+  const Result<Bits> bits = ToBits(number, TypeOf(index), list_[index].size);
+  if (!bits) Refuse(index, bits.error().message);
+  bits_[index] = *bits;
 }
 
 void KernelArguments::TakePointer(size_t index, uintptr_t address) {
-  words_[index] = address;
+  if (TypeOf(index) == ParameterType::kFloat && list_[index].size == sizeof(address)) {
+    Refuse(index, "is a pointer, and the parameter is a double");
+  }
+  bits_[index][0] = address;
   list_[index].size = sizeof(address);
 }
 
+void KernelArguments::TakeBytes(size_t index, nb::object bytes) {
+  const std::string_view view = BytesOf(bytes);
+  list_[index] = {view.data(), view.size()};
+  copies_.push_back(std::move(bytes));
+}
+
+bool KernelArguments::PassesByValue(size_t index, size_t bytes) const {
+  return bytes == list_[index].size &&
+         (TypeOf(index) == ParameterType::kStruct ||
+          (TypeOf(index) == ParameterType::kUnknown && bytes != sizeof(void*)));
+}
+
 bool KernelArguments::TakeByExchange(size_t index, nb::handle array) {
-  const Exchange* exchange = ExchangeOf(array.type());
+  const Exchange* exchange = Exchange::Of(array.type());
   if (exchange == nullptr) return false;
   nb::dlpack::dltensor tensor;
   if (exchange->describe(array.ptr(), &tensor) != 0) nb::raise_python_error();
   if (tensor.device.device_type != nb::device::cuda::value) return false;
   CheckDevice(index, tensor.device.device_id);
-  if (!stream_) {
-    void* stream = nullptr;
-    if (exchange->current_stream(tensor.device.device_type, tensor.device.device_id, &stream) != 0)
-      nb::raise_python_error();
-    stream_ = static_cast<Stream>(stream);
-  }
-  TakePointer(index, reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset);
+  stream_.Follow(*exchange, tensor.device.device_id);
+  TakePointer(index, AddressOf(tensor));
   return true;
 }
 
 bool KernelArguments::TakeOfKnownLibrary(size_t index, nb::handle array) {
+  if (nb::isinstance<Memory>(array)) {
+    TakePointer(index, reinterpret_cast<uintptr_t>(nb::cast<const Memory&>(array).data()));
+    return true;
+  }
   if (const nb::handle torch = LibraryOf(array, "torch", "Tensor")) {
     if (nb::cast<bool>(array.attr("is_cuda"))) {
       CheckDevice(index, nb::cast<int>(array.attr("get_device")()));
-      if (!stream_) stream_ = ToStream(torch.attr("cuda").attr("current_stream")());
+      stream_.Follow(torch, "current_stream");
+    } else if (nb::cast<bool>(array.attr("is_cpu")) &&
+               PassesByValue(index, nb::cast<size_t>(array.attr("nbytes")))) {
+      const nb::object dense = array.attr("contiguous")();
+      TakeBytes(index, BytesAt(dense.attr("data_ptr")(), list_[index].size));
+      return true;
     } else if (!nb::cast<bool>(array.attr("is_pinned")())) {
       Refuse(index, "is a tensor that is not on a GPU");
     }
@@ -155,45 +128,77 @@ bool KernelArguments::TakeOfKnownLibrary(size_t index, nb::handle array) {
   if (!cupy) return false;
   const nb::object memory = array.attr("data");
   CheckDevice(index, nb::cast<int>(memory.attr("device_id")));
-  if (!stream_) stream_ = StreamAt(cupy.attr("cuda").attr("get_current_stream")().attr("ptr"));
+  stream_.Follow(cupy, "get_current_stream");
   TakePointer(index, nb::cast<uintptr_t>(memory.attr("ptr")));
   return true;
 }
 
-void KernelArguments::TakeOther(size_t index, nb::handle value) {
-  using nb::literals::operator""_a;
-  const bool has_dlpack = nb::hasattr(value, "__dlpack_device__");
-  const int device = has_dlpack ? nb::cast<int>(nb::int_(value.attr("__dlpack_device__")()[0])) : 0;
-  if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value ||
-      device == nb::device::cuda_host::value) {
-    // The producer makes this stream wait for its work. DLPack calls the default stream 1.
-    const uintptr_t waiter = std::max<uintptr_t>(reinterpret_cast<uintptr_t>(stream()), 1);
-    const nb::object export_to = value.attr("__dlpack__");
-    const nb::object capsule =
-        device == nb::device::cuda_host::value ? export_to() : export_to("stream"_a = waiter);
-    const auto array = nb::cast<nb::ndarray<nb::ro>>(capsule);
-    if (device == nb::device::cuda::value) CheckDevice(index, array.device_id());
-    return TakePointer(index, reinterpret_cast<uintptr_t>(array.data()));
+bool KernelArguments::TakeOtherNumber(size_t index, nb::handle value) {
+  const nb::object number = AsPlainNumber(value);
+  if (!number.is_valid()) return false;
+  const ParameterType type = TypeOf(index);
+  const bool has_the_size =
+      nb::getattr(value, "nbytes", nb::none()).equal(nb::int_(list_[index].size));
+  // NumPy has no bfloat16, so programs pass its bits as a uint16.
+  const bool is_bits = type == ParameterType::kBfloat16 && LibraryOf(value, "numpy", "uint16");
+  if (has_the_size &&
+      (type == ParameterType::kUnknown || type == ParameterType::kStruct || is_bits)) {
+    TakeBytes(index, value.attr("tobytes")());
+  } else {
+    TakeNumber(index, number);
   }
-  if (nb::hasattr(value, "__cuda_array_interface__")) {
-    const nb::object description = value.attr("__cuda_array_interface__");
-    // The producer may name a stream on which the data is still being written.
-    const nb::object busy = description.attr("get")("stream");
-    if (!busy.is_none() && StreamAt(busy) != stream()) Unwrap(Synchronize(StreamAt(busy)));
-    return TakePointer(index, nb::cast<uintptr_t>(description["data"][0]));
+  return true;
+}
+
+bool KernelArguments::TakeByDlpack(size_t index, nb::handle array) {
+  if (!nb::hasattr(array, "__dlpack_device__")) return false;
+  const int device = nb::cast<int>(nb::int_(array.attr("__dlpack_device__")()[0]));
+  const bool is_on_host = device == nb::device::cuda_host::value;
+  if (device != nb::device::cuda::value && device != nb::device::cuda_managed::value &&
+      !is_on_host) {
+    return false;
   }
-  if (has_dlpack && nb::cast<int>(nb::getattr(value, "ndim", nb::int_(1))) > 0) {
+  Result<Export> exported = Export::From(array, stream_.Get(), is_on_host);
+  if (!exported) Refuse(index, exported.error().message);
+  if (device == nb::device::cuda::value) CheckDevice(index, exported->tensor.device.device_id);
+  TakePointer(index, AddressOf(exported->tensor));
+  exports_.push_back(std::move(exported->owner));
+  return true;
+}
+
+bool KernelArguments::TakeByArrayInterface(size_t index, nb::handle array) {
+  if (!nb::hasattr(array, "__cuda_array_interface__")) return false;
+  const nb::object description = array.attr("__cuda_array_interface__");
+  if (!description.attr("get")("mask").is_none()) {
+    Refuse(index,
+           "is a masked array, and a kernel would not see the mask; pass data and mask apart");
+  }
+  // The producer may name a stream on which the data is still being written.
+  const nb::object busy = description.attr("get")("stream");
+  if (!busy.is_none() && NumberOf(ToStream(busy)) != NumberOf(stream_.Get())) {
+    const Stream stream = ToStream(busy);  // NOLINT(misc-misplaced-const)
+    Unwrap(WithoutGil([&] { return Synchronize(stream); }));
+  }
+  TakePointer(index, nb::cast<uintptr_t>(description["data"][0]));
+  return true;
+}
+
+void KernelArguments::TakeFromHost(size_t index, nb::handle value) {
+  if (LibraryOf(value, "cuda.bindings.driver", "CUtensorMap_st")) {
+    return TakeBytes(index, BytesAt(value.attr("getPtr")(), sizeof(TensorMap)));
+  }
+  const bool is_array = nb::hasattr(value, "__dlpack_device__") &&
+                        nb::cast<int>(nb::getattr(value, "ndim", nb::int_(1))) > 0;
+  const bool is_buffer = PyObject_CheckBuffer(value.ptr()) != 0;
+  if (is_array && !(is_buffer && PassesByValue(index, nb::cast<size_t>(nb::getattr(
+                                                          value, "nbytes", nb::int_(0)))))) {
     Refuse(index, "is an array that is not on a GPU");
   }
-  if (PyObject_CheckBuffer(value.ptr()) == 0) {
+  if (!is_buffer) {
     Refuse(index, std::string("is a ") + nb::inst_name(value).c_str() +
                       "; pass an array, a number, None, or a struct's bytes");
   }
-  // A NumPy scalar, a ctypes value or bytes: passed by value, as it is.
-  kept_.push_back(nb::steal(PyBytes_FromObject(value.ptr())));
-  if (!kept_.back().is_valid()) nb::raise_python_error();
-  const std::string_view bytes = BytesOf(kept_.back());
-  list_[index] = {bytes.data(), bytes.size()};
+  TakeBytes(index, FromPython([&] { return PyBytes_FromObject(value.ptr()); }));
 }
 
 }  // namespace kiln::python

@@ -6,42 +6,53 @@
 #include <span>
 #include <vector>
 
-#include "bindings.h"
-#include "kiln/runtime/launch_config.h"
+#include "numbers.h"
+#include "streams.h"
 
 namespace kiln::python {
 
-// A cubin records each parameter's size and not its type. So a Python int becomes an integer of
-// that size, and a float a float of that size. An array becomes its device pointer.
+// A number is converted to its parameter's type, an array becomes its device pointer, and a buffer
+// on the host passes by value.
 class KernelArguments {
  public:
-  // With None for `stream`, takes the current one of the first torch or CuPy array's library.
-  KernelArguments(const KernelInfo& kernel, std::span<PyObject* const> values, nb::handle stream);
+  // `values` are those of the parameters from `first` on. Unless `stream` has been chosen, it
+  // follows the library of the first torch or CuPy array.
+  KernelArguments(const KernelInfo& kernel, std::span<PyObject* const> values, StreamChoice& stream,
+                  size_t first = 0);
   KernelArguments(const KernelArguments&) = delete;
   KernelArguments& operator=(const KernelArguments&) = delete;
 
   std::span<const Argument> list() const { return list_; }
-  Stream stream() const { return stream_.value_or(nullptr); }
+  // What must live until a kernel that got these arguments has ended.
+  std::vector<nb::object>& exports() { return exports_; }
 
  private:
+  ParameterType TypeOf(size_t index) const;
   [[noreturn]] void Refuse(size_t index, const std::string& why) const;
   void CheckDevice(size_t index, int device);
 
-  // Each of these sets argument `index`. The two that return false leave it to `TakeOther`.
-  void TakeInteger(size_t index, nb::handle value);
-  void TakeFloat(size_t index, double value);
+  // Each of these sets argument `index`. Those that return false leave it to another.
+  void TakeNumber(size_t index, nb::handle number);
   void TakePointer(size_t index, uintptr_t address);
+  void TakeBytes(size_t index, nb::object bytes);
   bool TakeByExchange(size_t index, nb::handle array);
   bool TakeOfKnownLibrary(size_t index, nb::handle array);
-  void TakeOther(size_t index, nb::handle value);
+  bool TakeByDlpack(size_t index, nb::handle array);
+  bool TakeByArrayInterface(size_t index, nb::handle array);
+  bool TakeOtherNumber(size_t index, nb::handle value);
+  void TakeFromHost(size_t index, nb::handle value);
+  // Whether a host array of so many bytes can only be meant as the parameter's value.
+  bool PassesByValue(size_t index, size_t bytes) const;
 
   const KernelInfo& kernel_;
+  const size_t first_;
+  StreamChoice& stream_;
   std::array<std::byte, 1024> room_;
   std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
   std::pmr::vector<Argument> list_;
-  std::pmr::vector<uint64_t> words_;
-  std::vector<nb::object> kept_;
-  std::optional<Stream> stream_;
+  std::pmr::vector<Bits> bits_;
+  std::vector<nb::object> copies_;
+  std::vector<nb::object> exports_;
   std::optional<int> device_;
 };
 

@@ -4,6 +4,7 @@
 #include "bindings.h"
 #include "kiln/artifact/bundle.h"
 #include "kiln/codegen/explanation.h"
+#include "pickling.h"
 
 namespace kiln::python {
 namespace {
@@ -18,7 +19,19 @@ nb::list ToTexts(const std::vector<std::string>& items) {
   return texts;
 }
 
-nb::bytes ToBytes(const std::string& bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+Bundle JoinParts(const nb::iterable& given) {
+  std::vector<Bundle> parts;
+  for (const nb::handle part : given) {
+    if (nb::isinstance<Artifact>(part)) {
+      parts.push_back(Unwrap(Bundle::Create({nb::cast<Artifact>(part)})));
+    } else if (nb::isinstance<Bundle>(part)) {
+      parts.push_back(nb::cast<Bundle>(part));
+    } else {
+      RaiseWrongType("a bundle is joined from artifacts and bundles", part);
+    }
+  }
+  return Unwrap(Bundle::Join(parts));
+}
 
 const char* EmitName(Format format) {
   if (format == Format::kPtx) return "ptx";
@@ -33,6 +46,13 @@ void BindKernelInfo(nb::module_& module) {
       .def_ro("local_bytes", &KernelInfo::local_bytes)
       .def_prop_ro("launch_bounds", [](const KernelInfo& k) { return ToTuple(k.launch_bounds); })
       .def_prop_ro("cluster", [](const KernelInfo& k) { return ToTuple(k.cluster); })
+      .def_ro("grid_counts_clusters", &KernelInfo::grid_counts_clusters)
+      .def_prop_ro("types",
+                   [](const KernelInfo& k) {
+                     nb::list types;
+                     for (const ParameterType type : k.types) types.append(ParameterTypeName(type));
+                     return types;
+                   })
       .def_prop_ro("params",
                    [](const KernelInfo& k) {
                      nb::list params;
@@ -84,6 +104,11 @@ void BindArtifacts(nb::module_& module) {
       .def_prop_ro("cache",
                    [](const Artifact& a) { return kCacheNames[static_cast<size_t>(a.cache())]; })
       .def("symbol", &Artifact::Symbol)
+      .def_static(
+          "parse",
+          [](nb::handle image) { return Unwrap(Artifact::Parse(std::string(BytesOf(image)))); })
+      .def("__getstate__", StateOfArtifact)
+      .def("__setstate__", RestoreArtifact)
       .def("__repr__", [](const Artifact& a) {
         return nb::str("<Artifact: {} for {}, {} kernels>")
             .format(FormatName(a.format()), a.arch(), a.kernels().size());
@@ -91,6 +116,13 @@ void BindArtifacts(nb::module_& module) {
   nb::class_<Bundle>(module, "Bundle")
       .def_static("parse", [](nb::handle bytes) { return Unwrap(Bundle::Parse(BytesOf(bytes))); })
       .def("serialize", [](const Bundle& b) { return ToBytes(b.Serialize()); })
+      .def_static("join", JoinParts)
+      .def("__getstate__", [](const Bundle& b) { return ToBytes(b.Serialize()); })
+      .def("__setstate__",
+           [](Bundle* self, nb::handle bytes) {
+             new (self) Bundle(Unwrap(Bundle::Parse(BytesOf(bytes))));
+           })
+      .def_prop_ro("modules", &Bundle::modules)
       .def_prop_ro("images", &Bundle::images, nb::rv_policy::copy)
       .def_prop_ro("policy", [](const Bundle& b) { return ToText(b.policy()); });
 }

@@ -21,6 +21,14 @@ namespace nb = nanobind;
 // Of the subclass of kiln.Error that stands for the code.
 nb::object ToException(const Error& error);
 [[noreturn]] void Raise(const Error& error);
+// "EXPECTED, not TYPE", as an exception that is both a kiln.UsageError and a TypeError.
+[[noreturn]] void RaiseWrongType(const std::string& expected, nb::handle value);
+
+// The value, or the error as an exception that is not raised.
+template <class T>
+nb::object ToObject(Result<T> result) {
+  return result ? nb::cast(std::move(*result)) : ToException(result.error());
+}
 
 template <class T>
 T Unwrap(Result<T> result) {
@@ -84,8 +92,14 @@ nb::str ToText(std::string_view bytes);
 // Of a str or bytes, which must outlive the view.
 std::string_view BytesOf(nb::handle text);
 
+inline nb::bytes ToBytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+// The library, if the value is of its class. Whoever holds one has imported it.
+nb::handle LibraryOf(nb::handle value, const char* library, const char* type);
+
 void BindArtifacts(nb::module_& module);
 void BindCompiler(nb::module_& module);
+void BindDevice(nb::module_& module);
 void BindRuntime(nb::module_& module);
 void BindToolCalls(nb::module_& module);
 

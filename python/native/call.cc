@@ -3,33 +3,60 @@
 namespace kiln::python {
 namespace {
 
-std::string ValueText(nb::handle value) {
+// An object counts if its class says how it is spelled, as those of NumPy's numbers do.
+bool HasSpelling(nb::handle value) {
+  if (nb::isinstance<nb::str>(value) || PyLong_Check(value.ptr()) || PyFloat_Check(value.ptr()))
+    return true;
+  const nb::handle base = reinterpret_cast<PyObject*>(&PyBaseObject_Type);
+  return !nb::getattr(value.type(), "__str__").is(nb::getattr(base, "__str__")) &&
+         !nb::hasattr(value, "__len__");
+}
+
+std::string ValueText(const std::string& name, nb::handle value) {
   if (PyBool_Check(value.ptr())) return value.is(Py_True) ? "true" : "false";
   if (nb::isinstance<nb::bytes>(value)) return std::string(BytesOf(value));
+  if (nb::hasattr(value, "__fspath__")) return PathOf(value);
+  if (!HasSpelling(value))
+    RaiseWrongType(name + " takes a bool, a number, a str, a path or a list of those", value);
   return std::string(BytesOf(FromPython([&] { return PyObject_Str(value.ptr()); })));
 }
 
 // As cuda.core takes macros: a pair is NAME=VALUE.
-std::string ItemText(nb::handle item, bool is_macro) {
-  if (!is_macro || !nb::isinstance<nb::tuple>(item) || nb::len(item) != 2) return ValueText(item);
-  return ValueText(item[0]) + "=" + ValueText(item[1]);
+std::string ItemText(const std::string& name, nb::handle item) {
+  if (name != "define_macro" || !nb::isinstance<nb::tuple>(item) || nb::len(item) != 2) {
+    return ValueText(name, item);
+  }
+  const std::string macro = ValueText(name, item[0]);
+  return item[1].is_none() ? macro : macro + "=" + ValueText(name, item[1]);
 }
 
 }  // namespace
 
+std::string PathOf(nb::handle path) {
+  return std::string(BytesOf(FromPython([&] {
+    PyObject* bytes = nullptr;
+    return PyUnicode_FSConverter(path.ptr(), &bytes) != 0 ? bytes : nullptr;
+  })));
+}
+
 void AddOptions(const nb::dict& given, const char* origin, Options& options) {
   for (const auto [key, value] : given) {
     if (value.is_none()) continue;
-    std::string name(BytesOf(key));
+    const std::string name(BytesOf(key));
     const bool is_macro = name == "define_macro";
     const bool is_tuple = nb::isinstance<nb::tuple>(value);
     const bool is_one_macro = is_macro && is_tuple && nb::len(value) == 2;
-    if (nb::isinstance<nb::list>(value) || (is_tuple && !is_one_macro)) {
+    const bool is_table = is_macro && LibraryOf(value, "collections.abc", "Mapping");
+    if (is_table || nb::isinstance<nb::list>(value) || (is_tuple && !is_one_macro)) {
       std::vector<std::string> items;
-      for (const nb::handle item : value) items.push_back(ItemText(item, is_macro));
-      options.push_back(Option::List(std::move(name), std::move(items)));
+      for (const nb::handle item : is_table ? value.attr("items")() : nb::borrow(value)) {
+        if (is_table && !nb::isinstance<nb::str>(item[0]))
+          RaiseWrongType("a macro's name is a str", item[0]);
+        items.push_back(ItemText(name, item));
+      }
+      options.push_back(Option::List(name, std::move(items)));
     } else {
-      options.emplace_back(std::move(name), ItemText(value, is_macro));
+      options.emplace_back(name, ItemText(name, value));
     }
     options.back().origin = origin;
   }

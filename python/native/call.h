@@ -8,6 +8,9 @@
 
 namespace kiln::python {
 
+// In the file system's encoding.
+std::string PathOf(nb::handle path);
+
 // None leaves an option unset.
 void AddOptions(const nb::dict& given, const char* origin, Options& options);
 

@@ -6,7 +6,8 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
-#include "call.h"
+#include "completions.h"
+#include "pickling.h"
 
 namespace kiln::python {
 namespace {
@@ -21,24 +22,31 @@ Source ToSource(nb::handle source) {
     return Source::Detect(std::string(BytesOf(source)), "kernel");
   }
   if (!nb::hasattr(source, "__fspath__")) {
-    nb::raise_type_error("a source is str, bytes, a path, a Source or an Artifact, not %s",
-                         nb::inst_name(source).c_str());
+    RaiseWrongType("a source is str, bytes, a path, a Source or an Artifact", source);
   }
-  const nb::object path = FromPython([&] {
-    PyObject* bytes = nullptr;
-    return PyUnicode_FSConverter(source.ptr(), &bytes) != 0 ? bytes : nullptr;
-  });
-  return Unwrap(Source::FromFile(std::string(BytesOf(path))));
+  return Unwrap(Source::FromFile(PathOf(source)));
+}
+
+nb::object ListOfSources(const nb::iterable& sources) {
+  if (nb::isinstance<nb::str>(sources) || nb::isinstance<nb::bytes>(sources)) {
+    RaiseWrongType("expected a list of sources", sources);
+  }
+  return FromPython([&] { return PySequence_List(sources.ptr()); });
 }
 
 std::vector<Source> ToSources(const nb::iterable& sources) {
-  if (nb::isinstance<nb::str>(sources) || nb::isinstance<nb::bytes>(sources)) {
-    nb::raise_type_error("expected a list of sources, not one");
-  }
   std::vector<Source> all;
-  const nb::object list = FromPython([&] { return PySequence_List(sources.ptr()); });
-  for (const nb::handle source : list) all.push_back(ToSource(source));
+  for (const nb::handle source : ListOfSources(sources)) all.push_back(ToSource(source));
   return all;
+}
+
+// A source, or a pair of a source and a dict of its own options.
+BatchItem ToBatchItem(nb::handle item) {
+  if (!nb::isinstance<nb::tuple>(item) || nb::len(item) != 2) return {ToSource(item), {}};
+  if (!nb::isinstance<nb::dict>(item[1])) RaiseWrongType("a source's options are a dict", item[1]);
+  BatchItem with_options = {ToSource(item[0]), {}};
+  AddOptions(nb::cast<nb::dict>(item[1]), "", with_options.options);
+  return with_options;
 }
 
 Compiler Create(const std::string& config, const nb::dict& defaults, const nb::dict& options,
@@ -54,14 +62,25 @@ Compiler Create(const std::string& config, const nb::dict& defaults, const nb::d
 
 nb::list CompileMany(const Compiler& compiler, const nb::iterable& given,
                      const nb::tuple& request) {
-  const std::vector<Source> sources = ToSources(given);
+  std::vector<BatchItem> items;
+  for (const nb::handle item : ListOfSources(given)) items.push_back(ToBatchItem(item));
   Call call(request);
   nb::list results;
   for (auto& result :
-       call.Run([&] { return compiler.CompileMany(sources, call.target, call.options); })) {
-    results.append(result ? nb::cast(std::move(*result)) : ToException(result.error()));
+       call.Run([&] { return compiler.CompileBatch(items, call.target, call.options); })) {
+    results.append(ToObject(std::move(result)));
   }
   return results;
+}
+
+Bundle CompileBundle(const Compiler& compiler, const nb::iterable& given,
+                     const std::vector<std::string>& archs, bool independent,
+                     const nb::tuple& request) {
+  const std::vector<Source> sources = ToSources(given);
+  Call call(request);
+  const auto compile = independent ? &Compiler::CompileModules : &Compiler::CompileBundle;
+  return Unwrap(
+      call.Run([&] { return (compiler.*compile)(sources, archs, call.target, call.options); }));
 }
 
 // Everything in the environment that a Compiler reads for its policy, toolkit or cache, and
@@ -100,7 +119,18 @@ void BindCompiler(nb::module_& module) {
           },
           "text"_a, "name"_a = "kernel", nb::kw_only(), "headers"_a = nb::dict(),
           "name_expressions"_a = nb::tuple())
-      .def_ro("name", &Source::name);
+      .def_ro("name", &Source::name)
+      .def("__getstate__", StateOfSource)
+      .def("__setstate__", RestoreSource);
+
+  nb::class_<Completions>(module, "Completions")
+      .def(nb::init<>())
+      .def(
+          "start",
+          [](Completions& self, uint64_t number, const Compiler& compiler, nb::handle source,
+             const nb::tuple& request) { self.Start(number, compiler, ToSource(source), request); })
+      .def("cancel", &Completions::Cancel)
+      .def("next", &Completions::Next);
 
   nb::class_<Compiler>(module, "Compiler")
       .def_static("create", Create, "config"_a, "defaults"_a, "options"_a, "environment"_a.none(),
@@ -120,15 +150,7 @@ void BindCompiler(nb::module_& module) {
              return Unwrap(
                  call.Run([&] { return compiler.Link(sources, call.target, call.options); }));
            })
-      .def("bundle",
-           [](const Compiler& compiler, const nb::iterable& given,
-              const std::vector<std::string>& archs, const nb::tuple& request) {
-             const std::vector<Source> sources = ToSources(given);
-             Call call(request);
-             return Unwrap(call.Run([&] {
-               return compiler.CompileBundle(sources, archs, call.target, call.options);
-             }));
-           })
+      .def("bundle", CompileBundle)
       .def("explain",
            [](const Compiler& compiler, const nb::iterable& given, const nb::tuple& request) {
              const std::vector<Source> sources = ToSources(given);

@@ -19,6 +19,18 @@ void Raise(const Error& error) {
   nb::raise_python_error();
 }
 
+void RaiseWrongType(const std::string& expected, nb::handle value) {
+  const nb::object type = nb::module_::import_("kiln._errors").attr("WrongTypeError");
+  PyErr_SetString(type.ptr(), (expected + ", not " + nb::inst_name(value).c_str()).c_str());
+  nb::raise_python_error();
+}
+
+nb::handle LibraryOf(nb::handle value, const char* library, const char* type) {
+  const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), library);
+  const nb::object known = module.is_valid() ? nb::getattr(module, type, nb::none()) : nb::none();
+  return !known.is_none() && nb::isinstance(value, known) ? module : nb::handle();
+}
+
 nb::str ToText(std::string_view bytes) {
   PyObject* text = PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace");
   if (text == nullptr) nb::raise_python_error();
@@ -31,7 +43,7 @@ std::string_view BytesOf(nb::handle text) {
     return {bytes.c_str(), bytes.size()};
   }
   if (!nb::isinstance<nb::str>(text)) {
-    nb::raise_type_error("expected str or bytes, not %s", nb::inst_name(text).c_str());
+    RaiseWrongType("expected str or bytes", text);
   }
   Py_ssize_t size = 0;
   const char* data = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
@@ -47,6 +59,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   kiln::python::BindArtifacts(module);
   kiln::python::BindCompiler(module);
+  kiln::python::BindDevice(module);
   kiln::python::BindRuntime(module);
   kiln::python::BindToolCalls(module);
 }

@@ -1,92 +1,105 @@
-// Loading and launching.
-#include "arguments.h"
-#include "bindings.h"
+// Modules, kernels and graphs.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
+
+#include "kiln/runtime/graph.h"
 #include "kiln/runtime/module.h"
+#include "launch.h"
 
 namespace kiln::python {
 namespace {
 
-int64_t ToExtent(nb::handle number) {
-  const int64_t extent = PyNumber_AsSsize_t(number.ptr(), nullptr);
-  if (extent == -1 && PyErr_Occurred() != nullptr) nb::raise_python_error();
-  return extent;
+using nb::literals::operator""_a;
+
+struct RecordedGraph {
+  Graph graph;
+  StreamChoice stream;
+  std::vector<nb::object> owners;
+};
+
+void Record(RecordedGraph* self, const nb::iterable& given) {
+  const nb::list all(given);
+  std::vector<const PreparedLaunch*> launches;
+  StreamChoice stream;
+  std::vector<nb::object> owners;
+  for (const nb::handle item : all) {
+    if (!nb::isinstance<Prepared>(item))
+      RaiseWrongType("a graph is made of prepared launches", item);
+    const auto& prepared = nb::cast<const Prepared&>(item);
+    launches.push_back(&prepared.launch);
+    if (!stream.is_made()) stream = prepared.stream;
+    owners.insert(owners.end(), prepared.owners.begin(), prepared.owners.end());
+  }
+  new (self) RecordedGraph{Unwrap(Graph::RecordEach(launches)), stream, std::move(owners)};
 }
 
-Dim3 ToSize(nb::handle size) {
-  if (!nb::isinstance<nb::tuple>(size) && !nb::isinstance<nb::list>(size)) return ToExtent(size);
-  std::array<int64_t, 3> extents = {1, 1, 1};
-  const size_t count = nb::len(size);
-  if (count < 1 || count > extents.size()) {
-    Raise({ErrorCode::kInvalidArgument, "a grid, block or cluster has one to three dimensions"});
+Kernel FindKernel(const Module& loaded, std::string_view name, nb::handle signature) {
+  std::optional<std::string> text;
+  if (nb::isinstance<nb::list>(signature) || nb::isinstance<nb::tuple>(signature)) {
+    text = "";
+    for (const nb::handle item : signature)
+      text->append(text->empty() ? "" : ",").append(BytesOf(item));
+  } else if (!signature.is_none()) {
+    text = BytesOf(signature);
   }
-  for (size_t i = 0; i < count; ++i) extents[i] = ToExtent(size[i]);
-  return {extents[0], extents[1], extents[2]};
+  return Unwrap(WithoutGil([&] { return loaded.GetKernel(name, text); }));
 }
 
-// Returns the stream, which the arguments have a say in.
-nb::handle ReadKeywords(PyObject* names, PyObject* const* values, LaunchConfig& config) {
-  nb::handle stream = Py_None;
-  bool has_grid = false;
-  const Py_ssize_t count = names != nullptr ? PyTuple_Size(names) : 0;
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    const std::string_view name = BytesOf(PyTuple_GetItem(names, i));
-    const nb::handle value = values[i];
-    if (name == "grid") {
-      config.grid = ToSize(value);
-      has_grid = true;
-    } else if (name == "block" || name == "cluster") {
-      (name == "block" ? config.block : config.cluster) =
-          value.is_none() ? kNotGiven : ToSize(value);
-    } else if (name == "shared_bytes") {
-      config.shared_bytes = ToExtent(value);
-    } else if (name == "stream") {
-      stream = value;
-    } else if (name == "cooperative" || name == "programmatic") {
-      (name == "cooperative" ? config.cooperative : config.programmatic) =
-          static_cast<bool>(nb::bool_(value));
-    } else if (name == "priority") {
-      if (!value.is_none()) config.priority = static_cast<int>(ToExtent(value));
-    } else {
-      nb::raise_type_error("launch() has no keyword %s", name.data());
-    }
-  }
-  if (!has_grid) nb::raise_type_error("launch() needs the keyword grid");
-  return stream;
+template <void* DriverHandles::* kHandle>
+uintptr_t HandleOf(const Kernel& kernel) {
+  return reinterpret_cast<uintptr_t>(Unwrap(kernel.GetHandles()).*kHandle);
 }
 
-// A plain method, since nanobind's dispatch of keywords costs as much as the rest of Kiln's part.
-// The GIL is held: a launch takes less time than handing it over and getting it back can.
-PyObject* Launch(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
-  try {
-    const nb::handle object = self;
-    const auto& kernel = nb::cast<const Kernel&>(object);
-    LaunchConfig config;
-    const nb::handle stream = ReadKeywords(names, values + count, config);
-    const KernelArguments arguments(kernel.info(), {values, values + count}, stream);
-    config.stream = arguments.stream();
-    Unwrap(kernel.LaunchArguments(config, arguments.list()));
-    Py_RETURN_NONE;
-  } catch (nb::python_error& error) {
-    error.restore();
-  } catch (const std::exception& exception) {
-    PyErr_SetString(PyExc_TypeError, exception.what());
-  }
-  return nullptr;
+void BindKernel(nb::module_& module) {
+  nb::class_<Occupancy>(module, "Occupancy")
+      .def_ro("blocks_per_multiprocessor", &Occupancy::blocks_per_multiprocessor)
+      .def_ro("clusters", &Occupancy::clusters);
+  const auto occupancy = [](const Kernel& kernel, nb::handle block, uint64_t shared_bytes,
+                            nb::handle cluster) {
+    return Unwrap(kernel.GetOccupancy({.block = ToOptionalSize(block),
+                                       .shared_bytes = shared_bytes,
+                                       .cluster = ToOptionalSize(cluster)}));
+  };
+  BindLaunches(module, nb::class_<Kernel>(module, "Kernel")
+                           .def_prop_ro("info", &Kernel::info)
+                           .def_prop_ro("library_handle", HandleOf<&DriverHandles::library>)
+                           .def_prop_ro("handle", HandleOf<&DriverHandles::kernel>)
+                           .def_prop_ro("function_handle", HandleOf<&DriverHandles::function>)
+                           .def("variable",
+                                [](const Kernel& kernel, std::string_view name) {
+                                  return Unwrap(kernel.GetGlobal(name));
+                                })
+                           .def("occupancy", occupancy, "block"_a = nb::none(),
+                                "shared_bytes"_a = 0, "cluster"_a = nb::none())
+                           .def(
+                               "suggest_block",
+                               [](const Kernel& kernel, uint64_t shared_bytes) {
+                                 return Unwrap(kernel.SuggestBlock(shared_bytes));
+                               },
+                               "shared_bytes"_a = 0));
 }
 
 }  // namespace
 
 void BindRuntime(nb::module_& module) {
-  static PyMethodDef launch = {"launch",
-                               reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(Launch)),
-                               METH_FASTCALL | METH_KEYWORDS, nullptr};
-  auto kernel = nb::class_<Kernel>(module, "Kernel").def_prop_ro("info", &Kernel::info);
-  kernel.attr("launch") =
-      nb::steal(PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(kernel.ptr()), &launch));
+  BindKernel(module);
   nb::class_<Module>(module, "Module")
-      .def("kernel", [](const Module& loaded, std::string_view name) {
-        return Unwrap(WithoutGil([&] { return loaded.GetKernel(name); }));
+      .def("kernel", FindKernel, "name"_a, "signature"_a = nb::none())
+      .def("variable", [](const Module& loaded, std::string_view name) {
+        return Unwrap(loaded.GetGlobal(name));
       });
+  nb::class_<RecordedGraph>(module, "Graph")
+      .def("__init__", Record, "launches"_a)
+      .def_prop_ro("handle",
+                   [](const RecordedGraph& self) {
+                     return reinterpret_cast<uintptr_t>(self.graph.handle());
+                   })
+      .def(
+          "replay",
+          [](const RecordedGraph& self, nb::handle stream) {
+            Unwrap(self.graph.Replay(stream.is_none() ? self.stream.Get() : ToStream(stream)));
+          },
+          "stream"_a = nb::none());
   module.def("load", [](const Artifact& artifact) {
     return Unwrap(WithoutGil([&] { return Module::Load(artifact); }));
   });

@@ -1,0 +1,104 @@
+#include "kiln/artifact/device_library.h"
+
+#include <ar.h>
+#include <elf.h>
+
+#include <algorithm>
+#include <cstddef>
+
+#include "kiln/artifact/byte_view.h"
+#include "kiln/artifact/cubin.h"
+
+namespace kiln {
+namespace {
+
+constexpr std::string_view kThinArchive = "!<thin>\n";
+
+Error Damaged(std::string_view what) {
+  return Fail(ErrorCode::kCorrupt, "it is truncated or damaged: {}", what);
+}
+
+// A partial link of several objects leaves their fatbins one after the other, with padding.
+Status AddFatbins(std::string_view bytes, const std::string& name, DeviceLibrary& library) {
+  do {
+    KILN_TRY(Fatbin fatbin, ListFatbin(bytes));
+    library.members.push_back({name, std::move(fatbin.entries)});
+    bytes.remove_prefix(std::min(bytes.find_first_not_of('\0', fatbin.size), bytes.size()));
+  } while (!bytes.empty());
+  return {};
+}
+
+Status AddObject(std::string_view bytes, const std::string& name, DeviceLibrary& library) {
+  if (ReadAt<uint16_t>(bytes, offsetof(Elf64_Ehdr, e_type)) != ET_REL) {
+    return Invalid("it is a program or a shared library, whose device code is linked already");
+  }
+  const Result<std::vector<Cubin::Section>> sections = ReadElfSections(bytes);
+  if (!sections) return Damaged("its sections cannot be read");
+  const size_t before = library.members.size();
+  bool has_finished_code = false;
+  for (const Cubin::Section& section : *sections) {
+    if (section.name == "__nv_relfatbin") KILN_TRY(AddFatbins(section.bytes, name, library));
+    has_finished_code = has_finished_code || section.name == ".nv_fatbin";
+  }
+  if (has_finished_code && library.members.size() == before) {
+    library.finished_members.push_back(name);
+  }
+  return {};
+}
+
+// GNU ar ends a name with a slash, and keeps long ones in a member of their own.
+std::string MemberName(std::string_view field, std::string_view long_names) {
+  if (const auto offset = field.starts_with('/') ? ParseInteger(field.substr(1)) : std::nullopt) {
+    field = long_names.substr(std::min<uint64_t>(*offset, long_names.size()));
+  }
+  return std::string(field.substr(0, field.find_first_of("/\n")));
+}
+
+Status AddArchive(std::string_view bytes, DeviceLibrary& library) {
+  if (bytes.starts_with(kThinArchive)) {
+    return Invalid("it is a thin archive, which only names its members; link those instead");
+  }
+  std::string_view long_names;
+  for (uint64_t at = SARMAG; at < bytes.size();) {
+    const auto header = ReadAt<ar_hdr>(bytes, at);
+    if (!header) return Damaged("a member's header is cut short");
+    const auto size = ParseInteger(Trim({header->ar_size, sizeof(header->ar_size)}));
+    const auto member = size ? Slice(bytes, at + sizeof(ar_hdr), *size) : std::nullopt;
+    if (!member) return Damaged("a member lies outside the file");
+    at += sizeof(ar_hdr) + member->size() + (member->size() % 2);
+
+    const std::string_view field = Trim({header->ar_name, sizeof(header->ar_name)});
+    if (field == "//") long_names = *member;
+    const std::string name = MemberName(field, long_names);
+    if (SniffLibrary(*member) == LibraryKind::kHostObject) {
+      KILN_TRY(AddObject(*member, name, library));
+    } else if (member->starts_with(ELFMAG) || LooksLikeFatbin(*member)) {
+      return Invalid("its member {} is no host object, and a linker reads only those", name);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<LibraryKind> SniffLibrary(std::string_view bytes) {
+  if (LooksLikeFatbin(bytes)) return LibraryKind::kFatbin;
+  if (bytes.starts_with(ARMAG) || bytes.starts_with(kThinArchive)) return LibraryKind::kArchive;
+  const auto machine = ReadAt<uint16_t>(bytes, offsetof(Elf64_Ehdr, e_machine));
+  if (bytes.starts_with(ELFMAG) && machine && *machine != kCudaMachine) {
+    return LibraryKind::kHostObject;
+  }
+  return std::nullopt;
+}
+
+Result<DeviceLibrary> ReadDeviceLibrary(std::string_view bytes) {
+  DeviceLibrary library;
+  const std::optional<LibraryKind> kind = SniffLibrary(bytes);
+  if (!kind) return Invalid("it is no fatbin, host object or static archive");
+  if (kind == LibraryKind::kFatbin) KILN_TRY(AddFatbins(bytes, "", library));
+  if (kind == LibraryKind::kHostObject) KILN_TRY(AddObject(bytes, "", library));
+  if (kind == LibraryKind::kArchive) KILN_TRY(AddArchive(bytes, library));
+  return library;
+}
+
+}  // namespace kiln

@@ -1,0 +1,21 @@
+// Joins whole modules of PTX into one, so that ptxas compiles each as the program that it is.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kiln/artifact/symbol.h"
+#include "kiln/support/text.h"
+
+namespace kiln {
+
+// Nothing if the module has a statement that this reader does not know.
+std::optional<std::vector<Symbol>> SymbolsOfPtx(std::string_view text);
+
+// No module may use what another defines. Names that collide are changed in the later module.
+// Nothing if two modules have the same kernel, or if one is debug code or cannot be read.
+std::optional<std::string> MergePtx(const Strings& modules);
+
+}  // namespace kiln

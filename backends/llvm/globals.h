@@ -1,0 +1,22 @@
+// What IR can say of its global values and PTX cannot.
+#pragma once
+
+#include <llvm/IR/Module.h>
+
+#include "kiln/backends/common/step.h"
+
+namespace kiln::ir {
+
+// Fails on a constructor or destructor that does anything, since the driver runs none, and on an
+// indirect function. The error names it.
+Status RefuseStartupCode(const llvm::Module& module);
+
+// PTX has aliases only for functions that are no kernels. A visible alias of a kernel becomes a
+// kernel of that name, and that of a variable is reported as another name for it. Returns whether
+// there was an alias to resolve.
+Result<bool> ResolveAliases(llvm::Module& module, const Step& step);
+
+// LLVM ends the process on a variable whose initial value leads back to itself.
+Status RefuseCyclicVariables(const llvm::Module& module);
+
+}  // namespace kiln::ir

@@ -1,0 +1,74 @@
+#include "kiln/codegen/execute/independent_parts.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "kiln/artifact/cubin.h"
+#include "kiln/artifact/ptx_merge.h"
+
+namespace kiln {
+namespace {
+
+using Linkage = Symbol::Linkage;
+
+std::optional<std::vector<Symbol>> SymbolsOf(Format format, std::string_view bytes) {
+  if (format == Format::kPtx) return SymbolsOfPtx(bytes);
+  Result<Cubin> cubin = ReadCubin(bytes);
+  return cubin ? std::optional(std::move(cubin->symbols)) : std::nullopt;
+}
+
+std::set<std::string> HonouredBy(const Record& record) {
+  std::set<std::string> names;
+  for (const StepFacts& step : record.steps) {
+    if (!step.is_on_route) continue;
+    for (const UsedOption& used : step.honoured) names.insert(used.name);
+  }
+  return names;
+}
+
+}  // namespace
+
+bool AreIndependent(const std::vector<NamedBytes>& parts) {
+  std::map<std::string, Linkage> seen;
+  for (const NamedBytes& part : parts) {
+    const std::optional<std::vector<Symbol>> symbols = SymbolsOf(part.format, part.bytes);
+    if (!symbols) return false;
+    std::map<std::string, Linkage> own;
+    for (const auto& [name, linkage, is_function] : *symbols) {
+      if (linkage == Linkage::kLocal || name.starts_with(".nv.")) continue;
+      if (linkage == Linkage::kUndefined && is_function && name.starts_with("__cudaCDP"))
+        return false;
+      own.emplace(name, linkage);
+      const auto other = seen.find(name);
+      // Each program may have its own copy of an inline function, but not of a variable.
+      const bool may_repeat =
+          linkage == Linkage::kUndefined || (linkage == Linkage::kWeak && is_function);
+      if (other != seen.end() && (other->second != linkage || !may_repeat)) return false;
+    }
+    seen.merge(own);
+  }
+  return true;
+}
+
+bool KeepsAllOf(const Record& merged, const Record& linked) {
+  const auto has = SymbolsOf(Format::kCubin, merged.contents.image);
+  const auto had = SymbolsOf(Format::kCubin, linked.contents.image);
+  if (!has || !had) return false;
+  std::set<std::string> names;
+  for (const Symbol& symbol : *has) names.insert(symbol.name);
+  const auto is_kept = [&](const Symbol& symbol) {
+    // Another module's local name may have pushed it aside.
+    const auto next = names.upper_bound(symbol.name);
+    const bool was_renamed = next != names.end() && next->starts_with(symbol.name + "$");
+    return symbol.is_function || symbol.linkage == Linkage::kLocal ||
+           symbol.linkage == Linkage::kUndefined || symbol.name.starts_with("__nv") ||
+           (names.contains(symbol.name) && !was_renamed);
+  };
+  return std::ranges::all_of(*had, is_kept) &&
+         std::ranges::equal(merged.contents.kernels, linked.contents.kernels, {}, &KernelInfo::name,
+                            &KernelInfo::name) &&
+         std::ranges::includes(HonouredBy(merged), HonouredBy(linked));
+}
+
+}  // namespace kiln

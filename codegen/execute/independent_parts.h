@@ -1,0 +1,18 @@
+// Tells whether the parts of a link need a linker. Relocatable code is slower than a whole program:
+// ptxas cannot tell the alignment of its shared memory, for one. Both functions are pure.
+#pragma once
+
+#include <vector>
+
+#include "kiln/codegen/execute/trace.h"
+
+namespace kiln {
+
+// Whether no relocatable part uses what another defines, and none calls a library.
+bool AreIndependent(const std::vector<NamedBytes>& parts);
+
+// Whether the record of the merged whole programs has each kernel and visible variable of the
+// linked one, and honours each of its options.
+bool KeepsAllOf(const Record& merged, const Record& linked);
+
+}  // namespace kiln
