@@ -111,7 +111,9 @@ Status ApplySignature(std::string_view signature, KernelInfo& kernel) {
           "bfloat16 or struct; leave out the parameters' names",
           kernel.name, item);
     }
-    if (!type->Fits(parameter) || !HasWidthOf(type->kind, parameter.size)) {
+    // From a caller, "float" is C's.
+    const bool is_other_float = item == "float" && parameter.size != sizeof(float);
+    if (!type->Fits(parameter) || !HasWidthOf(type->kind, parameter.size) || is_other_float) {
       return Invalid("parameter {} of {} has {} bytes, so it is no {}", i, kernel.name,
                      parameter.size, item);
     }

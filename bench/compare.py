@@ -184,6 +184,14 @@ def rows(corpus: str) -> list[Row]:
         ),
         pair("launch", "a launch from Python", "cuda.core", 1, launches, "core"),
         pair("triton", "a launch from Python", "Triton", 2.5, launches, "triton"),
+        Row(
+            "prepared",
+            "a prepared launch from Python",
+            "cuLaunchKernelEx from C++",
+            0.8,
+            Side(launches, figure="prepared"),
+            (Side(launches, figure="raw"),),
+        ),
     ]
 
 

@@ -1,12 +1,16 @@
 """As timings.py, for what runs inside TVM, TileLang, torch or Triton."""
 
+import ctypes
 import json
 import os
 import re
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import workload
@@ -75,6 +79,24 @@ def second_gemm(who: str) -> Figures:
     return {"seconds": seconds[1], "first": seconds[0]}
 
 
+def raw_launcher(kernel: kiln.Kernel, x: int, y: int, count: int) -> Callable[[], None]:
+    """A burst of launches of the same kernel from C++, straight through the driver."""
+    source = Path(__file__).with_name("raw_launches.cc")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["g++", "-O2", "-shared", "-fPIC", source, "-o", f"{folder}/raw.so"], check=True
+        )
+        launches = ctypes.CDLL(f"{folder}/raw.so").raw_launches
+    driver = ctypes.CDLL("libcuda.so.1").cuLaunchKernelEx
+    arguments = [driver, *map(ctypes.c_void_p, (kernel.function_handle, x, y)), count]
+
+    def burst() -> None:
+        if launches(*arguments) != 0:
+            raise RuntimeError("cuLaunchKernelEx failed")
+
+    return burst
+
+
 def python_launches() -> Figures:
     import torch
     from cuda.core import Device, LaunchConfig, ObjectCode, launch
@@ -86,7 +108,9 @@ def python_launches() -> Figures:
     theirs = ObjectCode.from_cubin(artifact.image).get_kernel("k")
     Device().set_current()
     stream, config = Device().default_stream, LaunchConfig(grid=1, block=256)
+    prepared = ours.prepare(x, y, 256, grid=1)
     burst = range(200)
+    raw = raw_launcher(ours, x.data_ptr(), y.data_ptr(), len(burst))
 
     def way(call: Callable[[], Any]) -> Callable[[int], object]:
         return lambda _: [call() for _ in burst]
@@ -99,8 +123,15 @@ def python_launches() -> Figures:
         wait_2=lambda _: torch.cuda.synchronize(),
         triton=way(lambda: add[(1,)](x, y, 256, BLOCK=256)),
         wait_3=lambda _: torch.cuda.synchronize(),
+        prepared=way(prepared.launch),
+        wait_4=lambda _: torch.cuda.synchronize(),
+        raw=lambda _: raw(),
+        wait_5=lambda _: torch.cuda.synchronize(),
     )
-    return {name: figures[name] / len(burst) for name in ("seconds", "core", "triton")}
+    return {
+        name: figures[name] / len(burst)
+        for name in ("seconds", "core", "triton", "prepared", "raw")
+    }
 
 
 if __name__ == "__main__":

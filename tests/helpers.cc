@@ -2,6 +2,7 @@
 
 #include "kiln/artifact/cubin.h"
 #include "kiln/codegen/engine.h"
+#include "kiln/support/process.h"
 #include "kiln/support/this_process.h"
 
 namespace kiln::test {
@@ -65,7 +66,9 @@ bool IsInstalled(const std::string& backend) {
 }
 
 std::string ToolPath(const char* part) {
-  return Engine::Of(SharedCompiler()).setup().hello.installation.toolkit.Paths(part).at(0);
+  const Strings& paths =
+      Engine::Of(SharedCompiler()).setup().hello.installation.toolkit.Paths(part);
+  return paths.empty() ? "" : paths[0];
 }
 
 std::string ProgramPath(std::string_view name) {
@@ -73,6 +76,21 @@ std::string ProgramPath(std::string_view name) {
     if (IsFile(JoinPath(folder, name))) return JoinPath(folder, name);
   }
   return "";
+}
+
+Source MadeByNvcc(const Source& file, const std::string& name, const Strings& flags) {
+  const Scratch scratch;
+  Strings command = {ToolPath("nvcc"), file.name, "-o", scratch / name};
+  Append(command, flags);
+  Process nvcc = Must(Process::Spawn({command, CurrentEnvironment()}));
+  const bool succeeded = nvcc.Wait().succeeded;
+  REQUIRE_MESSAGE(succeeded, nvcc.Output(9999));
+  return Source::Detect(Must(ReadFile(scratch / name)), name);
+}
+
+bool NvccHas(std::string_view flag) {
+  Result<Process> nvcc = Process::Spawn({{ToolPath("nvcc"), "--help"}, CurrentEnvironment()});
+  return nvcc && nvcc->Wait().succeeded && Contains(nvcc->Output(1 << 20), flag);
 }
 
 Target Sm90() { return Target({{"arch", "sm_90"}}); }

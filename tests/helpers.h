@@ -57,10 +57,15 @@ Compiler CompilerIn(const Scratch& home, Options options = {}, const Environment
 // One for the whole program.
 const Compiler& SharedCompiler();
 bool IsInstalled(const std::string& backend);
-// Of a part of the toolkit, such as "ptxas".
+// Of a part of the toolkit, such as "ptxas"; or nothing.
 std::string ToolPath(const char* part);
 // The path of a program on PATH, or nothing.
 std::string ProgramPath(std::string_view name);
+
+// What nvcc makes of the file with these flags, as a source of this name.
+Source MadeByNvcc(const Source& file, const std::string& name, const Strings& flags);
+// Whether nvcc is installed and its help names the flag.
+bool NvccHas(std::string_view flag);
 
 // With the shared compiler. The arch is sm_90 unless the options name another.
 Result<Artifact> Compile(const Source& source, Options options = {}, Emit emit = Emit::kAuto);

@@ -138,6 +138,20 @@ std::string WithoutNewerAttributes(std::string_view text) {
   return editor.Finish();
 }
 
+std::string WithoutTypesInAttributes(std::string_view text) {
+  Editor editor(text);
+  ForEachWord(text, [&](std::string_view word, std::string_view rest) -> size_t {
+    if ((word != "byval" && word != "sret") || !rest.substr(word.size()).starts_with('(')) return 0;
+    size_t end = word.size();
+    for (int depth = 0; end < rest.size() && (depth > 0 || end == word.size()); ++end) {
+      depth += static_cast<int>(rest[end] == '(') - static_cast<int>(rest[end] == ')');
+    }
+    editor.Replace(rest.substr(0, end), word);
+    return end;
+  });
+  return editor.Finish();
+}
+
 std::string WithNamesPrefixed(std::string_view text, std::string_view start,
                               std::string_view prefix) {
   Editor editor(text);

@@ -19,6 +19,9 @@ std::string WithTargetLinesFirst(std::string_view text);
 // Newer LLVMs give the handling of subnormals as `denormal_fpenv`. The policy decides that anyway.
 std::string WithoutNewerAttributes(std::string_view text);
 
+// LLVM 7 takes the type of a byval or sret parameter from its pointer, and reads no other.
+std::string WithoutTypesInAttributes(std::string_view text);
+
 // Puts `prefix` before each name that has this `start`, such as "@llvm.nvvm.", after its sigil.
 std::string WithNamesPrefixed(std::string_view text, std::string_view start,
                               std::string_view prefix);

@@ -120,7 +120,8 @@ StepStatus PatchForOldNvvm(const Step& step, llvm::Module& module, const std::st
   const auto allows = [&](std::string_view flag) { return arithmetic.Allows(flag); };
   if (!IsBitcode(input)) {
     KILN_TRY(std::string text, LowerTypedAtomics(input, module, step.arch()));
-    text = FilterFastMathFlags(text, allows) + MissingTypedAnnotations(input, module);
+    text = WithoutTypesInAttributes(FilterFastMathFlags(text, allows)) +
+           MissingTypedAnnotations(input, module);
     if (NeedsLibdeviceSqrt(step, libdevice)) {
       text = WithLibdeviceSqrt(text, module.getFunction("__nv_sqrtf") != nullptr);
     }

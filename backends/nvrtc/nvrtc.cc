@@ -37,7 +37,13 @@ class Nvrtc {
     step.ReportFlags(program.flags);
 
     const Strings asked = program.flags;
-    const std::optional<Compiled> outcome = CompileProgram(step, library_, shortcuts_, program);
+    std::optional<Compiled> outcome = CompileProgram(step, library_, shortcuts_, program);
+    // NVRTC 13.0 does not pass this option on to its ptxas, which then misses the device runtime.
+    if (outcome && !outcome->ok && step.Get(option::kExtensibleWholeProgram) &&
+        !step.Get(option::kLikeVendor) && Contains(outcome->log, "Unresolved extern function")) {
+      program.flags.emplace_back("--ptxas-options=--extensible-whole-program");
+      outcome = CompileProgram(step, library_, shortcuts_, program);
+    }
     if (!outcome) return Busy();
     const Compiled& compiled = *outcome;
     for (const std::string& note : compiled.notes) step.Report(KILN_REPORT_NOTE, note);

@@ -41,7 +41,7 @@ TEST_CASE("any cut or changed byte of a bundle is an error") {
 }
 
 TEST_CASE("a later version is refused by its number") {
-  CHECK_HOLDS(Failure(Bundle::Parse(Seal("KILNBNDL" + Encode(uint32_t{2})))), "version 2");
+  CHECK_HOLDS(Failure(Bundle::Parse(Seal("KILNBNDL" + Encode(uint32_t{3})))), "version 3");
 }
 
 // The file holds tests/cases/plain/kernel.ptx. It must never be made again.

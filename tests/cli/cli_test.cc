@@ -138,4 +138,30 @@ TEST_CASE("a .npy file is read and written as NumPy does") {
   CHECK_FALSE(Must(cli::ElementType::Parse("int8")).Encode("128"));
 }
 
+TEST_CASE("the keys of a .npy header may come in any order") {
+  const auto read = [](const std::string& header) {
+    return cli::Array::FromNpy(Fmt("\x93NUMPY\1{:c}{:c}{:c}{}123456", 0, header.size(), 0, header));
+  };
+  CHECK(Must(read(R"({"shape" : (2, 3), "fortran_order":False, "descr": "|u1"})")).shape ==
+        std::vector<uint64_t>{2, 3});
+  CHECK_HOLDS(Failure(read("{'descr': '|u1', 'shape': (2, 3), 'fortran_order': True}  ")),
+              "Fortran");
+  CHECK_HOLDS(Failure(read("{'descr': '|u1', 'shape': (2, 3)}")), "lacks");
+}
+
+TEST_CASE("bundle takes cubins as they are and compiles each source by itself") {
+  const Scratch home;
+  CHECK_HOLDS(Kiln(home, "compile @/runtime/tiled_matmul.cu --arch sm_90 -o mm.cubin"), "status 0");
+  CHECK(Kiln(home,
+             "bundle mm.cubin @/plain/kernel.cu @/template_names/kernel.cu --kernel "
+             "'ops::fill<int, 3>' --arch sm_90 -o all.kiln") == "exited with status 0\n");
+  const Bundle bundle = Must(Bundle::FromFile(home / "all.kiln"));
+  REQUIRE(bundle.modules().size() == 3);
+  CHECK(bundle.images()[0].image() == Must(ReadFile(home / "mm.cubin")));
+  CHECK_HOLDS(Kiln(home, "inspect all.kiln"), "mm", "scale", "ops::fill<int, 3>");
+  CHECK_HOLDS(Kiln(home, "bundle all.kiln mm.cubin -o again.kiln"), "status 2",
+              "mm is there twice");
+  CHECK_FALSE(IsFile(home / "again.kiln"));
+}
+
 }  // namespace kiln::test

@@ -41,6 +41,15 @@ TEST_CASE("damaged PTX") { CheckDamagedCopies(Case("plain/kernel.ptx")); }
 TEST_CASE("damaged LTO IR") { CheckDamagedCopies(Built("kernel.ltoir", Emit::kLtoIr)); }
 TEST_CASE("damaged cubins") { CheckDamagedCopies(Built("kernel.cubin", Emit::kCubin)); }
 
+TEST_CASE("damaged device libraries" * doctest::skip(!IsInstalled("nvcc"))) {
+  const Source source = Case("math/kernel.cu");
+  CheckDamagedCopies(MadeByNvcc(source, "k.fatbin", {"-fatbin", "-rdc=true", "-arch=sm_90"}));
+  CheckDamagedCopies(MadeByNvcc(source, "lto.fatbin",
+                                {"-fatbin", "-rdc=true", "-gencode=arch=compute_90,code=lto_90"}));
+  CheckDamagedCopies(MadeByNvcc(source, "k.o", {"-dc", "-arch=sm_90"}));
+  CheckDamagedCopies(MadeByNvcc(source, "libk.a", {"-lib", "-rdc=true", "-arch=sm_90"}));
+}
+
 TEST_CASE("damaged bitcode" * doctest::skip(ProgramPath("llvm-as-22").empty())) {
   const Scratch scratch;
   REQUIRE(Must(Process::Spawn({{ProgramPath("llvm-as-22"), "tests/cases/math/typed.ll", "-o",

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "kiln/artifact/bundle.h"
+#include "kiln/artifact/device_library.h"
 #include "kiln/artifact/ptx.h"
+#include "kiln/artifact/ptx_merge.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/nvrtc/preamble/preamble.h"
 #include "kiln/backends/nvrtc/spread/helpers.h"
@@ -48,6 +50,8 @@ void ExtraOptions(const std::string& text) {
 
 void Images(const std::string& bytes) {
   std::ignore = Artifact::Parse(bytes);
+  std::ignore = ReadDeviceLibrary(bytes);
+  std::ignore = MergePtx({std::string(bytes), std::string(bytes)});
   std::ignore = CapRegisters(bytes, 32, nullptr);
 }
 

@@ -94,7 +94,7 @@ def test_wrong_arguments_are_named():
         ((x.cpu(), 2.0, 1), "argument 0 .* not on a GPU"),
         ((np.ones(2, "float32"), 2.0, 1), "argument 0 .* not on a GPU"),
         ((x, 2.0, 2**32), "argument 2 .* 32 bits"),
-        ((x, np.float64(2), 1), "argument 1 has 8 bytes"),
+        ((x, ctypes.c_double(2), 1), "argument 1 has 8 bytes"),
         ((x, x, 1), "argument 1 has 8 bytes"),
         ((x, "two", 1), "argument 1 is a str"),
     ]:

@@ -1,6 +1,9 @@
 #include "kiln/runtime/launch_checks.h"
 
+#include <unistd.h>
+
 #include "kiln/runtime/tensor_map.h"
+#include "kiln/support/driver.h"
 #include "kiln/tests/helpers.h"
 
 namespace kiln::test {
@@ -79,6 +82,25 @@ TEST_CASE("clusters and cooperative grids must fit the kernel and the device") {
   CHECK_HOLDS(Failure(CheckShape(kernel, {.grid = 4, .cluster = 2})), "__cluster_dims__");
   kernel.device.has_clusters = false;
   CHECK_HOLDS(Failure(CheckShape(kernel, {.grid = 4})), "sm_90");
+}
+
+TEST_CASE("a grid of clusters need not be a multiple of anything") {
+  KernelOnDevice kernel = Softmax();
+  kernel.info.cluster = Dim3(1, 2);
+  kernel.info.grid_counts_clusters = true;
+  CHECK(CheckShape(kernel, {.grid = {3, 3}}));
+  CHECK_HOLDS(Failure(CheckShape(kernel, {.grid = {1, 40000}})), "grid.y is 80000");
+  CHECK_HOLDS(Failure(CheckCooperative(kernel, {.grid = 133}, 2)), "264 of its 266");
+}
+
+TEST_CASE("each error that ruins the process is called sticky") {
+  cu::Driver driver;
+  driver.process = getpid();
+  driver.GetErrorName = driver.GetErrorString = [](cu::Code, const char**) { return 0; };
+  for (const cu::Code code : {226, 700, 702, 710, 714, 719, 721, 810, 911}) {
+    CHECK_HOLDS(driver.Explain(code, "launch").message, "sticky");
+  }
+  CHECK_FALSE(Contains(driver.Explain(701, "launch").message, "sticky"));
 }
 
 TEST_CASE("arguments are checked by count and size, in each form") {
