@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 
 #include "kiln/artifact/bundle_file.h"
@@ -14,12 +13,20 @@
 namespace kiln {
 namespace {
 
-std::set<std::string> KernelsOf(const std::vector<Artifact>& module) {
-  std::set<std::string> names;
+// Each kernel's name, with the sizes of its parameters.
+using Kernels = std::map<std::string, std::vector<uint32_t>>;
+
+Kernels KernelsOf(const std::vector<Artifact>& module) {
+  Kernels kernels;
   for (const Artifact& image : module) {
-    for (const KernelInfo& kernel : image.kernels()) names.insert(kernel.name);
+    for (const KernelInfo& kernel : image.kernels()) {
+      // CUB puts this one into whatever includes it, and nobody launches it by name.
+      if (kernel.name.starts_with("_ZN3cub") && Contains(kernel.name, "11EmptyKernel")) continue;
+      std::vector<uint32_t>& sizes = kernels[kernel.name] = {};
+      for (const Parameter& param : kernel.params) sizes.push_back(param.size);
+    }
   }
-  return names;
+  return kernels;
 }
 
 // sm_90 and sm_90a count as the same, since one would hide the other on the only device of both.
@@ -62,19 +69,19 @@ Result<Bundle> Bundle::Join(std::span<const Bundle> parts) {
   std::map<std::string, Owner> owners;
   for (size_t part = 0; part < parts.size(); ++part) {
     for (const Bundle& module : parts[part].modules()) {
-      const std::set<std::string> names = KernelsOf(module.images_);
-      const auto repeated =
-          std::ranges::find_if(names, [&](const auto& name) { return owners.contains(name); });
-      if (repeated == names.end()) {
-        for (const std::string& name : names) owners[name] = {part, modules.size()};
+      const Kernels kernels = KernelsOf(module.images_);
+      const auto repeated = std::ranges::find_if(
+          kernels, [&](const auto& kernel) { return owners.contains(kernel.first); });
+      if (repeated == kernels.end()) {
+        for (const auto& [name, sizes] : kernels) owners[name] = {part, modules.size()};
         modules.push_back(module.images_);
         continue;
       }
-      const Owner& owner = owners[*repeated];
+      const Owner& owner = owners[repeated->first];
       std::vector<Artifact>& earlier = modules[owner.module];
-      if (KernelsOf(earlier) != names || ShareADevice(earlier, module.images_)) {
-        return Invalid("the kernel {} is there twice, in inputs {} and {}; rename one", *repeated,
-                       owner.part + 1, part + 1);
+      if (KernelsOf(earlier) != kernels || ShareADevice(earlier, module.images_)) {
+        return Invalid("the kernel {} is there twice, in inputs {} and {}; rename one",
+                       repeated->first, owner.part + 1, part + 1);
       }
       earlier.insert(earlier.end(), module.images_.begin(), module.images_.end());
     }

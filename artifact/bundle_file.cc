@@ -37,7 +37,7 @@ Strings KernelNames(const std::vector<KernelInfo>& kernels) {
   return names;
 }
 
-Error Damaged(std::string_view what) {
+Error DamagedBundle(std::string_view what) {
   return Fail(ErrorCode::kCorrupt, "the bundle is truncated or damaged: {}", what);
 }
 
@@ -45,7 +45,7 @@ Result<Artifact> Restore(const StoredImage& stored) {
   KILN_TRY(Artifact::Contents contents, ReadImage(std::string(stored.image)));
   if (contents.format != stored.format || KernelNames(contents.kernels) != stored.kernels ||
       !Arch::Parse(stored.arch)) {
-    return Damaged("an image is not what its entry says");
+    return DamagedBundle("an image is not what its entry says");
   }
   contents.arch = stored.arch;
   contents.policy = stored.policy;
@@ -82,7 +82,8 @@ bool LooksLikeBundle(std::string_view bytes) { return bytes.starts_with(kMagic);
 Result<ModuleImages> ReadBundleFile(std::string_view bytes) {
   const auto version = ReadAt<uint32_t>(bytes, kMagic.size());
   const auto sealed = Unseal(bytes);
-  if (!version || !sealed || !sealed->starts_with(kMagic)) return Damaged("its checksum is wrong");
+  if (!version || !sealed || !sealed->starts_with(kMagic))
+    return DamagedBundle("its checksum is wrong");
   if (*version != kOneModule && *version != kSeveralModules) {
     return Fail(ErrorCode::kUnsupported, "the bundle has version {}, and this Kiln reads up to {}",
                 *version, kSeveralModules);
@@ -92,7 +93,7 @@ Result<ModuleImages> ReadBundleFile(std::string_view bytes) {
   std::vector<std::vector<StoredImage>> stored;
   if (*version == kOneModule ? !Decode(fields, skipped_version, stored.emplace_back())
                              : !Decode(fields, skipped_version, stored)) {
-    return Damaged("its fields do not add up");
+    return DamagedBundle("its fields do not add up");
   }
   ModuleImages modules;
   for (const std::vector<StoredImage>& module : stored) {

@@ -36,13 +36,13 @@ struct Record {
   std::array<uint32_t, 3> words;
 };
 
-Error Damaged(std::string_view what) {
+Error DamagedCubin(std::string_view what) {
   return Fail(ErrorCode::kCorrupt, "the cubin is truncated or damaged: {}", what);
 }
 
 Result<std::string_view> StringAt(std::string_view table, uint32_t offset) {
   const size_t end = table.find('\0', offset);
-  if (end == std::string_view::npos) return Damaged("a name lies outside its table");
+  if (end == std::string_view::npos) return DamagedCubin("a name lies outside its table");
   return table.substr(offset, end - offset);
 }
 
@@ -52,7 +52,8 @@ Result<std::vector<Record>> ReadRecords(const Cubin::Section* section) {
   for (std::string_view rest = section != nullptr ? section->bytes : ""; !rest.empty();) {
     const auto value = ReadAt<uint16_t>(rest, 2);
     const auto payload = value ? Slice(rest, 4, rest[0] == 4 ? *value : 0) : std::nullopt;
-    if (!payload || rest[0] < 1 || rest[0] > 4) return Damaged("a kernel attribute is malformed");
+    if (!payload || rest[0] < 1 || rest[0] > 4)
+      return DamagedCubin("a kernel attribute is malformed");
     Record record = {static_cast<uint8_t>(rest[1]), *value, {}};
     std::memcpy(record.words.data(), payload->data(),
                 std::min(payload->size(), sizeof(record.words)));
@@ -64,22 +65,24 @@ Result<std::vector<Record>> ReadRecords(const Cubin::Section* section) {
 
 Status ReadSections(std::string_view bytes, const Elf64_Ehdr& header, Cubin& cubin) {
   const auto first = ReadAt<Elf64_Shdr>(bytes, header.e_shoff);
-  if (!first || header.e_shentsize != sizeof(Elf64_Shdr)) return Damaged("it has no section table");
+  if (!first || header.e_shentsize != sizeof(Elf64_Shdr))
+    return DamagedCubin("it has no section table");
   const uint64_t count = header.e_shnum != 0 ? header.e_shnum : first->sh_size;
   std::vector<uint32_t> name_offsets;
   for (uint64_t i = 0; i < count; ++i) {
     const auto entry = ReadAt<Elf64_Shdr>(bytes, header.e_shoff + (i * sizeof(Elf64_Shdr)));
-    if (!entry) return Damaged("the section table is cut short");
+    if (!entry) return DamagedCubin("the section table is cut short");
     const auto content = Slice(bytes, entry->sh_offset, entry->sh_size);
     // Sections of shared, local and zeroed memory have sizes but no bytes, under several types.
     const bool has_bytes = entry->sh_type != SHT_NOBITS && entry->sh_type != SHT_NULL;
     const bool may_be_memory = entry->sh_type >= SHT_LOPROC && (entry->sh_flags & SHF_WRITE) != 0;
-    if (!content && has_bytes && !may_be_memory) return Damaged("a section lies outside the file");
+    if (!content && has_bytes && !may_be_memory)
+      return DamagedCubin("a section lies outside the file");
     cubin.sections.push_back({"", has_bytes ? content.value_or("") : "", entry->sh_size});
     name_offsets.push_back(entry->sh_name);
   }
   const uint64_t names = header.e_shstrndx != SHN_XINDEX ? header.e_shstrndx : first->sh_link;
-  if (names >= count) return Damaged("it has no section names");
+  if (names >= count) return DamagedCubin("it has no section names");
   const std::string_view table = cubin.sections[names].bytes;
   for (uint64_t i = 0; i < count; ++i) {
     KILN_TRY(cubin.sections[i].name, StringAt(table, name_offsets[i]));
@@ -89,7 +92,7 @@ Status ReadSections(std::string_view bytes, const Elf64_Ehdr& header, Cubin& cub
   for (uint64_t i = 0; i < header.e_phnum; ++i) {
     const auto segment = ReadAt<Elf64_Phdr>(bytes, header.e_phoff + (i * sizeof(Elf64_Phdr)));
     if (!segment || !Slice(bytes, segment->p_offset, segment->p_filesz)) {
-      return Damaged("a segment lies outside the file");
+      return DamagedCubin("a segment lies outside the file");
     }
   }
   return {};
@@ -99,7 +102,7 @@ Status ReadArch(const Elf64_Ehdr& header, Cubin& cubin) {
   // Toolkits before CUDA 13 write ABI version 7 for devices up to sm_90.
   const bool is_old = header.e_ident[EI_ABIVERSION] < 8;
   cubin.arch.number = static_cast<int>((header.e_flags >> (is_old ? 0 : 8)) & 0xff);
-  if (cubin.arch.number < 10) return Damaged("it names no architecture");
+  if (cubin.arch.number < 10) return DamagedCubin("it names no architecture");
   if ((header.e_flags & (is_old ? 0x800 : 0x8)) != 0) cubin.arch.suffix = 'a';
   KILN_TRY(const auto records, ReadRecords(cubin.Find(".nv.compat")));
   for (const Record& record : records) {
@@ -116,7 +119,8 @@ Status ReadArch(const Elf64_Ehdr& header, Cubin& cubin) {
 }
 
 Status ReadKernel(Cubin& cubin, bool is_final, KernelInfo& kernel) {
-  if (cubin.Find(".text." + kernel.name) == nullptr) return Damaged(kernel.name + " has no code");
+  if (cubin.Find(".text." + kernel.name) == nullptr)
+    return DamagedCubin(kernel.name + " has no code");
   KILN_TRY(const auto records, ReadRecords(cubin.Find(".nv.info." + kernel.name)));
   std::map<uint32_t, Parameter> params;
   for (const auto& [id, value, words] : records) {
@@ -139,7 +143,7 @@ Status ReadKernel(Cubin& cubin, bool is_final, KernelInfo& kernel) {
   for (const auto& [ordinal, param] : params) {
     if (ordinal != kernel.params.size() || param.offset < end ||
         param.offset + param.size > kMostParameterBytes) {
-      return Damaged("the parameters of " + kernel.name + " do not add up");
+      return DamagedCubin("the parameters of " + kernel.name + " do not add up");
     }
     end = param.offset + param.size;
     kernel.params.push_back(param);
@@ -172,7 +176,8 @@ Symbol::Linkage LinkageOf(const Elf64_Sym& symbol) {
 
 Result<std::vector<Cubin::Section>> ReadElfSections(std::string_view bytes) {
   const auto header = ReadAt<Elf64_Ehdr>(bytes, 0);
-  if (!header || header->e_ident[EI_CLASS] != ELFCLASS64) return Damaged("it has no ELF header");
+  if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
+    return DamagedCubin("it has no ELF header");
   Cubin file;
   KILN_TRY(ReadSections(bytes, *header, file));
   return std::move(file.sections);
@@ -186,7 +191,7 @@ const Cubin::Section* Cubin::Find(std::string_view name) const {
 
 Result<Cubin> ReadCubin(std::string_view bytes) {
   const auto header = ReadAt<Elf64_Ehdr>(bytes, 0);
-  if (!header || !bytes.starts_with(ELFMAG)) return Damaged("it has no ELF header");
+  if (!header || !bytes.starts_with(ELFMAG)) return DamagedCubin("it has no ELF header");
   if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != kCudaMachine) {
     return Error{ErrorCode::kCorrupt, "the ELF file is no cubin: it is for another machine"};
   }
@@ -195,7 +200,7 @@ Result<Cubin> ReadCubin(std::string_view bytes) {
   KILN_TRY(ReadArch(*header, cubin));
   const Cubin::Section* symbols = cubin.Find(".symtab");
   const Cubin::Section* names = cubin.Find(".strtab");
-  if (symbols == nullptr || names == nullptr) return Damaged("it has no symbol table");
+  if (symbols == nullptr || names == nullptr) return DamagedCubin("it has no symbol table");
 
   std::map<uint32_t, KernelInfo> kernels;
   for (uint32_t i = 0; const auto symbol = ReadAt<Elf64_Sym>(symbols->bytes, i * sizeof(Elf64_Sym));

@@ -14,17 +14,20 @@ namespace {
 
 constexpr std::string_view kThinArchive = "!<thin>\n";
 
-Error Damaged(std::string_view what) {
+Error DamagedLibrary(std::string_view what) {
   return Fail(ErrorCode::kCorrupt, "it is truncated or damaged: {}", what);
 }
 
-// A partial link of several objects leaves their fatbins one after the other, with padding.
-Status AddFatbins(std::string_view bytes, const std::string& name, DeviceLibrary& library) {
-  do {
-    KILN_TRY(Fatbin fatbin, ListFatbin(bytes));
-    library.members.push_back({name, std::move(fatbin.entries)});
-    bytes.remove_prefix(std::min(bytes.find_first_not_of('\0', fatbin.size), bytes.size()));
-  } while (!bytes.empty());
+Status AddFatbin(std::string_view bytes, const std::string& name, DeviceLibrary& library) {
+  KILN_TRY(Fatbin fatbin, ListFatbin(bytes));
+  if (bytes.find_first_not_of('\0', fatbin.size) != std::string_view::npos) {
+    return Invalid(
+        "{} has more after its first fatbin, as `ld -r` leaves it, and a linker reads only that "
+        "one; "
+        "link the objects that it was made of",
+        name.empty() ? "it" : "its member " + name);
+  }
+  library.members.push_back({name, std::move(fatbin.entries)});
   return {};
 }
 
@@ -33,11 +36,11 @@ Status AddObject(std::string_view bytes, const std::string& name, DeviceLibrary&
     return Invalid("it is a program or a shared library, whose device code is linked already");
   }
   const Result<std::vector<Cubin::Section>> sections = ReadElfSections(bytes);
-  if (!sections) return Damaged("its sections cannot be read");
+  if (!sections) return DamagedLibrary("its sections cannot be read");
   const size_t before = library.members.size();
   bool has_finished_code = false;
   for (const Cubin::Section& section : *sections) {
-    if (section.name == "__nv_relfatbin") KILN_TRY(AddFatbins(section.bytes, name, library));
+    if (section.name == "__nv_relfatbin") KILN_TRY(AddFatbin(section.bytes, name, library));
     has_finished_code = has_finished_code || section.name == ".nv_fatbin";
   }
   if (has_finished_code && library.members.size() == before) {
@@ -61,10 +64,10 @@ Status AddArchive(std::string_view bytes, DeviceLibrary& library) {
   std::string_view long_names;
   for (uint64_t at = SARMAG; at < bytes.size();) {
     const auto header = ReadAt<ar_hdr>(bytes, at);
-    if (!header) return Damaged("a member's header is cut short");
+    if (!header) return DamagedLibrary("a member's header is cut short");
     const auto size = ParseInteger(Trim({header->ar_size, sizeof(header->ar_size)}));
     const auto member = size ? Slice(bytes, at + sizeof(ar_hdr), *size) : std::nullopt;
-    if (!member) return Damaged("a member lies outside the file");
+    if (!member) return DamagedLibrary("a member lies outside the file");
     at += sizeof(ar_hdr) + member->size() + (member->size() % 2);
 
     const std::string_view field = Trim({header->ar_name, sizeof(header->ar_name)});
@@ -95,7 +98,7 @@ Result<DeviceLibrary> ReadDeviceLibrary(std::string_view bytes) {
   DeviceLibrary library;
   const std::optional<LibraryKind> kind = SniffLibrary(bytes);
   if (!kind) return Invalid("it is no fatbin, host object or static archive");
-  if (kind == LibraryKind::kFatbin) KILN_TRY(AddFatbins(bytes, "", library));
+  if (kind == LibraryKind::kFatbin) KILN_TRY(AddFatbin(bytes, "", library));
   if (kind == LibraryKind::kHostObject) KILN_TRY(AddObject(bytes, "", library));
   if (kind == LibraryKind::kArchive) KILN_TRY(AddArchive(bytes, library));
   return library;

@@ -12,13 +12,13 @@
 namespace kiln {
 namespace {
 
-constexpr uint32_t kMagic = 0xba55ed50;
+constexpr uint32_t kFatbinMagic = 0xba55ed50;
 constexpr uint16_t kPtxEntry = 1;
 constexpr uint16_t kCubinEntry = 2;
 constexpr uint16_t kLtoIrEntry = 8;
 constexpr uint16_t kGroupEntry = 256;  // nvcc --concat compresses several entries as one.
-constexpr uint64_t kArchSpecific = 0x100000;
-constexpr uint64_t kFamilySpecific = 0x200000;
+constexpr uint64_t kArchSpecificFlag = 0x100000;
+constexpr uint64_t kFamilySpecificFlag = 0x200000;
 constexpr uint64_t kLz4 = 0x2000;
 constexpr uint64_t kZstd = 0x8000;
 constexpr uint64_t kLargestImage = uint64_t{1} << 30;
@@ -46,14 +46,14 @@ struct EntryHeader {
   uint64_t full_size;
 };
 
-Error Damaged(std::string_view what) {
+Error DamagedFatbin(std::string_view what) {
   return Fail(ErrorCode::kCorrupt, "the fatbin is truncated or damaged: {}", what);
 }
 
 Result<std::string> Decompress(const EntryHeader& entry, std::string_view payload) {
   if ((entry.flags & (kLz4 | kZstd)) == 0) return std::string(payload);
   if (entry.compressed_size > payload.size() || entry.full_size > kLargestImage) {
-    return Damaged("an entry's sizes do not add up");
+    return DamagedFatbin("an entry's sizes do not add up");
   }
   const bool is_zstd = (entry.flags & kZstd) != 0;
   const auto library = SharedLibrary::Open(is_zstd ? "libzstd.so.1" : "liblz4.so.1");
@@ -72,7 +72,7 @@ Result<std::string> Decompress(const EntryHeader& entry, std::string_view payloa
     size = decompress(payload.data(), image.data(), static_cast<int>(entry.compressed_size),
                       static_cast<int>(image.size()));
   }
-  if (size != image.size()) return Damaged("an entry does not decompress");
+  if (size != image.size()) return DamagedFatbin("an entry does not decompress");
   return image;
 }
 
@@ -81,8 +81,8 @@ void AddEntry(std::string_view header, std::string_view payload,
   const EntryHeader entry = *ReadAt<EntryHeader>(header, 0);
   if (entry.kind != kPtxEntry && entry.kind != kCubinEntry && entry.kind != kLtoIrEntry) return;
   Arch arch = {.number = static_cast<int>(entry.arch), .is_virtual = entry.kind != kCubinEntry};
-  if ((entry.flags & kFamilySpecific) != 0) arch.suffix = 'f';
-  if ((entry.flags & kArchSpecific) != 0) arch.suffix = 'a';
+  if ((entry.flags & kFamilySpecificFlag) != 0) arch.suffix = 'f';
+  if ((entry.flags & kArchSpecificFlag) != 0) arch.suffix = 'a';
   const Format portable = entry.kind == kPtxEntry ? Format::kPtx : Format::kLtoIr;
   fatbin.entries.push_back(
       {arch.is_virtual ? portable : Format::kCubin, arch, header, payload, std::move(group)});
@@ -103,13 +103,13 @@ Status AddGroup(std::string_view header, std::string_view payload, Fatbin& fatbi
   KILN_TRY(std::string unpacked, Decompress(*ReadAt<EntryHeader>(header, 0), payload));
   const auto group = std::make_shared<const std::string>(std::move(unpacked));
   const auto count = ReadAt<uint32_t>(header, sizeof(EntryHeader));
-  if (!count) return Damaged("a group of entries has no list of them");
+  if (!count) return DamagedFatbin("a group of entries has no list of them");
   uint64_t at = sizeof(EntryHeader) + (2 * sizeof(uint32_t));
   for (uint32_t i = 0; i < *count; ++i) {
     const auto member = ReadAt<EntryHeader>(header, at);
     const auto bytes =
         member ? Slice(*group, member->header_size, member->padded_size) : std::nullopt;
-    if (!bytes) return Damaged("an entry lies outside its group");
+    if (!bytes) return DamagedFatbin("an entry lies outside its group");
     AddEntry(header.substr(at), *bytes, group, fatbin);
     at += MemberHeaderSize(header.substr(at), *member);
   }
@@ -118,7 +118,7 @@ Status AddGroup(std::string_view header, std::string_view payload, Fatbin& fatbi
 
 }  // namespace
 
-bool LooksLikeFatbin(std::string_view bytes) { return ReadAt<uint32_t>(bytes, 0) == kMagic; }
+bool LooksLikeFatbin(std::string_view bytes) { return ReadAt<uint32_t>(bytes, 0) == kFatbinMagic; }
 
 Result<std::string> FatbinEntry::Unpack() const {
   if (group != nullptr) return std::string(payload);
@@ -128,9 +128,9 @@ Result<std::string> FatbinEntry::Unpack() const {
 Result<Fatbin> ListFatbin(std::string_view bytes) {
   const auto header = ReadAt<FileHeader>(bytes, 0);
   auto rest = header ? Slice(bytes, header->header_size, header->size) : std::nullopt;
-  if (!rest) return Damaged("it is shorter than its header says");
-  if (header->magic != kMagic || header->header_size < sizeof(FileHeader)) {
-    return Damaged("it has no header");
+  if (!rest) return DamagedFatbin("it is shorter than its header says");
+  if (header->magic != kFatbinMagic || header->header_size < sizeof(FileHeader)) {
+    return DamagedFatbin("it has no header");
   }
   Fatbin fatbin = {.size = header->header_size + rest->size()};
   while (!rest->empty()) {
@@ -138,7 +138,7 @@ Result<Fatbin> ListFatbin(std::string_view bytes) {
     const auto payload =
         entry ? Slice(*rest, entry->header_size, entry->padded_size) : std::nullopt;
     if (!payload || entry->header_size < sizeof(EntryHeader)) {
-      return Damaged("an entry lies outside the file");
+      return DamagedFatbin("an entry lies outside the file");
     }
     const std::string_view entry_header = rest->substr(0, entry->header_size);
     if (entry->kind == kGroupEntry) KILN_TRY(AddGroup(entry_header, *payload, fatbin));

@@ -7,7 +7,7 @@
 namespace kiln {
 namespace {
 
-Error Damaged(std::string_view what) {
+Error DamagedPtx(std::string_view what) {
   return Fail(ErrorCode::kCorrupt, "the PTX is truncated or damaged: {}", what);
 }
 
@@ -44,7 +44,7 @@ ParameterType TypeOf(char letter, bool is_pointer, bool is_array) {
 Status ReadParameters(PtxTokens& tokens, int arch, KernelInfo& kernel) {
   constexpr uint64_t kMostSmallBytes = 4352;
   const auto too_large = [&] {
-    return Damaged("the parameters of " + kernel.name + " are too large");
+    return DamagedPtx("the parameters of " + kernel.name + " are too large");
   };
   std::vector<uint64_t> alignments;
   while (!tokens.Accept(")")) {
@@ -54,7 +54,7 @@ Status ReadParameters(PtxTokens& tokens, int arch, KernelInfo& kernel) {
     bool is_pointer = false;
     while (!tokens.Accept(",") && tokens.peek() != ")") {
       const std::string_view token = tokens.Next();
-      if (token.empty()) return Damaged("the parameters of " + kernel.name + " never end");
+      if (token.empty()) return DamagedPtx("the parameters of " + kernel.name + " never end");
       if (token == ".ptr") is_pointer = true;
       // After .ptr, an alignment is that of the memory pointed to.
       if (token == ".align" && !is_pointer) alignment = tokens.Number();
@@ -84,7 +84,7 @@ Status ReadEntry(PtxTokens& tokens, int arch, Ptx& ptx) {
   if (tokens.Accept("(")) KILN_TRY(ReadParameters(tokens, arch, entry.info));
   while (tokens.peek() != "{") {
     const std::string_view directive = tokens.Next();
-    if (directive.empty()) return Damaged(entry.info.name + " has no body");
+    if (directive.empty()) return DamagedPtx(entry.info.name + " has no body");
     if (directive == ";") return {};
     if (directive == ".pragma") {
       while (!tokens.peek().empty() && tokens.Next() != ";") {
@@ -134,7 +134,7 @@ bool LooksLikePtx(std::string_view bytes) {
 Result<Ptx> ReadPtx(std::string_view text, int device) {
   PtxTokens tokens(text);
   Ptx ptx;
-  if (!tokens.Accept(".version")) return Damaged("it does not start with .version");
+  if (!tokens.Accept(".version")) return DamagedPtx("it does not start with .version");
   ptx.version = tokens.Next();
   int64_t depth = 0;
   bool in_entry = false, function_has_setmaxnreg = false;
@@ -158,8 +158,8 @@ Result<Ptx> ReadPtx(std::string_view text, int device) {
       if (arch) ptx.arch = *arch;
     }
   }
-  if (ptx.arch.number == 0) return Damaged("it has no .target");
-  if (depth != 0) return Damaged("its braces do not match");
+  if (ptx.arch.number == 0) return DamagedPtx("it has no .target");
+  if (depth != 0) return DamagedPtx("its braces do not match");
   for (const size_t caller : callers)
     ptx.entries[caller].uses_setmaxnreg |= function_has_setmaxnreg;
   ptx.arch.is_virtual = true;

@@ -3,7 +3,7 @@
 namespace kiln {
 namespace {
 
-class Reader {
+class VariableReader {
  public:
   Status ReadTvm(const std::string& variable, const std::string& value) {
     constexpr Layer kLayer = Layer::kHostVariable;
@@ -88,7 +88,7 @@ class Reader {
 }  // namespace
 
 Result<RawSettings> ReadVariables(const Environment& environment, bool with_tvm) {
-  Reader reader;
+  VariableReader reader;
   for (const auto& [variable, value] : environment) {
     if (value.empty()) continue;
     if (Upper(variable).starts_with("KILN_")) KILN_TRY(reader.ReadKiln(variable, value));

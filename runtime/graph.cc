@@ -22,6 +22,7 @@ struct Graph::State {
   }
 
   const cu::Driver& driver;
+  std::vector<PreparedLaunch> launches;  // For a stream that is being captured.
   cu::Handle executable = nullptr;
 };
 
@@ -36,16 +37,26 @@ Result<Graph> Graph::RecordEach(std::span<const PreparedLaunch* const> launches)
   KILN_TRY(driver->EnsureContext());
   const OutsideCaptures outside(*driver);
   const auto check = [&](cu::Code code) { return driver->Check(code, "record a graph"); };
+  auto state = std::make_shared<State>(*driver);
+  for (const PreparedLaunch* launch : launches) {
+    const PreparedLaunch::State& original = *launch->state_;
+    std::vector<Argument> arguments;
+    for (const Parameter& param : original.binding.kernel.info.params) {
+      arguments.push_back({original.bytes.data() + param.offset, param.size});
+    }
+    LaunchConfig config = original.config;
+    config.stream = nullptr;
+    KILN_TRY(PreparedLaunch copy, original.kernel.PrepareArguments(config, arguments));
+    state->launches.push_back(std::move(copy));
+  }
   Stream stream = nullptr;
   KILN_TRY(check(driver->StreamCreate(&stream, kNonBlockingStream)));
   const std::unique_ptr<CUstream_st, cu::Code (*)(Stream)> owned(stream, driver->StreamDestroy);
 
   KILN_TRY(check(driver->StreamBeginCapture(stream, kRelaxedCapture)));
-  auto state = std::make_shared<State>(*driver);
   Status status;
   bool has_priority = false;
   for (const PreparedLaunch* launch : launches) {
-    // As in any capture, the graph keeps the launch's module loaded.
     if (status) status = launch->Launch(stream);
     has_priority = has_priority || launch->state_->config.priority.has_value();
   }
@@ -66,6 +77,11 @@ void* Graph::handle() const { return state_->executable; }
 Status Graph::Replay(Stream stream) const {
   const cu::Driver& driver = state_->driver;
   KILN_TRY(driver.EnsureContext(stream));
+  // The driver does not launch a graph into a capture.
+  if (Capture::Of(driver, stream)) {
+    for (const PreparedLaunch& launch : state_->launches) KILN_TRY(launch.Launch(stream));
+    return {};
+  }
   return driver.Check(driver.GraphLaunch(state_->executable, stream), "replay the graph");
 }
 

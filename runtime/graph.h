@@ -17,6 +17,7 @@ class KILN_API Graph {
   // The same for launches that do not lie side by side.
   static Result<Graph> RecordEach(std::span<const PreparedLaunch* const> launches);
 
+  // On a stream that is being captured, its launches join that capture.
   Status Replay(Stream stream = nullptr) const;
   // Its CUgraphExec, for other libraries. It is valid as long as the Graph is.
   void* handle() const;

@@ -35,10 +35,22 @@ AtomicOrdering OrderingOf(const llvm::Instruction& atomic) {
   return llvm::cast<llvm::AtomicCmpXchgInst>(atomic).getMergedOrdering();
 }
 
+llvm::StringRef ScopeNameOf(const llvm::Instruction& atomic) {
+  return atomic.getContext().getSyncScopeName(*llvm::getAtomicSyncScopeID(&atomic)).value_or("");
+}
+
+bool IsAligned(const llvm::Instruction& atomic) {
+  if (llvm::isa<llvm::FenceInst>(atomic)) return true;
+  const uint64_t size = atomic.getDataLayout().getTypeStoreSize(ValueTypeOf(atomic));
+  if (const auto* it = llvm::dyn_cast<llvm::AtomicRMWInst>(&atomic)) return it->getAlign() >= size;
+  if (const auto* it = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&atomic))
+    return it->getAlign() >= size;
+  return llvm::getLoadStoreAlignment(&atomic) >= size;
+}
+
 // A scope that NVPTX has no name for counts as the widest.
 std::string_view ScopeOf(const llvm::Instruction& atomic) {
-  const llvm::StringRef name =
-      atomic.getContext().getSyncScopeName(*llvm::getAtomicSyncScopeID(&atomic)).value_or("");
+  const llvm::StringRef name = ScopeNameOf(atomic);
   if (name == "singlethread" || name == "block") return "cta";
   if (name == "cluster") return "cluster";
   return name == "device" ? "gpu" : "sys";
@@ -292,7 +304,11 @@ bool NeedsLowering(const llvm::Instruction& instruction, CodeGenerator generator
   const bool is_plain = !is_ordered && (ScopeOf(instruction) == "gpu" || space == kShared ||
                                         space == kSharedInCluster);
   if (llvm::isa<llvm::AtomicRMWInst>(instruction)) return !is_plain;
-  if (generator == CodeGenerator::kLlvm) return false;
+  // LLVM ends the process on a scope that it does not know, or that the device does not have.
+  if (generator == CodeGenerator::kLlvm) {
+    return !IsAligned(instruction) ||
+           !llvm::is_contained({"", "singlethread", "block", "device"}, ScopeNameOf(instruction));
+  }
   if (llvm::isa<llvm::AtomicCmpXchgInst>(instruction)) return !is_plain;
   return generator == CodeGenerator::kOldNvvm ||
          (is_ordered && llvm::isa<llvm::LoadInst>(instruction));
@@ -303,7 +319,7 @@ bool LowerAtomic(llvm::Instruction& atomic, unsigned known_space, const Arch& ar
     const uint64_t bits = atomic.getDataLayout().getTypeSizeInBits(ValueTypeOf(atomic));
     const bool has_atomics = known_space == kGeneric || known_space == kGlobal ||
                              known_space == kShared || known_space == kSharedInCluster;
-    if (!has_atomics || bits > (arch.number >= 90 ? 128 : 64)) return false;
+    if (!has_atomics || !IsAligned(atomic) || bits > (arch.number >= 90 ? 128 : 64)) return false;
   }
   if (llvm::Value* result = Lowering(atomic, known_space, arch).Build()) {
     atomic.replaceAllUsesWith(result);
@@ -323,10 +339,10 @@ Status LowerAtomics(llvm::Module& module, CodeGenerator generator, const Arch& a
     if (LowerAtomic(*atomic, KnownSpaceOf(*atomic), arch)) continue;
     std::string text;
     llvm::raw_string_ostream(text) << *atomic;
-    return Fail(
-        ErrorCode::kCompileFailed,
-        "error: {} has no atomic instruction for the type or the address space of this, in {}:\n{}",
-        arch.Real(), atomic->getFunction()->getName().str(), text);
+    return Fail(ErrorCode::kCompileFailed,
+                "error: {} has no atomic instruction for the type, alignment or address space of "
+                "this, in {}:\n{}",
+                arch.Real(), atomic->getFunction()->getName().str(), text);
   }
   return {};
 }

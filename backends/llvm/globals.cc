@@ -21,6 +21,16 @@ llvm::Function* TakePlaceOf(llvm::GlobalAlias& alias, llvm::Function& function) 
   return named;
 }
 
+bool HasVectorOfBits(const llvm::Constant& value) {
+  const llvm::Type* type = value.getType();
+  if (value.isNullValue() || llvm::isa<llvm::UndefValue>(value)) return false;
+  if (type->isVectorTy()) return type->getScalarSizeInBits() % 8 != 0;
+  return llvm::isa<llvm::ConstantAggregate>(value) &&
+         llvm::any_of(value.operand_values(), [](const llvm::Value* part) {
+           return HasVectorOfBits(*llvm::cast<llvm::Constant>(part));
+         });
+}
+
 class CycleFinder {
  public:
   // A variable on a cycle that the constant leads to, or null.
@@ -100,9 +110,27 @@ Result<bool> ResolveAliases(llvm::Module& module, const Step& step) {
   return changed;
 }
 
-Status RefuseCyclicVariables(const llvm::Module& module) {
+Status RefuseVectorsOfBits(const llvm::Module& module) {
+  for (const llvm::GlobalVariable& variable : module.globals()) {
+    if (!variable.hasInitializer() || !HasVectorOfBits(*variable.getInitializer())) continue;
+    return Fail(
+        ErrorCode::kCompileFailed,
+        "{}: error: the initial value of {} has a vector whose elements are not whole bytes, "
+        "which would be written wrongly; give it as an integer",
+        module.getModuleIdentifier(), variable.getName().str());
+  }
+  return {};
+}
+
+Status RefuseUnwritableVariables(const llvm::Module& module) {
   CycleFinder finder;
   for (const llvm::GlobalVariable& variable : module.globals()) {
+    if (!llvm::is_contained({0U, 1U, 3U, 4U, 5U}, variable.getAddressSpace())) {
+      return Fail(ErrorCode::kCompileFailed,
+                  "{}: error: {} is in address space {}, where PTX has no variables",
+                  module.getModuleIdentifier(), variable.getName().str(),
+                  variable.getAddressSpace());
+    }
     if (const llvm::GlobalVariable* found = finder.From(variable)) {
       return Fail(ErrorCode::kCompileFailed,
                   "{}: error: the initial value of {} leads back to its own address, which LLVM "

@@ -16,7 +16,12 @@ Status RefuseStartupCode(const llvm::Module& module);
 // there was an alias to resolve.
 Result<bool> ResolveAliases(llvm::Module& module, const Step& step);
 
-// LLVM ends the process on a variable whose initial value leads back to itself.
-Status RefuseCyclicVariables(const llvm::Module& module);
+// Fails on an initial value with a vector whose elements are not whole bytes. LLVM and libNVVM both
+// write wrong bytes for it.
+Status RefuseVectorsOfBits(const llvm::Module& module);
+
+// Fails, with its name, on a variable whose initial value leads back to itself or that is in an
+// unknown address space. LLVM's code generator would end the process.
+Status RefuseUnwritableVariables(const llvm::Module& module);
 
 }  // namespace kiln::ir

@@ -50,7 +50,7 @@ llvm::Value* CallIfKnown(Builder& builder, const std::string& name, llvm::Type* 
 }
 
 // `instruction` is such as "add.rn.ftz". The operands are of one floating-point type.
-llvm::Value* Arithmetic(Builder& builder, const std::string& instruction, Values operands) {
+llvm::Value* RoundedArithmetic(Builder& builder, const std::string& instruction, Values operands) {
   llvm::Type* type = operands[0]->getType();
   const llvm::Type* scalar = type->getScalarType();
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
@@ -60,7 +60,8 @@ llvm::Value* Arithmetic(Builder& builder, const std::string& instruction, Values
     for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
       Values lanes = operands;
       for (llvm::Value*& operand : lanes) operand = builder.CreateExtractElement(operand, lane);
-      result = builder.CreateInsertElement(result, Arithmetic(builder, instruction, lanes), lane);
+      result =
+          builder.CreateInsertElement(result, RoundedArithmetic(builder, instruction, lanes), lane);
     }
     return result;
   }
@@ -104,7 +105,7 @@ llvm::Value* WithRoundingOperand(Builder& builder, const Strings& words, llvm::T
     if (!IsOneOf(words[i], "ftz sat oob relu")) return nullptr;
     instruction += "." + words[i];
   }
-  return Arithmetic(builder, instruction, std::move(operands));
+  return RoundedArithmetic(builder, instruction, std::move(operands));
 }
 
 llvm::Value* HighProduct(Builder& builder, bool is_signed, llvm::Type* type,

@@ -138,6 +138,33 @@ std::string WithoutNewerAttributes(std::string_view text) {
   return editor.Finish();
 }
 
+std::string WithTypesInAttributes(std::string_view text) {
+  if (!Contains(text, "byval") && !Contains(text, "sret")) return std::string(text);
+  // For each open bracket: where its present item starts, and where that has its last star.
+  struct Item {
+    const char* start;
+    const char* star = nullptr;
+  };
+  std::vector<Item> items = {{text.data()}};
+  Editor editor(text);
+  ForEachToken(text, [&](std::string_view token, std::string_view rest) -> size_t {
+    const int change = DepthChange(token);
+    if (change > 0) items.push_back({token.data() + 1});
+    if (change < 0 && items.size() > 1) items.pop_back();
+    Item& item = items.back();
+    if (token == ",") item = {token.data() + 1};
+    if (token == "*") item.star = token.data();
+    if ((token == "byval" || token == "sret") && item.star != nullptr &&
+        !Trim(rest.substr(token.size(), 16)).starts_with('(')) {
+      std::string_view type = Trim({item.start, item.star});
+      if (type.ends_with(')')) type = type.substr(0, type.rfind("addrspace"));
+      editor.Replace(token, Fmt("{}({})", token, type));
+    }
+    return 0;
+  });
+  return editor.Finish();
+}
+
 std::string WithoutTypesInAttributes(std::string_view text) {
   Editor editor(text);
   ForEachWord(text, [&](std::string_view word, std::string_view rest) -> size_t {

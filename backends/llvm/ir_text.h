@@ -20,6 +20,8 @@ std::string WithTargetLinesFirst(std::string_view text);
 std::string WithoutNewerAttributes(std::string_view text);
 
 // LLVM 7 takes the type of a byval or sret parameter from its pointer, and reads no other.
+// LLVM 22 needs it spelled out.
+std::string WithTypesInAttributes(std::string_view text);
 std::string WithoutTypesInAttributes(std::string_view text);
 
 // Puts `prefix` before each name that has this `start`, such as "@llvm.nvvm.", after its sigil.

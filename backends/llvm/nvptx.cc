@@ -1,5 +1,6 @@
 #include <llvm-c/Target.h>
 #include <llvm/IR/DebugInfo.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -84,6 +85,26 @@ bool CallsLibdevice(const llvm::Module& module) {
   });
 }
 
+// LLVM would look for a library to do this, and end the process without naming the instruction.
+Status RefuseWideFloats(const llvm::Module& module) {
+  const auto is_wide = [](const llvm::Value* value) {
+    return value->getType()->isFPOrFPVectorTy() && value->getType()->getScalarSizeInBits() > 64;
+  };
+  for (const llvm::Function& function : module) {
+    for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+      const bool computes = instruction.isBinaryOp() || llvm::isa<llvm::FCmpInst>(instruction) ||
+                            (instruction.isCast() && !llvm::isa<llvm::BitCastInst>(instruction));
+      if (!computes || (!is_wide(&instruction) && !is_wide(instruction.getOperand(0)))) continue;
+      std::string text;
+      llvm::raw_string_ostream(text) << instruction;
+      return Fail(ErrorCode::kCompileFailed,
+                  "error: LLVM has no arithmetic on floats of more than 64 bits, in {}:\n{}",
+                  function.getName().str(), text);
+    }
+  }
+  return {};
+}
+
 void RunPasses(llvm::Module& module, llvm::TargetMachine& machine, bool optimize) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -150,7 +171,8 @@ StepStatus Nvptx::Run(const Step& step) const {
   }
   Approximate(*module, arithmetic);
   KILN_TRY(LowerAtomics(*module, CodeGenerator::kLlvm, step.arch()));
-  KILN_TRY(RefuseCyclicVariables(*module));
+  KILN_TRY(RefuseUnwritableVariables(*module));
+  KILN_TRY(RefuseWideFloats(*module));
   KILN_TRY(std::string ptx, WritePtx(*module, *machine));
   KILN_TRY(context.Flush(step));
   if (arithmetic.ftz) ptx = KeepHalfSubnormals(ptx);

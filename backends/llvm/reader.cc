@@ -37,8 +37,8 @@ struct Header {
 constexpr const char* kHiddenAnnotations = "kiln.nvvm.annotations";
 
 std::string ForLlvm22(std::string_view bytes) {
-  const std::string text =
-      HideOldAtomicIntrinsics(WithTargetLinesFirst(WithoutNewerAttributes(RespellFloats(bytes))));
+  const std::string text = HideOldAtomicIntrinsics(
+      WithTargetLinesFirst(WithoutNewerAttributes(WithTypesInAttributes(RespellFloats(bytes)))));
   return Contains(text, "alias ") ? WithNamesPrefixed(text, "!nvvm.annotations", "kiln.") : text;
 }
 
@@ -166,6 +166,7 @@ Result<ModulePointer> Read(std::string_view bytes, const std::string& name, Cont
   TranslateIntrinsics(*module);
   KILN_TRY(Verify(*module, text, name));
   KILN_TRY(RefuseStartupCode(*module));
+  KILN_TRY(RefuseVectorsOfBits(*module));
   return module;
 }
 

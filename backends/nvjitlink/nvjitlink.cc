@@ -20,7 +20,7 @@ int InputTypeOf(const kiln_file& file) {
 
 void SpellLto(const Step& step, Flags& flags) {
   flags.Add("-lto");
-  step.Honour(option::kLinkTimeOptimization);
+  if (step.Get(option::kLinkTimeOptimization)) step.Honour(option::kLinkTimeOptimization);
   if (step.Writes(KILN_FORMAT_PTX)) flags.Add("-ptx");
   // The link decides these again, whatever the compile was told, and takes only 0 and 1.
   flags.Bit(option::kFtz, "-ftz=");

@@ -120,6 +120,9 @@ class Nvvm {
     if (code != 0 || Contains(log, "error:")) {
       return Decline("libNVVM rejects it (error {}): {}", code, Trim(log));
     }
+    if (Contains(log, "Cannot do atomic on local memory")) {
+      return Decline("libNVVM turns an atomic instruction on local memory into a trap");
+    }
     if (const std::string stray = StrayIntrinsic(output); !stray.empty()) {
       return Decline("it calls {}, which libNVVM does not know", stray);
     }

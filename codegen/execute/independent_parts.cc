@@ -65,9 +65,13 @@ bool KeepsAllOf(const Record& merged, const Record& linked) {
            symbol.linkage == Linkage::kUndefined || symbol.name.starts_with("__nv") ||
            (names.contains(symbol.name) && !was_renamed);
   };
+  // ptxas pads each kernel's shared memory to the largest alignment of the module's dynamic arrays.
+  const auto is_same_kernel = [](const KernelInfo& is, const KernelInfo& was) {
+    constexpr uint32_t kUsualAlignment = 16;
+    return is.name == was.name && is.shared_bytes < was.shared_bytes + kUsualAlignment;
+  };
   return std::ranges::all_of(*had, is_kept) &&
-         std::ranges::equal(merged.contents.kernels, linked.contents.kernels, {}, &KernelInfo::name,
-                            &KernelInfo::name) &&
+         std::ranges::equal(merged.contents.kernels, linked.contents.kernels, is_same_kernel) &&
          std::ranges::includes(HonouredBy(merged), HonouredBy(linked));
 }
 

@@ -12,7 +12,7 @@ namespace kiln {
 bool AreIndependent(const std::vector<NamedBytes>& parts);
 
 // Whether the record of the merged whole programs has each kernel and visible variable of the
-// linked one, and honours each of its options.
+// linked one, with no more shared memory, and honours each of its options.
 bool KeepsAllOf(const Record& merged, const Record& linked);
 
 }  // namespace kiln

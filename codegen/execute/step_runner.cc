@@ -25,8 +25,12 @@ Policy Adapt(Policy policy, const StepPlan& plan, const Unit& unit, const Job& j
 
 bool AsksForOptimisedCode(const Policy& policy) {
   if (policy.IsSet(option::kDeviceCodeOptimize)) return policy.Get(option::kDeviceCodeOptimize);
+  const auto is_level = [](const std::string& flag) {
+    return IsOneOf(flag, "-O1 -O2 -O3 --opt-level=1 --opt-level=2 --opt-level=3");
+  };
   return !policy.Get(option::kDebug) &&
-         (policy.IsSet(option::kDebug) || policy.Get(option::kOptimizationLevel).value_or(0) > 0);
+         (std::ranges::any_of(policy.Get(option::kPtxasOptions), is_level) ||
+          policy.IsSet(option::kDebug) || policy.Get(option::kOptimizationLevel).value_or(0) > 0);
 }
 
 StepRequest MakeRequest(const StepPlan& plan, const Unit& unit, const Policy& policy,
@@ -179,6 +183,11 @@ StepEnd Conclude(const Unit& unit, const StepPlan& plan, const StepRequest& requ
       Fail(ErrorCode::kCompileFailed, "{} failed on {}:\n{}{}", plan.backend, unit.Describe(),
            reply.log.empty() ? "it gave no output and no reason" : Trim(reply.log),
            BlamePaths(reply.log, job, policy));
+  if (!plan.is_part && !policy.Get(option::kLikeVendor) &&
+      Contains(reply.log, "extern function '__cudaCDP2")) {
+    end.error.message +=
+        "\nIt calls the device runtime, so link it, or set relocatable_device_code for a bundle";
+  }
   end.input_may_be_valid = !reply.doubt.empty();
   return end;
 }

@@ -10,6 +10,9 @@
 
 namespace kiln {
 
+// For `Channel::LimitStalls`: a peer that stops for this long within a message is taken for dead.
+inline constexpr std::chrono::milliseconds kLongestStall(30'000);
+
 class Channel {
  public:
   static Result<std::pair<Channel, Channel>> Pair();

@@ -15,7 +15,6 @@ using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
 constexpr milliseconds kWatchInterval(20);
-constexpr milliseconds kLongestStall(30'000);
 // A job that passes a memory limit gets another worker if earlier jobs left over 1/8 of the memory.
 constexpr uint64_t kLeftOverParts = 8;
 constexpr size_t kMostLastWords = 4096;

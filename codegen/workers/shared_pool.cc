@@ -9,7 +9,6 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::string_view kSocketName = "pool";
-constexpr milliseconds kLongestStall(30'000);
 
 // A connection carries one of these, and one answer: the job's facts, or nothing for a message.
 struct PoolRequest {

@@ -18,7 +18,15 @@ from kiln._compiler import (
     options,
     shared_compiler,
 )
-from kiln._errors import CompileError, CompileWarning, DeviceError, Error, KilnWarning, UsageError
+from kiln._errors import (
+    CompileError,
+    CompileWarning,
+    DeviceError,
+    Error,
+    KilnWarning,
+    UsageError,
+    WrongTypeError,
+)
 from kiln._native import (
     Artifact,
     Bundle,
@@ -121,5 +129,9 @@ def load(code: Artifact | Bundle | bytes | os.PathLike[str]) -> Module:
         return _native.load(code)
     if isinstance(code, bytes):
         return _native.load(Bundle.parse(code))
+    if not isinstance(code, str | os.PathLike):
+        raise WrongTypeError(
+            f"load() takes an artifact, a bundle, bytes or a path, not {type(code).__name__}"
+        )
     with open(code, "rb") as file:
         return load(file.read())

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from typing import Any, Literal, overload
 
 from kiln import _native
-from kiln._errors import announce
+from kiln._errors import WrongTypeError, announce
 from kiln._futures import waiter
 from kiln._native import Artifact, Bundle, Explanation, Source
 
@@ -166,6 +166,8 @@ class Compiler:
         With `independent`, each source becomes a module of its own. Artifacts, bundles and finished
         cubins then go in as they are.
         """
+        if isinstance(archs, str):
+            raise WrongTypeError("archs is a list of architectures, not str")
         if independent and not isinstance(sources, str | bytes):
             sources = [
                 Bundle.join([source]).serialize()

@@ -25,9 +25,13 @@ _ELEMENTS = {
 
 
 class TensorMap(bytes):
-    """The bytes of a CUtensorMap, to pass by value. It keeps its array alive."""
+    """The bytes of a CUtensorMap, to pass by value. It keeps its array alive.
 
-    _owners: object
+    A launch takes its stream from that array's library, as if the array were the argument.
+    """
+
+    _array: object
+    _exports: list[object]
 
 
 def tensor_map(
@@ -45,7 +49,8 @@ def tensor_map(
     """Describes tiles of `box` elements. Each list has the outermost dimension first, as in NumPy.
 
     `shape`, `dtype` and `strides` (in bytes) default to the array's own. An address or a `Memory`
-    needs the first two. `swizzle` and `l2_promotion` are in bytes, and 0 stands for none.
+    needs the first two. Another `shape` for a dense array is dense too.
+    `swizzle` and `l2_promotion` are in bytes, and 0 stands for none.
     """
     dtype = getattr(array, "dtype", None) if dtype is None else dtype
     name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
@@ -55,7 +60,9 @@ def tensor_map(
     if shape is None:
         if not hasattr(array, "shape"):
             raise UsageError("a tensor map of an address or a Memory needs a shape")
-        shape, strides = array.shape, _strides_of(array) if strides is None else strides
+        shape = array.shape
+    if strides is None and not _is_dense(array):
+        strides = _strides_of(array)
     if strides is not None and (len(strides) != len(shape) or list(strides[-1:]) != [size]):
         raise UsageError(
             f"a tensor map needs a stride for each dimension, the last of {size} bytes, "
@@ -73,8 +80,14 @@ def tensor_map(
         bool(fill_with_nan),
     )
     result = TensorMap(encoded)
-    result._owners = (array, exports)
+    result._array, result._exports = array, exports
     return result
+
+
+def _is_dense(array: Any) -> bool:
+    if hasattr(array, "is_contiguous"):
+        return bool(array.is_contiguous())
+    return bool(getattr(getattr(array, "flags", None), "c_contiguous", True))
 
 
 def _strides_of(array: Any) -> Sequence[int] | None:

@@ -37,7 +37,7 @@ KernelArguments::KernelArguments(const KernelInfo& kernel, std::span<PyObject* c
     } else if (value.is_none()) {
       TakePointer(i, 0);
     } else if (!TakeByExchange(i, value) && !TakeOfKnownLibrary(i, value) &&
-               !TakeOtherNumber(i, value)) {
+               !TakeTensorMap(i, value) && !TakeOtherNumber(i, value)) {
       others.push_back(i);
     }
   }
@@ -133,6 +133,21 @@ bool KernelArguments::TakeOfKnownLibrary(size_t index, nb::handle array) {
   return true;
 }
 
+bool KernelArguments::TakeTensorMap(size_t index, nb::handle map) {
+  if (!nb::isinstance<nb::bytes>(map) || !nb::hasattr(map, "_exports")) return false;
+  const nb::object array = map.attr("_array");
+  const nb::handle torch = LibraryOf(array, "torch", "Tensor");
+  if (const Exchange* exchange = Exchange::Of(array.type()); exchange != nullptr && torch) {
+    stream_.Follow(*exchange, Device::CurrentOrdinal());
+  }
+  if (torch) stream_.Follow(torch, "current_stream");
+  if (const nb::handle cupy = LibraryOf(array, "cupy", "ndarray"))
+    stream_.Follow(cupy, "get_current_stream");
+  if (nb::len(nb::getattr(map, "_exports")) > 0) exports_.push_back(nb::borrow(map));
+  TakeBytes(index, nb::borrow(map));
+  return true;
+}
+
 bool KernelArguments::TakeOtherNumber(size_t index, nb::handle value) {
   const nb::object number = AsPlainNumber(value);
   if (!number.is_valid()) return false;
@@ -176,7 +191,7 @@ bool KernelArguments::TakeByArrayInterface(size_t index, nb::handle array) {
   // The producer may name a stream on which the data is still being written.
   const nb::object busy = description.attr("get")("stream");
   if (!busy.is_none() && NumberOf(ToStream(busy)) != NumberOf(stream_.Get())) {
-    const Stream stream = ToStream(busy);  // NOLINT(misc-misplaced-const)
+    Stream stream = ToStream(busy);
     Unwrap(WithoutGil([&] { return Synchronize(stream); }));
   }
   TakePointer(index, nb::cast<uintptr_t>(description["data"][0]));

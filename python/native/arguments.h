@@ -37,6 +37,7 @@ class KernelArguments {
   void TakeBytes(size_t index, nb::object bytes);
   bool TakeByExchange(size_t index, nb::handle array);
   bool TakeOfKnownLibrary(size_t index, nb::handle array);
+  bool TakeTensorMap(size_t index, nb::handle map);
   bool TakeByDlpack(size_t index, nb::handle array);
   bool TakeByArrayInterface(size_t index, nb::handle array);
   bool TakeOtherNumber(size_t index, nb::handle value);

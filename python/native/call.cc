@@ -13,7 +13,9 @@ bool HasSpelling(nb::handle value) {
 }
 
 std::string ValueText(const std::string& name, nb::handle value) {
-  if (PyBool_Check(value.ptr())) return value.is(Py_True) ? "true" : "false";
+  if (PyBool_Check(value.ptr()) || LibraryOf(value, "numpy", "bool_")) {
+    return nb::bool_(value) ? "true" : "false";
+  }
   if (nb::isinstance<nb::bytes>(value)) return std::string(BytesOf(value));
   if (nb::hasattr(value, "__fspath__")) return PathOf(value);
   if (!HasSpelling(value))

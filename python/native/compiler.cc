@@ -27,14 +27,15 @@ Source ToSource(nb::handle source) {
   return Unwrap(Source::FromFile(PathOf(source)));
 }
 
-nb::object ListOfSources(const nb::iterable& sources) {
-  if (nb::isinstance<nb::str>(sources) || nb::isinstance<nb::bytes>(sources)) {
+nb::object ListOfSources(nb::handle sources) {
+  if (nb::isinstance<nb::str>(sources) || nb::isinstance<nb::bytes>(sources) ||
+      !nb::isinstance<nb::iterable>(sources)) {
     RaiseWrongType("expected a list of sources", sources);
   }
   return FromPython([&] { return PySequence_List(sources.ptr()); });
 }
 
-std::vector<Source> ToSources(const nb::iterable& sources) {
+std::vector<Source> ToSources(nb::handle sources) {
   std::vector<Source> all;
   for (const nb::handle source : ListOfSources(sources)) all.push_back(ToSource(source));
   return all;
@@ -60,8 +61,7 @@ Compiler Create(const std::string& config, const nb::dict& defaults, const nb::d
   return Unwrap(WithoutGil([&] { return Compiler::Create(std::move(all)); }));
 }
 
-nb::list CompileMany(const Compiler& compiler, const nb::iterable& given,
-                     const nb::tuple& request) {
+nb::list CompileMany(const Compiler& compiler, nb::handle given, const nb::tuple& request) {
   std::vector<BatchItem> items;
   for (const nb::handle item : ListOfSources(given)) items.push_back(ToBatchItem(item));
   Call call(request);
@@ -73,7 +73,7 @@ nb::list CompileMany(const Compiler& compiler, const nb::iterable& given,
   return results;
 }
 
-Bundle CompileBundle(const Compiler& compiler, const nb::iterable& given,
+Bundle CompileBundle(const Compiler& compiler, nb::handle given,
                      const std::vector<std::string>& archs, bool independent,
                      const nb::tuple& request) {
   const std::vector<Source> sources = ToSources(given);
@@ -144,20 +144,19 @@ void BindCompiler(nb::module_& module) {
            })
       .def("compile_many", CompileMany)
       .def("link",
-           [](const Compiler& compiler, const nb::iterable& given, const nb::tuple& request) {
+           [](const Compiler& compiler, nb::handle given, const nb::tuple& request) {
              const std::vector<Source> sources = ToSources(given);
              Call call(request);
              return Unwrap(
                  call.Run([&] { return compiler.Link(sources, call.target, call.options); }));
            })
       .def("bundle", CompileBundle)
-      .def("explain",
-           [](const Compiler& compiler, const nb::iterable& given, const nb::tuple& request) {
-             const std::vector<Source> sources = ToSources(given);
-             Call call(request);
-             return Unwrap(
-                 call.Run([&] { return compiler.Explain(sources, call.target, call.options); }));
-           });
+      .def("explain", [](const Compiler& compiler, nb::handle given, const nb::tuple& request) {
+        const std::vector<Source> sources = ToSources(given);
+        Call call(request);
+        return Unwrap(
+            call.Run([&] { return compiler.Explain(sources, call.target, call.options); }));
+      });
 }
 
 }  // namespace kiln::python

@@ -93,8 +93,7 @@ void BindDevice(nb::module_& module) {
   module.def(
       "synchronize",
       [](nb::handle given) {
-        const Stream stream =
-            given.is_none() ? nullptr : ToStream(given);  // NOLINT(misc-misplaced-const)
+        Stream stream = given.is_none() ? nullptr : ToStream(given);
         Unwrap(WithoutGil(
             [&] { return given.is_none() ? SynchronizeDevice() : Synchronize(stream); }));
       },

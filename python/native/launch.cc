@@ -53,7 +53,7 @@ LaunchConfig ReadKeywords(const FastCall& call, StreamChoice& stream) {
     } else if (name == "shared_bytes") {
       config.shared_bytes = ToExtent(value);
     } else if (name == "stream") {
-      if (!value.is_none()) stream.Fix(ToStream(value));
+      if (!value.is_none()) stream.Fix(value);
     } else if (name == "cooperative" || name == "programmatic") {
       (name == "cooperative" ? config.cooperative : config.programmatic) =
           static_cast<bool>(nb::bool_(value));
@@ -103,6 +103,7 @@ nb::object Prepare(const FastCall& call) {
       kernel, Unwrap(kernel.PrepareArguments(config, arguments.list())), stream, {}};
   for (PyObject* value : call.positional)
     prepared.owners.push_back(OwnerOf(value, arguments.exports()));
+  prepared.has_exports = !arguments.exports().empty();
   return nb::cast(std::move(prepared));
 }
 
@@ -116,7 +117,9 @@ nb::object LaunchPrepared(const FastCall& call) {
     }
     if (count == 1) stream = call.positional.empty() ? call.keyword(0) : call.positional[0];
   }
-  Unwrap(prepared.launch.Launch(stream.is_none() ? prepared.stream.Get() : ToStream(stream)));
+  Stream chosen = stream.is_none() ? prepared.stream.Get() : ToStream(stream);
+  Unwrap(prepared.launch.Launch(chosen));
+  if (prepared.has_exports) KeepUntilDone(chosen, prepared.owners);
   return nb::none();
 }
 
@@ -125,6 +128,7 @@ void SetArgument(Prepared& prepared, size_t index, nb::handle value) {
   KernelArguments argument(prepared.kernel.info(), {&pointer, 1}, prepared.stream, index);
   Unwrap(prepared.launch.SetArgument(index, argument.list()[0]));
   prepared.owners[index] = OwnerOf(value, argument.exports());
+  prepared.has_exports = prepared.has_exports || !argument.exports().empty();
 }
 
 template <nb::object (*kMethod)(const FastCall&)>

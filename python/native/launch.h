@@ -16,6 +16,7 @@ struct Prepared {
   PreparedLaunch launch;
   StreamChoice stream;
   std::vector<nb::object> owners;  // For each argument, what keeps its memory alive.
+  bool has_exports = false;        // Some of those must outlive each launch.
 };
 
 // Adds `launch` and `prepare` to the class of kernels, and binds what the second returns.

@@ -6,7 +6,7 @@ namespace kiln::python {
 namespace {
 
 // Logs and names may hold any bytes, so all texts are kept as bytes.
-nb::list ToList(const std::vector<std::string>& texts) {
+nb::list ToListOfBytes(const std::vector<std::string>& texts) {
   nb::list list;
   for (const std::string& text : texts) list.append(ToBytes(text));
   return list;
@@ -43,7 +43,7 @@ nb::dict StateOfSource(const Source& source) {
   state["name"] = ToBytes(source.name);
   state["bytes"] = ToBytes(source.bytes);
   state["headers"] = PairsToList(source.headers);
-  state["name_expressions"] = ToList(source.name_expressions);
+  state["name_expressions"] = ToListOfBytes(source.name_expressions);
   return state;
 }
 
@@ -64,11 +64,11 @@ nb::dict StateOfArtifact(const Artifact& artifact) {
   state["arch"] = ToBytes(artifact.arch());
   state["types"] = types;
   state["names"] = PairsToList(artifact.contents().names);
-  state["route"] = ToList(artifact.route());
+  state["route"] = ToListOfBytes(artifact.route());
   state["log"] = ToBytes(artifact.log());
   state["policy"] = ToBytes(artifact.contents().policy);
   state["cache"] = static_cast<int>(artifact.cache());
-  state["warnings"] = ToList(artifact.warnings());
+  state["warnings"] = ToListOfBytes(artifact.warnings());
   return state;
 }
 

@@ -15,6 +15,7 @@ struct RecordedGraph {
   Graph graph;
   StreamChoice stream;
   std::vector<nb::object> owners;
+  bool has_exports = false;
 };
 
 void Record(RecordedGraph* self, const nb::iterable& given) {
@@ -22,15 +23,18 @@ void Record(RecordedGraph* self, const nb::iterable& given) {
   std::vector<const PreparedLaunch*> launches;
   StreamChoice stream;
   std::vector<nb::object> owners;
+  bool has_exports = false;
   for (const nb::handle item : all) {
     if (!nb::isinstance<Prepared>(item))
       RaiseWrongType("a graph is made of prepared launches", item);
     const auto& prepared = nb::cast<const Prepared&>(item);
     launches.push_back(&prepared.launch);
+    has_exports = has_exports || prepared.has_exports;
     if (!stream.is_made()) stream = prepared.stream;
     owners.insert(owners.end(), prepared.owners.begin(), prepared.owners.end());
   }
-  new (self) RecordedGraph{Unwrap(Graph::RecordEach(launches)), stream, std::move(owners)};
+  new (self)
+      RecordedGraph{Unwrap(Graph::RecordEach(launches)), stream, std::move(owners), has_exports};
 }
 
 Kernel FindKernel(const Module& loaded, std::string_view name, nb::handle signature) {
@@ -97,7 +101,9 @@ void BindRuntime(nb::module_& module) {
       .def(
           "replay",
           [](const RecordedGraph& self, nb::handle stream) {
-            Unwrap(self.graph.Replay(stream.is_none() ? self.stream.Get() : ToStream(stream)));
+            Stream chosen = stream.is_none() ? self.stream.Get() : ToStream(stream);
+            Unwrap(self.graph.Replay(chosen));
+            if (self.has_exports) KeepUntilDone(chosen, self.owners);
           },
           "stream"_a = nb::none());
   module.def("load", [](const Artifact& artifact) {

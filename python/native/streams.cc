@@ -19,8 +19,10 @@ Stream ToStream(nb::handle stream) {
   RaiseWrongType("a stream is an address, or one of torch, CuPy or cuda.core", stream);
 }
 
-void StreamChoice::Fix(Stream stream) {
-  if (!std::exchange(is_made_, true)) fixed_ = stream;
+void StreamChoice::Fix(nb::handle stream) {
+  if (std::exchange(is_made_, true)) return;
+  fixed_ = ToStream(stream);
+  owner_ = nb::borrow(stream);
 }
 
 void StreamChoice::Follow(const Exchange& exchange, int device) {

@@ -14,7 +14,7 @@ class StreamChoice {
   bool is_made() const { return is_made_; }
 
   // Only the first of these calls counts.
-  void Fix(Stream stream);
+  void Fix(nb::handle stream);  // It keeps the object, which may own the stream.
   void Follow(const Exchange& exchange, int device);
   // `function` is that of the library's module `cuda` which gives its current stream.
   void Follow(nb::handle library, const char* function);
@@ -27,6 +27,7 @@ class StreamChoice {
   Stream fixed_ = nullptr;
   const Exchange* exchange_ = nullptr;
   int device_ = 0;
+  nb::object owner_;
   nb::object get_current_;
 };
 

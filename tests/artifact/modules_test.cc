@@ -42,6 +42,8 @@ TEST_CASE("a kernel may be in a bundle once for each device") {
   const Bundle one = Must(Bundle::Join(std::vector{made_for("sm_80"), made_for("sm_90")}));
   CHECK(one.Serialize()[kVersionByte] == 1);
   CHECK(Must(one.Select(86)).arch() == "sm_80");
+  const Artifact other = Must(Compile(Source::Cuda("extern \"C\" __global__ void a() {}")));
+  CHECK_HOLDS(Failure(Bundle::Join(std::vector{made_for("sm_80"), other})), "twice");
   for (const char* arch : {"sm_90", "sm_90a"}) {
     CHECK_HOLDS(Failure(Bundle::Join(std::vector{made_for("sm_90"), made_for(arch)})), "kernel a",
                 "twice");

@@ -17,6 +17,10 @@ Source Calling(const std::string& result, const std::string& name, const Strings
       Join(arguments, ", "), is_void ? "" : Fmt("store {} %r, ptr %p", result)));
 }
 
+Source Doing(const std::string& body) {
+  return Source::Ir(Fmt("define ptx_kernel void @k(ptr %p) {{\n{}\nret void\n}}", body));
+}
+
 void CheckBecomes(const Source& source, const std::string& instruction,
                   const char* arch = "sm_90") {
   CAPTURE(source.bytes);
@@ -70,6 +74,28 @@ TEST_CASE("the old atomic intrinsics stay relaxed") {
   CHECK_FALSE(Contains(ptx, "fence"));
 }
 
+TEST_CASE("a scope that the device lacks becomes a wider one") {
+  CHECK_HOLDS(PtxOf(Doing(R"(fence syncscope("cluster") seq_cst)"), {{"arch", "sm_80"}}),
+              "fence.sc.gpu");
+  CHECK_HOLDS(PtxOf(Doing(R"(fence syncscope("agent") seq_cst)")), "fence.sc.sys");
+}
+
+TEST_CASE("an atomic on local memory is no trap") {
+  const Source source = Doing(
+      "%a = alloca i32\nstore i32 40, ptr %a\n%b = atomicrmw add ptr %a, i32 2 monotonic\n"
+      "%c = load i32, ptr %a\nstore i32 %c, ptr %p");
+  CHECK_FALSE(Contains(PtxOf(source, {{"arch", "sm_100"}}), "trap"));
+}
+
+TEST_CASE("byval is read with and without its type, by each backend") {
+  const std::string typed = Case("grid_constant/a.ll").bytes;
+  for (const std::string& text : {typed, ReplaceAll(typed, "byval(%Map)", "byval")}) {
+    for (const char* backend : {"nvvm", "llvm"}) {
+      CHECK_HOLDS(PtxOf(Source::Ir(text), {{"backend", backend}}), "cvta.param", "[128]");
+    }
+  }
+}
+
 TEST_CASE("target lines may stand anywhere, and an error keeps its line") {
   const std::string text =
       "@a = global i32 0\nsource_filename = \"a;b\"\n  target\tdatalayout = \"e\"\n"
@@ -107,6 +133,15 @@ TEST_CASE("what cannot be kept is refused by name") {
               "destructor set_gain");
   CHECK_HOLDS(Failure(Compile(Source::Ir("@a = global ptr @b\n@b = global ptr @a"))),
               "initial value of a");
+  CHECK_HOLDS(Failure(Compile(Source::Ir("@bits = global [1 x <2 x i4>] [<2 x i4> <i4 1, i4 2>]"))),
+              "bits", "whole bytes");
+  CHECK_HOLDS(Failure(Compile(Source::Ir("@far = addrspace(9) global ptr null"))), "far",
+              "space 9");
+  CHECK_HOLDS(Failure(Compile(Doing(
+                  "%x = load fp128, ptr %p\n%y = fmul fp128 %x, %x\nstore fp128 %y, ptr %p"))),
+              "fmul fp128");
+  CHECK_HOLDS(Failure(Compile(Doing("%x = load atomic i64, ptr %p acquire, align 4"))), "alignment",
+              "load atomic i64");
   CHECK_HOLDS(Failure(Compile(Calling("void", "nvvm.tcgen05.fence.before.thread.sync", {}))),
               "tcgen05.fence.before.thread.sync");
 }

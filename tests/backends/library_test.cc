@@ -39,6 +39,9 @@ NVCC_CASE("a library that a linker would pass over is refused by name") {
               "not relocatable");
   CHECK_HOLDS(Failure(LinkWith(Soften("new.a", {"-lib", "-rdc=true", "-arch=sm_100"}))), "new.a(",
               "no code for sm_90", "compute_100");
+  Source two = Soften("two.fatbin", {"-fatbin", "-rdc=true", "-arch=sm_90"});
+  two.bytes += two.bytes;
+  CHECK_HOLDS(Failure(LinkWith(two)), "more after its first fatbin");
   CHECK_HOLDS(Failure(LinkWith(Source::Detect("!<thin>\n", "thin.a"))), "thin archive");
   CHECK_HOLDS(Failure(LinkWith(Must(Source::FromFile("/bin/sh")))), "linked already");
 }
@@ -97,6 +100,14 @@ extern "C" __global__ void {0}() {{
   CHECK(CodeOf(bundle.images()[0])["mm"] == CodeOf(Must(Compile(matmul)))["mm"]);
 }
 
+TEST_CASE("one source's aligned shared memory does not enlarge another's") {
+  const Source aligned = Source::Cuda(
+      "extern __shared__ __align__(1024) int rest[];\n"
+      "__global__ void a(int* p) { *p = rest[*p]; }");
+  const Source small = Storing("own[threadIdx.x]", "__shared__ volatile int own[3];");
+  CHECK(Must(Link({small, aligned})).FindKernel("k")->shared_bytes <= 16);
+}
+
 TEST_CASE("sources that share a variable are linked") {
   const Source defines = Source::Cuda("__device__ int x = 3; __global__ void a() { ++x; }");
   CHECK(Must(Link({defines, Storing("x", "extern __device__ int x;")})).route().back() ==
@@ -124,10 +135,10 @@ TEST_CASE("a register cap leaves alone a kernel that uses setmaxnreg, and holds 
 
 TEST_CASE("PTX that is marked as debug code is optimised only when that is asked for") {
   const Source ptx = Case("debug_target_ptx/a.ptx");
-  const size_t as_given = CodeOf(Must(Compile(ptx)))["bump"].size();
+  const uint32_t as_given = Must(Compile(ptx)).kernels()[0].registers;
   for (const Option& asks :
        {Option("device_code_optimize", true), Option("optimization_level", 3)}) {
-    CHECK(CodeOf(Must(Compile(ptx, {asks})))["bump"].size() < as_given);
+    CHECK(Must(Compile(ptx, {asks})).kernels()[0].registers < as_given);
   }
 }
 

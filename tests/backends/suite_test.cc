@@ -4,7 +4,7 @@
 namespace kiln::test {
 namespace {
 
-constexpr const char* kIr = R"(
+constexpr const char* kSuiteIr = R"(
 define void @scale(float %factor, float* %data, i32 %count) {
   %x = load float, float* %data
   %y = fmul float %x, %factor
@@ -62,8 +62,8 @@ void CheckBackend(const std::string& backend, const Source& source) {
 
 BACKEND_CASE("nvrtc", Case("plain/kernel.cu"))
 BACKEND_CASE("nvcc", Case("plain/kernel.cu"))
-BACKEND_CASE("nvvm", Source::Ir(kIr))
-BACKEND_CASE("llvm", Source::Ir(kIr))
+BACKEND_CASE("nvvm", Source::Ir(kSuiteIr))
+BACKEND_CASE("llvm", Source::Ir(kSuiteIr))
 BACKEND_CASE("ptxas", Case("plain/kernel.ptx"))
 BACKEND_CASE("nvjitlink", Case("plain/kernel.ptx"))
 BACKEND_CASE("driver", Case("plain/kernel.ptx"))

@@ -70,14 +70,16 @@ def test_a_torch_graph_outlives_its_kernels_and_survives_their_end():
     x, graph = torch.ones(64, device="cuda"), torch.cuda.CUDAGraph()
     kernel, other, memory = kernel_of(SCALE), kernel_of(SCALE), kiln.Memory(16)
     prepared = kernel_of(SCALE).prepare(x, 3, 64, grid=1)
+    recorded = kiln.Graph([kernel_of(SCALE).prepare(x, 5, 64, grid=1)])
     with torch.cuda.graph(graph):
         kernel.launch(x, 2, 64, grid=1)
         prepared.launch()
-        del kernel, other, memory, prepared
+        recorded.replay()
+        del kernel, other, memory, prepared, recorded
     later = [kernel_of(SCALE.replace("*=", "= -")) for _ in range(3)]
     assert x[0] == 1 and later
     graph.replay()
-    assert x[0] == 6
+    assert x[0] == 30
 
 
 def test_a_tuner_that_drops_ten_thousand_kernels_does_not_grow():
@@ -157,6 +159,13 @@ extern "C" __global__ void k(const __grid_constant__ CUtensorMap map) {
         x.zero_()
         kernel.launch(form, grid=1, block=1)
         assert x[1:3, 4:8].tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]] and x.sum() == 36
+    assert kiln.tensor_map(x[:, :8], (2, 4), shape=(4, 8)) == tiles
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        kernel.launch(tiles, grid=1, block=1)
+    x.zero_()
+    graph.replay()
+    assert x.sum() == 36
     with pytest.raises(kiln.UsageError, match="stride"):
         kiln.tensor_map(x.T, (4, 4))
 
@@ -179,13 +188,17 @@ class Exports:
         return array.__dlpack__(stream=stream, max_version=max_version)
 
 
-def test_an_export_lives_until_its_kernel_has_ended():
+@pytest.mark.parametrize("prepared", [False, True])
+def test_an_export_lives_until_its_kernel_has_ended(prepared):
     kernel = kernel_of("""extern "C" __global__ void k(float* to, const float* from) {
   for (int i = 0; i < 300; ++i) __nanosleep(1000000);
   *to = *from;
 }""")
     producer, out = Exports(), torch.zeros(1, device="cuda")
-    kernel.launch(out, producer, grid=1, block=1)
+    if prepared:
+        kernel.prepare(out, producer, grid=1, block=1).launch()
+    else:
+        kernel.launch(out, producer, grid=1, block=1)
     was_alive, has_ended = producer.watches[0]() is not None, torch.cuda.current_stream().query()
     assert was_alive or has_ended
     assert out.item() == 7

@@ -33,7 +33,12 @@ def test_each_source_of_a_batch_has_its_own_options():
 
 def test_macros_from_a_dict():
     source = "#ifdef FLAG\n__global__ void k(TYPE* p) { *p = N * ON; }\n#endif"
-    macros = {"FLAG": None, "TYPE": "unsigned int", "N": 57, "ON": True}
+    macros = {
+        "FLAG": None,
+        "TYPE": "unsigned int",
+        "N": 57,
+        "ON": pytest.importorskip("numpy").True_,
+    }
     assert b", 57;" in kiln.compile(source, "compute_90", define_macro=macros).image
 
 

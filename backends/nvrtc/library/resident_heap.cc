@@ -49,7 +49,7 @@ void* Map(void* address, size_t size, int protection, int flags, int file, off_t
   return mapped;
 }
 
-void* Wrapper(std::string_view name) {
+void* HeapWrapper(std::string_view name) {
   return name == "mmap" || name == "mmap64" ? reinterpret_cast<void*>(&Map) : nullptr;
 }
 
@@ -58,7 +58,7 @@ void* Wrapper(std::string_view name) {
 bool PlaceHeap(const SharedLibrary& library, uintptr_t address, size_t size) {
   wanted_address = reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
   awaited_size = size;
-  return RedirectImports(library, Wrapper);
+  return RedirectImports(library, HeapWrapper);
 }
 
 }  // namespace kiln::nvrtc

@@ -42,7 +42,8 @@ def subprocess_for(tool: ToolName) -> SimpleNamespace:
         process = _Process(tool, command, keywords)
         streams = process.offer(timeout)
         if streams is None:
-            return subprocess.run(command, **given | {"env": process.real_environment()})
+            given["env"] = process.real_environment()
+            return subprocess.run(command, **given)
         return subprocess.CompletedProcess(command, 0, *streams)
 
     return SimpleNamespace(**vars(subprocess) | {"Popen": popen, "run": run})
