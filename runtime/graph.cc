@@ -41,6 +41,7 @@ Result<Graph> Graph::RecordEach(std::span<const PreparedLaunch* const> launches)
   for (const PreparedLaunch* launch : launches) {
     const PreparedLaunch::State& original = *launch->state_;
     std::vector<Argument> arguments;
+    arguments.reserve(original.pointers.size());
     for (const Parameter& param : original.binding.kernel.info.params) {
       arguments.push_back({original.bytes.data() + param.offset, param.size});
     }

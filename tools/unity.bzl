@@ -1,7 +1,7 @@
 """A unity build compiles a target's sources in one folder as one file, which is much faster.
 
 Most of a compile goes into the headers and templates that every source repeats. The price is that
-names in unnamed namespaces must differ within a folder. clang-tidy still reads each file alone.
+names in unnamed namespaces must differ within a folder.
 """
 
 def _when_unity(values, otherwise):

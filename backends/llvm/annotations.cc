@@ -102,6 +102,7 @@ void RestoreAnnotations(llvm::Module& module) {
   for (llvm::Function& function : module) {
     for (const auto& [attribute, name, values] : AnnotationsOf(function)) {
       std::vector<llvm::Metadata*> list;
+      list.reserve(values.size());
       for (const uint64_t value : values) list.push_back(number(value));
       llvm::Metadata* value = name == "grid_constant" ? llvm::MDNode::get(context, list) : list[0];
       module.getOrInsertNamedMetadata("nvvm.annotations")

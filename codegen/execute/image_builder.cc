@@ -119,7 +119,10 @@ class Builder {
       if (!TryInstead(end, parts_, registers)) trace_.wrote_invalid_ptx.clear();
     }
     // A whole program is faster, but only a link has the device runtime.
-    if (may_link_one && parts_ == Parts::kAsNeeded && end.error.code == ErrorCode::kCompileFailed) {
+    const bool is_refused =
+        end.ending == Ending::kFailed &&
+        (end.error.code == ErrorCode::kCompileFailed || end.error.code == ErrorCode::kUnsupported);
+    if (may_link_one && parts_ == Parts::kAsNeeded && is_refused) {
       TryInstead(end, Parts::kRelocatable, registers);
     }
     if (end.ending == Ending::kDone && are_independent_ && MayMergeWholePrograms()) {

@@ -126,9 +126,12 @@ TEST_CASE("aligned parameters lie in PTX where ptxas puts them") {
 }
 
 TEST_CASE("__block_size__ is read from cubins and from PTX") {
+  // CUDA 12.9 takes the attribute, and leaves the grid in blocks.
+  const bool counts_clusters =
+      Contains(PtxOf(Storing("__CUDACC_VER_MAJOR__ >= 13 ? 777 : 0")), "777");
   for (const Emit emit : {Emit::kCubin, Emit::kPtx}) {
     const KernelInfo kernel = Must(Compile(Case("runtime/block_size.cu"), {}, emit)).kernels()[0];
-    CHECK(kernel.grid_counts_clusters);
+    CHECK(kernel.grid_counts_clusters == counts_clusters);
     CHECK(kernel.cluster == Dim3(2));
     CHECK(kernel.launch_bounds == Dim3(128));
   }

@@ -126,6 +126,32 @@ TEST_CASE("variants that define different switches share a file, and each sees o
   CHECK_HOLDS(Explained(compiler, source, {{"define_macro", "SECOND"}}), "used a precompiled");
 }
 
+TEST_CASE(
+    "kernels that differ in aliases among their includes share a file, unless a header sees "
+    "those") {
+  const auto check = [](const std::string& header, bool is_shared) {
+    CAPTURE(header);
+    const Scratch home;
+    const Compiler compiler = CompilerIn(home);
+    const std::string path = home.Write("a.h", header);
+    for (const char* type : {"char", "unsigned short", "double"}) {
+      Source source = Storing("sizeof(T) * 100 + N + __LINE__",
+                              Fmt("typedef {} T;\n#include \"{}\"", type, path));
+      source.name = Fmt("{}.cu", type);
+      const std::string said = Explained(compiler, source);
+      if (std::string_view(type) == "double")
+        CHECK(Contains(said, "used a precompiled") == is_shared);
+      CHECK(Must(compiler.Compile(source, Sm90())).image() ==
+            Must(Compile(source, {{"shortcuts", false}})).image());
+    }
+  };
+  check("constexpr int N = 1;\n#define TWICE(T) (2 * T)\n", true);
+  check("constexpr int N = sizeof(T);\n", false);
+  check("#define SAY(x) #x\n#define AGAIN(x) SAY(x)\nconstexpr int N = AGAIN(T)[0];\n", false);
+  check("#ifdef T\n#define N 1\n#else\n#define N 2\n#endif\n", false);
+  check("#define N 1\n#define double float\n", false);
+}
+
 TEST_CASE("a preamble's file serves a later process, unless it is damaged") {
   const Scratch home;
   const auto explain = [&](const char* value) {

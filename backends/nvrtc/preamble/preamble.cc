@@ -143,8 +143,8 @@ std::vector<Cut> FindCuts(std::string_view source) {
   return Scanner(source).Scan();
 }
 
-std::string HeaderAt(std::string_view source, const Cut& cut) {
-  std::string header(source.substr(0, cut.offset));
+std::string HeaderOf(std::string_view preamble, const Cut& cut) {
+  std::string header(preamble);
   // The conditions may no longer hold by the time the body is read, so their results are recorded.
   for (size_t level = cut.open_conditionals; level > 0; --level) {
     header += Fmt("#define __KILN_TAKEN_{}\n#endif\n", level);

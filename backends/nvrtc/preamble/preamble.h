@@ -24,7 +24,7 @@ struct Cut {
 std::vector<Cut> FindCuts(std::string_view source);
 
 // The text before the cut, as a header.
-std::string HeaderAt(std::string_view source, const Cut& cut);
+std::string HeaderOf(std::string_view preamble, const Cut& cut);
 // A main file that includes that header, has the directives of `definitions`, and goes on from the
 // cut with the same line numbers.
 std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name,

@@ -9,6 +9,7 @@
 #include "kiln/backends/nvrtc/preamble/pch_log.h"
 #include "kiln/backends/nvrtc/preamble/preamble.h"
 #include "kiln/backends/nvrtc/preamble/tuning_macros.h"
+#include "kiln/backends/nvrtc/preamble/type_aliases.h"
 #include "kiln/support/memory.h"
 #include "kiln/support/work_file.h"
 
@@ -49,7 +50,7 @@ struct Context {
 // Finds, makes or skips the precompiled preamble of one program.
 class Attempt {
  public:
-  Attempt(const Context& context, MovedMacros moved)
+  Attempt(const Context& context, MovedMacros moved, const Strings& pinned)
       : context_(context),
         step_(context.step),
         folder_(context.folder),
@@ -58,16 +59,17 @@ class Attempt {
         // Beside the source, so that its quoted includes are looked for in the same place.
         header_name_(JoinPath(FolderOf(program_.name), kHeaderName)),
         cuts_(FindCuts(program_.source)) {
+    if (cuts_.back().follows_code && !step_.Get(option::kLineinfo) && step_.raw().is_part == 0) {
+      aliases_ = MoveAliases(program_, cuts_.back().offset, pinned);
+    }
     Hasher key;
     key.Add(step_.raw().fingerprint).Add(context.library.addresses()).Add(header_name_);
     if (step_.Get(option::kLineinfo)) key.Add(CurrentFolder());
     for (const std::string& flag : program_.flags) key.Add(flag);
     for (const auto& [name, text] : program_.headers) key.Add(name).Add(text);
     for (size_t cut = 0; cut < cuts_.size(); ++cut) {
-      keys_.push_back(Hasher(key)
-                          .Add(std::string_view(program_.source).substr(0, cuts_[cut].offset))
-                          .Add(KeepsName(cut) ? program_.name : "")
-                          .digest());
+      keys_.push_back(
+          Hasher(key).Add(PreambleAt(cut)).Add(KeepsName(cut) ? program_.name : "").digest());
     }
   }
 
@@ -123,7 +125,15 @@ class Attempt {
   // Line tables and unique symbol names hold the source's name, and so does __FILE__ from a macro
   // that the preamble's own code uses.
   bool KeepsName(size_t cut) const {
-    return step_.Get(option::kLineinfo) || step_.raw().is_part != 0 || cuts_[cut].follows_code;
+    return step_.Get(option::kLineinfo) || step_.raw().is_part != 0 ||
+           (cuts_[cut].follows_code && !MovesAliases(cut));
+  }
+
+  bool MovesAliases(size_t cut) const { return aliases_ && cut + 1 == cuts_.size(); }
+
+  std::string_view PreambleAt(size_t cut) const {
+    return MovesAliases(cut) ? aliases_->preamble
+                             : std::string_view(program_.source).substr(0, cuts_[cut].offset);
   }
 
   // NVRTC itself would use a file whose headers have changed, so they are checked here.
@@ -153,9 +163,14 @@ class Attempt {
                         const std::string& file, FileSetBuilder* files) const {
     step_.Report(KILN_REPORT_SHORTCUT, "a precompiled preamble");
     Program split = program;
-    const std::string line = KeepsName(cut) ? Fmt("#line 1 \"{}\"\n", program_.name) : "";
-    split.headers.push_back({header_name_, line + HeaderAt(program_.source, cuts_[cut])});
-    split.source = BodyAt(program.source, cuts_[cut], header_name_, moved_.definitions);
+    std::string start = KeepsName(cut) ? Fmt("#line 1 \"{}\"\n", program_.name) : "";
+    std::string definitions = moved_.definitions;
+    if (MovesAliases(cut)) {
+      start = "#define __kiln_unclosed(x)\n#line 1\n";
+      definitions += aliases_->declarations;
+    }
+    split.headers.push_back({header_name_, start + HeaderOf(PreambleAt(cut), cuts_[cut])});
+    split.source = BodyAt(program.source, cuts_[cut], header_name_, definitions);
     // Templates are then instantiated when a plain compile would do it.
     Append(split.flags, {flag + file, "--instantiate-templates-in-pch=false"});
     // It says that the body's #line ends precompiling, which the pragma before it has done already.
@@ -176,7 +191,7 @@ class Attempt {
       return No("a message refers to a line of the preamble");
     }
     // The warning would name the line to which the macro was moved.
-    if (!moved_.names.empty() && Contains(compiled.log, "redefinition of macro")) {
+    if ((!moved_.names.empty() || aliases_) && Contains(compiled.log, "redefinition of macro")) {
       return No("the source redefines a macro");
     }
     if (!moved_.names.empty()) note += " that holds for any " + Join(moved_.names, ", ");
@@ -225,19 +240,22 @@ class Attempt {
     const Strings toolkit = step_.Tools("include");
     Strings mentioned =
         MentionedIn(moved_.names.empty() ? "" : context_.library.BuiltinHeader(), moved_.names);
+    bool touches_aliases = false;
     Status status;
     for (const FileSet::File& file : headers.files) {
       const bool is_toolkits = std::ranges::any_of(
           toolkit, [&](const std::string& folder) { return file.path.starts_with(folder + "/"); });
-      if (is_toolkits && moved_.names.empty()) continue;
+      if (is_toolkits && moved_.names.empty() && !aliases_) continue;
       KILN_TRY(const std::string text, ReadFile(file.path));
       Append(mentioned, MentionedIn(text, moved_.names));
+      touches_aliases = touches_aliases || (aliases_ && aliases_->AreTouchedBy(text));
       if (is_toolkits || !status) continue;
       status = CheckHeaderText(file.path, text, context_.library.may_have_counter());
     }
     for (const std::string& name : moved_.names) {
       if (Contains(mentioned, name)) must_stay_.push_back(name);
     }
+    if (touches_aliases) Append(must_stay_, aliases_->names);
     return status;
   }
 
@@ -252,7 +270,9 @@ class Attempt {
     Status status = CheckHeaders(files.set());
     const bool expanded_placeholder = Contains(compiled.log, "unrecognized token") ||
                                       Contains(compiled.log, "improperly terminated macro");
-    if (must_stay_.empty() && !log && expanded_placeholder) must_stay_ = moved_.names;
+    if (must_stay_.empty() && !log && expanded_placeholder) {
+      must_stay_ = aliases_ ? aliases_->names : moved_.names;
+    }
     if (compiled.met_trouble || !HasRoomForWorkFiles(folder_.path())) {
       status = Invalid("there was too little memory or disk space for it");
     }
@@ -282,6 +302,7 @@ class Attempt {
   const Program& program_;
   std::string header_name_;
   std::vector<Cut> cuts_;
+  std::optional<MovedAliases> aliases_;  // Only for the last cut.
   std::vector<Digest> keys_;
   Strings must_stay_;
 };
@@ -329,10 +350,10 @@ Outcome Precompiler::Compile(const Step& step, const Library& library, const Pro
                            is_shared && step.raw().work_dir_lasts != 0};
 
   const size_t size = cuts.back().offset;
-  const Digest key_without_pins = Attempt(context, MoveMacros(program, size, {})).key();
+  const Digest key_without_pins = Attempt(context, MoveMacros(program, size, {}), {}).key();
   // Each round pins at least one more macro.
   for (Strings pinned = context.folder.PinnedMacros(key_without_pins);;) {
-    Attempt attempt(context, MoveMacros(program, size, pinned));
+    Attempt attempt(context, MoveMacros(program, size, pinned), pinned);
     Outcome outcome = attempt.Run(prospect);
     if (attempt.must_stay().empty()) return outcome;
     Append(pinned, attempt.must_stay());

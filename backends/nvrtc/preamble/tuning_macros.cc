@@ -7,20 +7,10 @@
 namespace kiln::nvrtc {
 namespace {
 
-// `@` is no token. The call that is never closed is an error even in a macro's argument that only
-// becomes a string.
-constexpr std::string_view kPlaceholder = "@ __kiln_unclosed(";
-
 bool IsSimpleValue(std::string_view value) {
   return std::ranges::all_of(value, [](char c) {
     return IsWordCharacter(c) || Contains(" \t.+-*()<>:", std::string_view(&c, 1));
   });
-}
-
-// Reserved names, and these few, are ones that NVRTC's built-in header may test.
-bool IsUsersName(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, IsWordCharacter) && !name.starts_with('_') &&
-         !name.starts_with("CU") && !name.starts_with("cu") && !name.starts_with("NV");
 }
 
 // The names that follow `defined`, #ifdef or #ifndef.
@@ -123,6 +113,11 @@ class Mover {
 };
 
 }  // namespace
+
+bool IsUsersName(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, IsWordCharacter) && !name.starts_with('_') &&
+         !name.starts_with("CU") && !name.starts_with("cu") && !name.starts_with("NV");
+}
 
 MovedMacros MoveMacros(const Program& program, size_t preamble_size, const Strings& pinned) {
   Mover mover(program, preamble_size, pinned);

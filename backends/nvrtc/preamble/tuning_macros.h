@@ -13,6 +13,13 @@
 
 namespace kiln::nvrtc {
 
+// `@` is no token. The call that is never closed is an error even in a macro's argument that only
+// becomes a string.
+inline constexpr std::string_view kPlaceholder = "@ __kiln_unclosed(";
+
+// Not a reserved name, nor one of the few others that NVRTC's built-in header may test.
+bool IsUsersName(std::string_view name);
+
 struct MovedMacros {
   Program program;          // With the placeholder as the value of each.
   Strings names;            // Sorted.
