@@ -20,11 +20,17 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
+# Python's arguments for the measurements that are not in timings.py.
+WAYS: dict[str, list[str | Path]] = {
+    "host": [HERE / "host_timings.py"],
+    "plain": [HERE / "unedited_programs.py"],
+    "exec": ["-m", "kiln", "exec", "--", sys.executable, HERE / "unedited_programs.py"],
+}
 
 
 @dataclass(frozen=True)
 class Side:
-    """`line` is for timings.py, or with a leading "host" for host_timings.py."""
+    """`line` is a function of timings.py and its arguments, unless it starts with one of WAYS."""
 
     line: str
     one_core: bool = False
@@ -42,7 +48,7 @@ class Row:
     same_code: bool = False
 
 
-def rows(corpus: str) -> list[Row]:
+def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
     def core(variant: str, processes: int = 1) -> tuple[Side, ...]:
         return tuple(
             Side(f"core_batch {variant} {s} {processes}", processes == 1) for s in ("plain", "pch")
@@ -52,6 +58,9 @@ def rows(corpus: str) -> list[Row]:
         key: str, work: str, against: str, target: float, line: str, peer: str = "peer"
     ) -> Row:
         return Row(key, work, against, target, Side(line), (Side(line, figure=peer),))
+
+    def under_exec(key: str, work: str, against: str, target: float, line: str) -> Row:
+        return Row(key, work, against, target, Side(f"exec {line}"), (Side(f"plain {line}"),), True)
 
     wide, every = Side("kiln_batch modules"), "the workload, every core"
     gemm = (Side("host second_gemm tilelang"),)
@@ -137,6 +146,20 @@ def rows(corpus: str) -> list[Row]:
             Side("host second_gemm nvrtc"),
             gemm,
         ),
+        under_exec(
+            "cupy_exec",
+            "a CuPy program under `kiln exec`, time compiling",
+            "the program alone",
+            1.5,
+            "cupy_program",
+        ),
+        under_exec(
+            "deepgemm",
+            "a second DeepGEMM kernel under `kiln exec`",
+            "nvcc",
+            2,
+            f"second_deepgemm {deepgemm}",
+        ),
         Row(
             "whole",
             "the workload as one source, every core",
@@ -204,26 +227,25 @@ def physical_cores() -> list[int]:
 
 
 def measure(line: str, core: int | None) -> dict[str, Any] | None:
-    """A GEMM or a quick batch is repeated, with cold caches each time, and the median counts."""
+    """A GEMM, a program or a quick batch is repeated with cold caches, and the median counts."""
     runs: list[dict[str, Any]] = []
     while len(runs) < 3:
         if not (run := measure_once(line, core)):
             return None
         runs.append(run)
-        if not ("_batch" in line or "second_gemm" in line) or run["seconds"] > 60:
+        if not re.search("_batch|gemm|_program", line) or run["seconds"] > 60:
             break
     return sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
 
 
 def measure_once(line: str, core: int | None) -> dict[str, Any] | None:
-    script, words = (
-        ("host_timings.py", line[5:]) if line.startswith("host ") else ("timings.py", line)
-    )
+    way, *words = line.split()
+    script = WAYS.get(way, [HERE / "timings.py", way])
     pinned = [] if core is None else ["taskset", "-c", str(core)]
     with tempfile.TemporaryDirectory() as cold:
         caches = ("XDG_CACHE_HOME", "CUPY_CACHE_DIR", "TILELANG_CACHE_DIR", "CUDA_CACHE_PATH")
         result = subprocess.run(
-            [*pinned, sys.executable, HERE / script, *words.split()],
+            [*pinned, sys.executable, *script, *words],
             env=os.environ | dict.fromkeys(caches, cold) | {"KILN_CONFIG": os.devnull},
             capture_output=True,
             text=True,
@@ -264,7 +286,7 @@ def duration(seconds: float) -> str:
 
 def table(figures: dict[str, Any]) -> str:
     lines = ["| Work | Against | Kiln | Peer | Ratio | Target | Cores |", "|---" * 7 + "|"]
-    for row in rows(""):
+    for row in rows():
         if found := figures.get(row.key):
             ratio = found["peer"] / found["kiln"]
             verdict = "" if ratio >= row.target else ", missed"
@@ -279,7 +301,7 @@ def table(figures: dict[str, Any]) -> str:
 def draw(figures: dict[str, Any], path: str) -> None:
     from matplotlib import pyplot
 
-    shown = [row for row in reversed(rows("")) if row.key in figures]
+    shown = [row for row in reversed(rows()) if row.key in figures]
     names = [f"{row.work} / {row.against}" for row in shown]
     ratios = [figures[row.key]["peer"] / figures[row.key]["kiln"] for row in shown]
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kiln", "font.size": 9})
@@ -298,17 +320,20 @@ def draw(figures: dict[str, Any], path: str) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", nargs="*", choices=[row.key for row in rows("")])
+    parser.add_argument("--rows", nargs="*", choices=[row.key for row in rows()])
     parser.add_argument("--corpus", help="a folder of Triton's .ll files")
+    parser.add_argument("--deepgemm", help="a checkout of DeepGEMM, with its CUTLASS submodule")
     parser.add_argument("--abreast", type=int, default=8, help="one-core measurements at once")
     parser.add_argument("--figures", type=Path, default=HERE.parent / "out/figures.json")
     parser.add_argument("--chart", help="an .svg file to draw")
     arguments = parser.parse_args()
 
+    has_input = {"ir": arguments.corpus, "deepgemm": arguments.deepgemm}
     chosen = [
-        row for row in rows(arguments.corpus) if arguments.rows is None or row.key in arguments.rows
+        row
+        for row in rows(arguments.corpus, arguments.deepgemm)
+        if (arguments.rows is None or row.key in arguments.rows) and has_input.get(row.key, True)
     ]
-    chosen = [row for row in chosen if row.key != "ir" or arguments.corpus]
     results = measure_all(
         [side for row in chosen for side in (row.ours, *row.peers)], arguments.abreast
     )

@@ -41,6 +41,45 @@ Result<Artifact> RunOne(Engine& engine, std::span<const Source> sources, const T
   return *engine.Run(call, sources);
 }
 
+// One source of a batch, with the options that it adds to the call's.
+struct Member {
+  const Source* source;
+  std::span<const Options::value_type> options;
+};
+
+std::vector<Result<Artifact>> RunBatch(Engine& engine, const std::vector<Member>& members,
+                                       const Target& target, const CompileOptions& call,
+                                       const Compiler::Progress& on_done) {
+  std::vector<Result<Artifact>> results(members.size(), Error());
+  const auto finish = [&](size_t index, const Result<Artifact>& result) {
+    results[index] = result;
+    if (on_done) on_done(index, result);
+  };
+  // The first serves every member that has no options of its own.
+  std::deque<Result<Engine::Call>> calls = {engine.Prepare(target, call, /*is_link=*/false)};
+  std::vector<Request> requests;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < members.size(); ++i) {
+    const auto& [source, options] = members[i];
+    if (!options.empty()) {
+      CompileOptions own = call;
+      own.options.insert(own.options.end(), options.begin(), options.end());
+      calls.push_back(engine.Prepare(target, own, /*is_link=*/false));
+    }
+    const Result<Engine::Call>& prepared = options.empty() ? calls.front() : calls.back();
+    if (!prepared) {
+      finish(i, prepared.error());
+      continue;
+    }
+    requests.push_back({&*prepared, {source, 1}});
+    places.push_back(i);
+  }
+  RunAll(
+      engine, requests,
+      [&](size_t i, const Result<Artifact>& result) { finish(places[i], result); }, call.on_wait);
+  return results;
+}
+
 }  // namespace
 
 Result<Emit> ParseEmit(std::string_view name) {
@@ -106,46 +145,18 @@ std::vector<Result<Artifact>> Compiler::CompileMany(std::span<const Source> sour
                                                     const Target& target,
                                                     const CompileOptions& call,
                                                     const Progress& on_done) const {
-  Engine& engine = Engine::Of(*this);
-  const Result<Engine::Call> prepared = engine.Prepare(target, call, /*is_link=*/false);
-  if (!prepared) {
-    std::vector<Result<Artifact>> results(sources.size(), prepared.error());
-    for (size_t i = 0; on_done && i < results.size(); ++i) on_done(i, results[i]);
-    return results;
-  }
-  std::vector<Request> requests;
-  for (const Source& source : sources) requests.push_back({&*prepared, {&source, 1}});
-  return RunAll(engine, requests, on_done, call.on_wait);
+  std::vector<Member> members;
+  for (const Source& source : sources) members.push_back({&source});
+  return RunBatch(Engine::Of(*this), members, target, call, on_done);
 }
 
 std::vector<Result<Artifact>> Compiler::CompileBatch(std::span<const BatchItem> items,
                                                      const Target& target,
                                                      const CompileOptions& call,
                                                      const Progress& on_done) const {
-  Engine& engine = Engine::Of(*this);
-  std::vector<Result<Artifact>> results(items.size(), Error());
-  std::deque<Engine::Call> calls;
-  std::vector<Request> requests;
-  std::vector<size_t> places;
-  const auto finish = [&](size_t index, const Result<Artifact>& result) {
-    results[index] = result;
-    if (on_done) on_done(index, result);
-  };
-  for (size_t i = 0; i < items.size(); ++i) {
-    CompileOptions own = call;
-    own.options.insert(own.options.end(), items[i].options.begin(), items[i].options.end());
-    Result<Engine::Call> prepared = engine.Prepare(target, own, /*is_link=*/false);
-    if (!prepared) {
-      finish(i, prepared.error());
-      continue;
-    }
-    requests.push_back({&calls.emplace_back(std::move(*prepared)), {&items[i].source, 1}});
-    places.push_back(i);
-  }
-  RunAll(
-      engine, requests,
-      [&](size_t i, const Result<Artifact>& result) { finish(places[i], result); }, call.on_wait);
-  return results;
+  std::vector<Member> members;
+  for (const BatchItem& item : items) members.push_back({&item.source, item.options});
+  return RunBatch(Engine::Of(*this), members, target, call, on_done);
 }
 
 Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Target& target,

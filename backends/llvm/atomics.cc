@@ -7,6 +7,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
+#include "kiln/backends/llvm/printed.h"
 #include "kiln/support/text.h"
 
 namespace kiln::ir {
@@ -337,12 +338,10 @@ Status LowerAtomics(llvm::Module& module, CodeGenerator generator, const Arch& a
   }
   for (llvm::Instruction* atomic : atomics) {
     if (LowerAtomic(*atomic, KnownSpaceOf(*atomic), arch)) continue;
-    std::string text;
-    llvm::raw_string_ostream(text) << *atomic;
     return Fail(ErrorCode::kCompileFailed,
                 "error: {} has no atomic instruction for the type, alignment or address space of "
                 "this, in {}:\n{}",
-                arch.Real(), atomic->getFunction()->getName().str(), text);
+                arch.Real(), atomic->getFunction()->getName().str(), Printed(*atomic));
   }
   return {};
 }

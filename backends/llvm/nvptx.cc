@@ -17,6 +17,7 @@
 #include "kiln/backends/llvm/globals.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/llvm/math_calls.h"
+#include "kiln/backends/llvm/printed.h"
 #include "kiln/backends/llvm/symbols.h"
 
 namespace kiln::ir {
@@ -95,11 +96,9 @@ Status RefuseWideFloats(const llvm::Module& module) {
       const bool computes = instruction.isBinaryOp() || llvm::isa<llvm::FCmpInst>(instruction) ||
                             (instruction.isCast() && !llvm::isa<llvm::BitCastInst>(instruction));
       if (!computes || (!is_wide(&instruction) && !is_wide(instruction.getOperand(0)))) continue;
-      std::string text;
-      llvm::raw_string_ostream(text) << instruction;
       return Fail(ErrorCode::kCompileFailed,
                   "error: LLVM has no arithmetic on floats of more than 64 bits, in {}:\n{}",
-                  function.getName().str(), text);
+                  function.getName().str(), Printed(instruction));
     }
   }
   return {};

@@ -9,6 +9,7 @@
 #include "kiln/backends/llvm/globals.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/llvm/math_calls.h"
+#include "kiln/backends/llvm/printed.h"
 #include "kiln/backends/llvm/symbols.h"
 #include "kiln/backends/llvm/typed_atomics.h"
 
@@ -155,10 +156,8 @@ StepStatus RewriteForModernNvvm(const Step& step, llvm::Module& module,
   if (NeedsLibdeviceSqrt(step, libdevice)) Rename(module, "llvm.sqrt.f32", "__nv_sqrtf", 0);
   KILN_TRY(LowerAtomics(module, CodeGenerator::kModernNvvm, step.arch()));
   Downgrade(module);
-  std::string text;
-  llvm::raw_string_ostream(text) << module;
-  step.AddOutput(
-      WithNvvmHeader(WithDebugKind(text, step), LayoutOf(module, /*has_tensor_memory=*/true)));
+  step.AddOutput(WithNvvmHeader(WithDebugKind(Printed(module), step),
+                                LayoutOf(module, /*has_tensor_memory=*/true)));
   return {};
 }
 

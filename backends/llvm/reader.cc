@@ -14,6 +14,7 @@
 #include "kiln/backends/llvm/globals.h"
 #include "kiln/backends/llvm/intrinsics.h"
 #include "kiln/backends/llvm/ir_text.h"
+#include "kiln/backends/llvm/printed.h"
 
 namespace kiln::ir {
 namespace {
@@ -96,8 +97,7 @@ unsigned LineOfFault(std::string_view text, const std::string& name, const std::
     auto place = places.getFunctionLocation(&function);
     size_t first = std::string::npos;
     for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-      std::string printed;
-      llvm::raw_string_ostream(printed) << instruction << "\n";
+      const std::string printed = Printed(instruction) + "\n";
       const auto here = places.getInstructionLocation(&instruction);
       if (here && report.find(printed) < first) {
         first = report.find(printed);

@@ -8,6 +8,7 @@
 #include "kiln/backends/llvm/atomics.h"
 #include "kiln/backends/llvm/intrinsics.h"
 #include "kiln/backends/llvm/ir_words.h"
+#include "kiln/backends/llvm/printed.h"
 
 namespace kiln::ir {
 namespace {
@@ -64,12 +65,6 @@ std::vector<Spelled> FindAtomics(std::string_view text) {
     return found.back().whole.size();
   });
   return found;
-}
-
-std::string Printed(const auto& what) {
-  std::string text;
-  llvm::raw_string_ostream(text) << what;
-  return text;
 }
 
 // A function that takes the instruction's operands and does the same. Nothing if its text would

@@ -169,6 +169,7 @@ class Compiler:
         if isinstance(archs, str):
             raise WrongTypeError("archs is a list of architectures, not str")
         if independent and not isinstance(sources, str | bytes):
+            # As bytes they take a cubin's way, which reports the options that cannot reach them.
             sources = [
                 Bundle.join([source]).serialize()
                 if isinstance(source, Artifact | Bundle)

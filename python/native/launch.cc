@@ -67,22 +67,28 @@ LaunchConfig ReadKeywords(const FastCall& call, StreamChoice& stream) {
   return config;
 }
 
-// With another count, a value would be held against the wrong parameter before the count is.
-void CheckCount(const Kernel& kernel, const LaunchConfig& config, size_t count) {
-  if (count == kernel.info().params.size()) return;
-  Unwrap(kernel.LaunchArguments(config, std::vector<Argument>(count)));
-}
-
-nb::object Launch(const FastCall& call) {
+// Reads the keywords and the arguments that `launch` and `prepare` both take, and hands them to
+// `use`.
+nb::object WithLaunch(const FastCall& call, const auto& use) {
   const auto& kernel = nb::cast<const Kernel&>(call.self);
   StreamChoice stream;
   LaunchConfig config = ReadKeywords(call, stream);
-  CheckCount(kernel, config, call.positional.size());
+  // With another count, a value would be held against the wrong parameter before the count is.
+  if (call.positional.size() != kernel.info().params.size()) {
+    Unwrap(kernel.LaunchArguments(config, std::vector<Argument>(call.positional.size())));
+  }
   KernelArguments arguments(kernel.info(), call.positional, stream);
   config.stream = stream.Get();
-  Unwrap(kernel.LaunchArguments(config, arguments.list()));
-  if (!arguments.exports().empty()) KeepUntilDone(config.stream, std::move(arguments.exports()));
-  return nb::none();
+  return use(kernel, config, arguments, stream);
+}
+
+nb::object Launch(const FastCall& call) {
+  return WithLaunch(call, [](const Kernel& kernel, const LaunchConfig& config,
+                             KernelArguments& arguments, const StreamChoice&) {
+    Unwrap(kernel.LaunchArguments(config, arguments.list()));
+    if (!arguments.exports().empty()) KeepUntilDone(config.stream, std::move(arguments.exports()));
+    return nb::none();
+  });
 }
 
 nb::object OwnerOf(nb::handle value, const std::vector<nb::object>& exports) {
@@ -93,18 +99,16 @@ nb::object OwnerOf(nb::handle value, const std::vector<nb::object>& exports) {
 }
 
 nb::object Prepare(const FastCall& call) {
-  const auto& kernel = nb::cast<const Kernel&>(call.self);
-  StreamChoice stream;
-  LaunchConfig config = ReadKeywords(call, stream);
-  CheckCount(kernel, config, call.positional.size());
-  KernelArguments arguments(kernel.info(), call.positional, stream);
-  config.stream = stream.Get();
-  Prepared prepared = {
-      kernel, Unwrap(kernel.PrepareArguments(config, arguments.list())), stream, {}};
-  for (PyObject* value : call.positional)
-    prepared.owners.push_back(OwnerOf(value, arguments.exports()));
-  prepared.has_exports = !arguments.exports().empty();
-  return nb::cast(std::move(prepared));
+  return WithLaunch(call, [&](const Kernel& kernel, const LaunchConfig& config,
+                              KernelArguments& arguments, const StreamChoice& stream) {
+    Prepared prepared = {
+        kernel, Unwrap(kernel.PrepareArguments(config, arguments.list())), stream, {}};
+    for (PyObject* value : call.positional) {
+      prepared.owners.push_back(OwnerOf(value, arguments.exports()));
+    }
+    prepared.has_exports = !arguments.exports().empty();
+    return nb::cast(std::move(prepared));
+  });
 }
 
 nb::object LaunchPrepared(const FastCall& call) {

@@ -149,6 +149,8 @@ def test_a_relax_model_is_precise_or_says_that_it_is_not(tmp_path, toggle, has_d
 
 
 def test_a_flag_that_kiln_does_not_list_costs_no_option(compiled, monkeypatch):
+    if tvm.__version__.startswith("0.25."):
+        pytest.skip("this TVM has no variable for extra flags")
     monkeypatch.setenv("TVM_CUDA_NVRTC_EXTRA_OPTS", "--split-compile=2")
     callback(MULTIPLY_ADD, fma=False)
     assert "fma = false" in compiled[0].policy and "split_compile = 2" in compiled[0].policy

@@ -22,6 +22,7 @@ SHORTCUTS = {
     "a new preamble": "made a precompiled preamble",
     "an earlier preamble": "used a precompiled preamble",
     "a preamble for any macro": "used a precompiled preamble that holds for any",
+    "a preamble for any type": "used a precompiled preamble.*whatever the type",
     "spreading": r"compiled as \d+ groups",
     "unchanged groups": r"reused \d+ unchanged groups",
     "an unchanged part": "reused what this part",

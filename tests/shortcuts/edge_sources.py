@@ -198,6 +198,48 @@ def preamble(rng):
     return Case(sources, options, [first, edit])
 
 
+def aliases(rng):
+    """Two kernels that differ in a typedef among their includes, which a header may notice."""
+    header = rng.choice(
+        ["#define kValue 1", "template <class U> struct Box { U u; };\n#define kValue sizeof(T)"]
+        * 4
+        + [
+            "constexpr int kValue = sizeof(T);",
+            "template <class T> struct Box { T t; };\n#define kValue sizeof(Box<char>)",
+            "typedef float T;\n#define kValue 1",
+            "namespace inner { typedef char T; }\n#define kValue sizeof(inner::T)",
+            "#define JOIN(a, b) a##b\nconstexpr int kValue = sizeof(JOIN(, T));",
+            "#define Q(x) #x\n#define S(x) Q(x)\nconstexpr int kValue = S(T)[0];",
+            "#if defined(T)\n#define kValue 1\n#else\n#define kValue 2\n#endif",
+            "#if T + 1 == 1\n#define kValue 1\n#else\n#define kValue 2\n#endif",
+            "#define T char\n#define kValue 1",
+            "#undef T\n#define kValue 1",
+            '#pragma push_macro("T")\n#define kValue 1',
+            "#define double float\n#define kValue 1",
+        ]
+    )
+    alias = rng.choice(
+        ["typedef {} T;"] * 6
+        + [
+            "typedef {} T;  // The element.",
+            "typedef {} T; typedef T Same;",
+            "typedef {}\nT;",
+            "typedef {} T;\ntypedef long T;",
+            "#if 0\ntypedef char T;\n#endif\ntypedef {} T;",
+            "/*\ntypedef char T;\n*/\ntypedef {} T;",
+            "#define ELEMENT\ntypedef {} ELEMENT T;",
+        ]
+    )
+    first = some(rng, ["#include <math_constants.h>", "#include <cuda_fp16.h>"], 0.6)
+    later = some(rng, ['#pragma pop_macro("T")', "#define T short", "typedef char T;"], 0.15)
+    body = kernel(rng, "k", "p[5] = kValue + sizeof(T) + T(p[6]);" + some(rng, [tested("T")], 0.3))
+    sources = [
+        f'{first}\n{alias.format(element)}\n#include "edge.h"\n{later}\n{body}'
+        for element in rng.sample(["float", "double", "unsigned char", "long long"], 2)
+    ]
+    return Case(sources, arithmetic(rng), [{"edge.h": header + "\n"}, {}])
+
+
 def parked(rng):
     case = preamble(rng)
     # nvcc's front end reads the value too, so only equal first lines let it guess.
@@ -267,7 +309,7 @@ def link(rng):
     return Case(sources, arithmetic(rng), [{"edge.h": "#define kValue 3\n"}, edit], is_link=True)
 
 
-KINDS = [minimal, stand_ins, preamble, spread] * 3 + [parked, link]
+KINDS = [minimal, stand_ins, preamble, spread] * 3 + [aliases, aliases, parked, link]
 
 
 def case(seed):

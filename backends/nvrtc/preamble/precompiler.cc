@@ -184,7 +184,7 @@ class Attempt {
     });
   }
 
-  Outcome Finish(Compiled compiled, const SplitLog& log, std::string note) const {
+  Outcome Finish(size_t cut, Compiled compiled, const SplitLog& log, std::string note) const {
     compiled.log = ReplaceAll(log.Joined(), header_name_, program_.name);
     // A plain compile leaves the file out where a message refers to another line of the same one.
     if (Contains(compiled.log, Fmt(" of {})", program_.name))) {
@@ -195,6 +195,7 @@ class Attempt {
       return No("the source redefines a macro");
     }
     if (!moved_.names.empty()) note += " that holds for any " + Join(moved_.names, ", ");
+    if (MovesAliases(cut)) note += ", whatever the type of " + Join(aliases_->names, ", ");
     compiled.notes.push_back(std::move(note));
     return {std::move(compiled)};
   }
@@ -217,7 +218,7 @@ class Attempt {
     for (const FileSet::File& read : index.depends_on.files) {
       compiled.files_read.push_back(read.path);
     }
-    return Finish(std::move(compiled), {index.log, log->body}, "used a precompiled preamble");
+    return Finish(cut, std::move(compiled), {index.log, log->body}, "used a precompiled preamble");
   }
 
   // Others may be waiting for the file, so a long body does not come first.
@@ -286,7 +287,7 @@ class Attempt {
     if (!must_stay_.empty()) return No("a header uses " + Join(must_stay_, ", "));
     if (!status) return GiveUp(cut, status.error().message);
     if (!compiled.ok || !log) return {std::move(compiled)};
-    return Finish(std::move(compiled), *log, "made a precompiled preamble");
+    return Finish(cut, std::move(compiled), *log, "made a precompiled preamble");
   }
 
   Outcome GiveUp(size_t cut, std::string_view why) const {
