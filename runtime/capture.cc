@@ -1,5 +1,6 @@
 #include "kiln/runtime/capture.h"
 
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -17,6 +18,12 @@ struct Released {
     return *released;
   }
 
+  void Add(std::shared_ptr<const void> owner) {
+    const std::scoped_lock lock(mutex);
+    owners.push_back(std::move(owner));
+  }
+
+  std::atomic<bool> has_seen_capture = false;
   std::mutex mutex;
   std::vector<std::shared_ptr<const void>> owners;
 };
@@ -44,11 +51,14 @@ Status Capture::WhenGraphIsGone(const cu::Driver& driver, std::function<void()> 
 }
 
 Status Capture::Hold(const cu::Driver& driver, std::shared_ptr<const void> owner) const {
-  return WhenGraphIsGone(driver, [owner = std::move(owner)]() mutable {
-    Released& released = Released::Get();
-    const std::scoped_lock lock(released.mutex);
-    released.owners.push_back(std::move(owner));
-  });
+  return WhenGraphIsGone(
+      driver, [owner = std::move(owner)]() mutable { Released::Get().Add(std::move(owner)); });
+}
+
+void NoteCapture() { Released::Get().has_seen_capture = true; }
+
+void ReleaseAfterCaptures(std::shared_ptr<const void> owner) {
+  if (Released::Get().has_seen_capture) Released::Get().Add(std::move(owner));
 }
 
 void ReleaseWhatGraphsHeld(const cu::Driver& driver) {
@@ -56,6 +66,7 @@ void ReleaseWhatGraphsHeld(const cu::Driver& driver) {
   std::vector<std::shared_ptr<const void>> owners;  // Destroyed after the lock is released.
   Released& released = Released::Get();
   const std::scoped_lock lock(released.mutex);
+  released.has_seen_capture = false;
   owners.swap(released.owners);
 }
 

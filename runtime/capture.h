@@ -24,6 +24,15 @@ class OutsideCaptures {
   int mode_;
 };
 
+// Unloading code spoils a capture in any mode under compute-sanitizer, so it waits for captures to
+// end. The driver cannot list them, and a stream that Kiln has seen may since have been destroyed.
+// So a capture that Kiln has seen counts as under way until the next `ReleaseWhatGraphsHeld`.
+void NoteCapture();
+// Lets go of `owner` at once, unless a capture counts as under way.
+void ReleaseAfterCaptures(std::shared_ptr<const void> owner);
+// Called where a host loads, allocates or waits, which it seldom does during a capture.
+void ReleaseWhatGraphsHeld(const cu::Driver& driver);
+
 struct Capture {
   // Nothing unless the stream is being captured.
   static std::optional<Capture> Of(const cu::Driver& driver, cu::Stream stream) {
@@ -33,7 +42,9 @@ struct Capture {
     // The legacy default stream cannot be captured.
     if (stream == nullptr) return std::nullopt;
     driver.StreamGetCaptureInfo(stream, &status, &capture.id, &capture.graph, nullptr, nullptr);
-    return status == kActive ? std::optional(capture) : std::nullopt;
+    if (status != kActive) return std::nullopt;
+    NoteCapture();
+    return capture;
   }
 
   // Calls `callback` once the graph and all its copies are gone and their launches have ended. That
@@ -45,8 +56,6 @@ struct Capture {
   uint64_t id = 0;  // Never used twice in a process.
   cu::Handle graph = nullptr;
 };
-
-void ReleaseWhatGraphsHeld(const cu::Driver& driver);
 
 // For the driver's callbacks. Takes a `std::function<void()>` that was made with `new`.
 void CallAndDelete(void* callback);

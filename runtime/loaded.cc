@@ -5,6 +5,7 @@
 
 #include "kiln/artifact/cubin.h"
 #include "kiln/artifact/ptx.h"
+#include "kiln/artifact/ptx_merge.h"
 #include "kiln/artifact/signature.h"
 #include "kiln/support/cuda_version.h"
 #include "kiln/support/text.h"
@@ -91,12 +92,29 @@ Status PlaceParameters(const Artifact& ptx, KernelOnDevice& kernel) {
   return {};
 }
 
+// A variable is looked for in each module of a bundle. The driver is asked only where it may be,
+// since compute-sanitizer counts every failed call as an error.
+bool MayDefine(const Artifact& image, std::string_view name) {
+  std::optional<std::vector<Symbol>> symbols;
+  if (image.format() == Format::kPtx) {
+    symbols = SymbolsOfPtx(image.image());
+  } else if (Result<Cubin> cubin = ReadCubin(image.image())) {
+    symbols = std::move(cubin->symbols);
+  }
+  return !symbols || std::ranges::find(*symbols, name, &Symbol::name) != symbols->end();
+}
+
 }  // namespace
 
 LoadedModule::~LoadedModule() {
   if (driver_.IsForked()) return;
-  const OutsideCaptures outside(driver_);
-  for (const Image& image : images_) driver_.LibraryUnload(image.library);
+  // The driver reads the images' bytes until they are unloaded.
+  const auto unload = [driver = &driver_](const std::deque<Image>* images) {
+    const OutsideCaptures outside(*driver);
+    for (const Image& image : *images) driver->LibraryUnload(image.library);
+    delete images;
+  };
+  ReleaseAfterCaptures({new std::deque(std::move(images_)), unload});
 }
 
 Result<const LoadedModule::Image*> LoadedModule::Current() {
@@ -121,7 +139,9 @@ Result<std::span<std::byte>> LoadedModule::FindVariable(std::string_view name) {
   const std::string symbol(image->artifact.Symbol(name));
   void* data = nullptr;
   size_t size = 0;
-  const cu::Code code = driver_.LibraryGetGlobal(&data, &size, image->library, symbol.c_str());
+  const cu::Code code = MayDefine(image->artifact, symbol)
+                            ? driver_.LibraryGetGlobal(&data, &size, image->library, symbol.c_str())
+                            : cu::kNotFound;
   if (code == cu::kNotFound)
     return Fail(ErrorCode::kNotFound, "the module has no variable {}", name);
   KILN_TRY(driver_.Check(code, "find the variable " + symbol));

@@ -60,6 +60,23 @@ GPU_CASE("a host's graph keeps its code loaded for as long as it can run, and no
   CHECK(FreeMib() >= while_held + 200);
 }
 
+GPU_CASE("a module that is dropped during a capture is unloaded after it") {
+  const Memory sum = Upload(std::vector{0});
+  const Kernel recorded = KernelOf(kAdds);
+  std::optional<Kernel> dropped = KernelOf(kHoldsMemory);
+  Must(dropped->Launch({.block = 1}, sum.data()));
+  Must(Synchronize());
+  const size_t while_loaded = FreeMib();
+  cu::Handle executable = CaptureAndInstantiate([&](Stream stream) {
+    Must(recorded.Launch({.stream = stream}, sum.data(), 1));
+    dropped.reset();
+  });
+  CHECK(FreeMib() < while_loaded + 200);
+  Must(Synchronize());
+  CHECK(FreeMib() >= while_loaded + 200);
+  Driver().GraphExecDestroy(executable);
+}
+
 GPU_CASE("a bundle's modules are loaded apart, and searched together") {
   const auto scaling = [](const char* name) {
     return Must(
