@@ -32,12 +32,16 @@ KernelArguments::KernelArguments(const KernelInfo& kernel, std::span<PyObject* c
   for (size_t i = 0; i < list_.size(); ++i) {
     const nb::handle value = values[i];
     list_[i] = {&bits_[i], kernel.params[first + i].size};
-    if (PyLong_Check(value.ptr()) || PyFloat_CheckExact(value.ptr())) {
+    if (PyLong_CheckExact(value.ptr()) || PyFloat_CheckExact(value.ptr())) {
       TakeNumber(i, value);
     } else if (value.is_none()) {
       TakePointer(i, 0);
-    } else if (!TakeByExchange(i, value) && !TakeOfKnownLibrary(i, value) &&
-               !TakeTensorMap(i, value) && !TakeOtherNumber(i, value)) {
+    } else if (TakeByExchange(i, value)) {
+      continue;
+    } else if (PyLong_Check(value.ptr())) {  // A bool, or a member of an IntEnum.
+      TakeNumber(i, value);
+    } else if (!TakeOfKnownLibrary(i, value) && !TakeTensorMap(i, value) &&
+               !TakeOtherNumber(i, value)) {
       others.push_back(i);
     }
   }

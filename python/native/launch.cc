@@ -3,6 +3,8 @@
 // can.
 #include "launch.h"
 
+#include <algorithm>
+
 namespace kiln::python {
 namespace {
 
@@ -15,6 +17,7 @@ int64_t ToExtent(nb::handle number) {
 }
 
 Dim3 ToSize(nb::handle size) {
+  if (PyLong_CheckExact(size.ptr())) return ToExtent(size);
   if (!nb::isinstance<nb::tuple>(size) && !nb::isinstance<nb::list>(size)) return ToExtent(size);
   std::array<int64_t, 3> extents = {1, 1, 1};
   const size_t count = nb::len(size);
@@ -25,14 +28,49 @@ Dim3 ToSize(nb::handle size) {
   return {extents[0], extents[1], extents[2]};
 }
 
+enum class Keyword : uint8_t {
+  kGrid,
+  kBlock,
+  kStream,
+  kSharedBytes,
+  kCluster,
+  kCooperative,
+  kProgrammatic,
+  kPriority,
+};
+
+Keyword ToKeyword(nb::handle name) {
+  static constexpr std::array kNames = {"grid",    "block",       "stream",       "shared_bytes",
+                                        "cluster", "cooperative", "programmatic", "priority"};
+  // Python interns the keywords that a program spells out, so those are known by their address.
+  static const auto interned = [] {
+    std::array<PyObject*, kNames.size()> names = {};
+    std::ranges::transform(kNames, names.begin(), PyUnicode_InternFromString);
+    return names;
+  }();
+  auto index = std::ranges::find(interned, name.ptr()) - interned.begin();
+  if (index == std::ssize(kNames)) index = std::ranges::find(kNames, BytesOf(name)) - kNames.begin();
+  if (index == std::ssize(kNames)) {
+    nb::raise_type_error("a launch has no keyword %s", std::string(BytesOf(name)).c_str());
+  }
+  return static_cast<Keyword>(index);
+}
+
 // A call as METH_FASTCALL passes it.
 struct FastCall {
   nb::handle self;
   std::span<PyObject* const> positional;
   PyObject* names;  // Of the keywords, whose values follow the positional ones. Null for none.
 
-  Py_ssize_t keyword_count() const { return names != nullptr ? PyTuple_Size(names) : 0; }
-  std::string_view name(Py_ssize_t index) const { return BytesOf(PyTuple_GetItem(names, index)); }
+  // Python has checked the type of `self` already, which is most of what nb::cast would do.
+  template <class T>
+  const T& Self() const {
+    if (!nb::inst_ready(self)) nb::raise_type_error("the object has not been initialised");
+    return *nb::inst_ptr<T>(self);
+  }
+
+  Py_ssize_t keyword_count() const { return names != nullptr ? Py_SIZE(names) : 0; }
+  nb::handle name(Py_ssize_t index) const { return PyTuple_GetItem(names, index); }
   nb::handle keyword(Py_ssize_t index) const {
     return (positional.data() + positional.size())[index];
   }
@@ -43,24 +81,33 @@ LaunchConfig ReadKeywords(const FastCall& call, StreamChoice& stream) {
   LaunchConfig config;
   bool has_grid = false;
   for (Py_ssize_t i = 0, count = call.keyword_count(); i < count; ++i) {
-    const std::string_view name = call.name(i);
     const nb::handle value = call.keyword(i);
-    if (name == "grid") {
-      config.grid = ToSize(value);
-      has_grid = true;
-    } else if (name == "block" || name == "cluster") {
-      (name == "block" ? config.block : config.cluster) = ToOptionalSize(value);
-    } else if (name == "shared_bytes") {
-      config.shared_bytes = ToExtent(value);
-    } else if (name == "stream") {
-      if (!value.is_none()) stream.Fix(value);
-    } else if (name == "cooperative" || name == "programmatic") {
-      (name == "cooperative" ? config.cooperative : config.programmatic) =
-          static_cast<bool>(nb::bool_(value));
-    } else if (name == "priority") {
-      if (!value.is_none()) config.priority = static_cast<int>(ToExtent(value));
-    } else {
-      nb::raise_type_error("a launch has no keyword %s", std::string(name).c_str());
+    switch (ToKeyword(call.name(i))) {
+      case Keyword::kGrid:
+        config.grid = ToSize(value);
+        has_grid = true;
+        break;
+      case Keyword::kBlock:
+        config.block = ToOptionalSize(value);
+        break;
+      case Keyword::kStream:
+        if (!value.is_none()) stream.Fix(value);
+        break;
+      case Keyword::kSharedBytes:
+        config.shared_bytes = ToExtent(value);
+        break;
+      case Keyword::kCluster:
+        config.cluster = ToOptionalSize(value);
+        break;
+      case Keyword::kCooperative:
+        config.cooperative = static_cast<bool>(nb::bool_(value));
+        break;
+      case Keyword::kProgrammatic:
+        config.programmatic = static_cast<bool>(nb::bool_(value));
+        break;
+      case Keyword::kPriority:
+        if (!value.is_none()) config.priority = static_cast<int>(ToExtent(value));
+        break;
     }
   }
   if (!has_grid) nb::raise_type_error("a launch needs the keyword grid");
@@ -70,14 +117,15 @@ LaunchConfig ReadKeywords(const FastCall& call, StreamChoice& stream) {
 // Reads the keywords and the arguments that `launch` and `prepare` both take, and hands them to
 // `use`.
 nb::object WithLaunch(const FastCall& call, const auto& use) {
-  const auto& kernel = nb::cast<const Kernel&>(call.self);
+  const auto& kernel = call.Self<Kernel>();
+  const KernelInfo& info = kernel.info();
   StreamChoice stream;
   LaunchConfig config = ReadKeywords(call, stream);
   // With another count, a value would be held against the wrong parameter before the count is.
-  if (call.positional.size() != kernel.info().params.size()) {
+  if (call.positional.size() != info.params.size()) {
     Unwrap(kernel.LaunchArguments(config, std::vector<Argument>(call.positional.size())));
   }
-  KernelArguments arguments(kernel.info(), call.positional, stream);
+  KernelArguments arguments(info, call.positional, stream);
   config.stream = stream.Get();
   return use(kernel, config, arguments, stream);
 }
@@ -112,11 +160,11 @@ nb::object Prepare(const FastCall& call) {
 }
 
 nb::object LaunchPrepared(const FastCall& call) {
-  const auto& prepared = nb::cast<const Prepared&>(call.self);
+  const auto& prepared = call.Self<Prepared>();
   nb::handle stream = Py_None;
   if (!call.positional.empty() || call.names != nullptr) {
     const auto count = std::ssize(call.positional) + call.keyword_count();
-    if (count > 1 || (call.keyword_count() == 1 && call.name(0) != "stream")) {
+    if (count > 1 || (call.keyword_count() == 1 && BytesOf(call.name(0)) != "stream")) {
       nb::raise_type_error("a prepared launch takes only a stream; change an argument with set()");
     }
     if (count == 1) stream = call.positional.empty() ? call.keyword(0) : call.positional[0];
