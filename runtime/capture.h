@@ -51,7 +51,7 @@ struct Capture {
   // is on a thread of the driver's, which must not call CUDA.
   Status WhenGraphIsGone(const cu::Driver& driver, std::function<void()> callback) const;
   // Holds `owner` until then. It is let go by the next `ReleaseWhatGraphsHeld`.
-  Status Hold(const cu::Driver& driver, std::shared_ptr<const void> owner) const;
+  [[gnu::noinline]] Status Hold(const cu::Driver& driver, std::shared_ptr<const void> owner) const;
 
   uint64_t id = 0;  // Never used twice in a process.
   cu::Handle graph = nullptr;

@@ -12,8 +12,10 @@ namespace {
 // Calls `use` with the binding for the thread's context.
 template <class Use>
 auto WithBinding(LoadedKernel& kernel, Stream stream, Use use) -> decltype(use(*kernel.Find())) {
-  if (const Binding* binding = kernel.Find()) return use(*binding);
-  KILN_TRY(const Binding* binding, kernel.Bind(stream));
+  const Binding* binding = kernel.Find();
+  if (binding == nullptr) {
+    KILN_TRY(binding, kernel.Bind(stream));
+  }
   return use(*binding);
 }
 
@@ -21,8 +23,9 @@ auto WithBinding(LoadedKernel& kernel, Stream stream, Use use) -> decltype(use(*
 
 const KernelInfo& Kernel::info() const { return loaded_->info(); }
 
-Status Kernel::LaunchArguments(const LaunchConfig& config,
-                               std::span<const Argument> arguments) const {
+// Calls from one check to the next would cost more than the checks, so all are inlined.
+[[gnu::flatten]] Status Kernel::LaunchArguments(const LaunchConfig& config,
+                                                std::span<const Argument> arguments) const {
   return WithBinding(*loaded_, config.stream, [&](const Binding& binding) -> Status {
     if (const Status status = CheckArguments(binding.kernel.info, arguments); !status) {
       return DescribeFailure(binding.kernel, config, status.error());

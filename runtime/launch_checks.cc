@@ -11,8 +11,8 @@ namespace {
 // Past 8 a cluster is not portable, and Kiln opts in.
 constexpr uint64_t kLargestCluster = 16;
 
-Status CheckAxes(const char* what, const Dim3& size, const Dim3& most) {
-  if (size.x <= most.x && size.y <= most.y && size.z <= most.z) return {};
+[[gnu::cold, gnu::noinline]] Error AxisTooLong(const char* what, const Dim3& size,
+                                               const Dim3& most) {
   const auto axis = size.x > most.x ? &Dim3::x : (size.y > most.y ? &Dim3::y : &Dim3::z);
   const char name = axis == &Dim3::x ? 'x' : (axis == &Dim3::y ? 'y' : 'z');
   if (size.*axis == UINT32_MAX) {
@@ -22,7 +22,12 @@ Status CheckAxes(const char* what, const Dim3& size, const Dim3& most) {
   return Invalid("{}.{} is {}, above the device's limit of {}", what, name, size.*axis, most.*axis);
 }
 
-std::string BoundsText(const KernelInfo& info) {
+Status CheckAxes(const char* what, const Dim3& size, const Dim3& most) {
+  if (size.x <= most.x && size.y <= most.y && size.z <= most.z) return {};
+  return AxisTooLong(what, size, most);
+}
+
+[[gnu::cold, gnu::noinline]] std::string BoundsText(const KernelInfo& info) {
   if (!info.launch_bounds) return "no launch bounds";
   if (info.bounds_are_required) return "required block " + ToString(*info.launch_bounds);
   return Fmt("__launch_bounds__({})", info.launch_bounds->volume());

@@ -35,6 +35,7 @@ Status CheckPacked(const KernelInfo& info, size_t bytes);
 size_t ParameterBytes(const KernelInfo& info);
 
 // Names the kernel, the cause, the grid, block and bounds, the registers and the shared memory.
-Error DescribeFailure(const KernelOnDevice& kernel, const LaunchConfig& config, const Error& cause);
+[[gnu::cold, gnu::noinline]] Error DescribeFailure(const KernelOnDevice& kernel,
+                                                   const LaunchConfig& config, const Error& cause);
 
 }  // namespace kiln

@@ -85,7 +85,7 @@ class LoadedKernel {
     return binding;
   }
   // Gives the thread a context if it has none. A binding lives as long as the kernel.
-  Result<const Binding*> Bind(Stream stream);
+  [[gnu::noinline]] Result<const Binding*> Bind(Stream stream);
 
   // After a launch: if a capture has recorded it, the graph keeps the module loaded.
   Status StayLoadedForGraph(Stream stream) const {

@@ -29,13 +29,16 @@ std::string Fmt(fmt::format_string<Args...> pattern, Args&&... arguments) {
   return FormatArguments(pattern, fmt::make_format_args(arguments...));
 }
 
+// Errors are rare, so the code that makes them is kept out of their callers.
 template <class... Args>
-Error Fail(ErrorCode code, fmt::format_string<Args...> pattern, Args&&... arguments) {
+[[gnu::cold, gnu::noinline]] Error Fail(ErrorCode code, fmt::format_string<Args...> pattern,
+                                        Args&&... arguments) {
   return {code, FormatArguments(pattern, fmt::make_format_args(arguments...))};
 }
 
 template <class... Args>
-Error Invalid(fmt::format_string<Args...> pattern, Args&&... arguments) {
+[[gnu::cold, gnu::noinline]] Error Invalid(fmt::format_string<Args...> pattern,
+                                           Args&&... arguments) {
   return {ErrorCode::kInvalidArgument,
           FormatArguments(pattern, fmt::make_format_args(arguments...))};
 }

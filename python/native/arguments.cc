@@ -24,21 +24,41 @@ KernelArguments::KernelArguments(const KernelInfo& kernel, std::span<PyObject* c
     : kernel_(kernel),
       first_(first),
       stream_(stream),
-      list_(values.size(), &memory_),
-      bits_(values.size(), &memory_) {
-  if (first + values.size() > kernel.params.size()) return;  // The launch says what is wrong.
+      count_(values.size()),
+      list_(count_),
+      bits_(count_) {
+  if (first + count_ > kernel.params.size()) {
+    std::fill_n(&list_[0], count_, Argument());
+    return;  // The launch says what is wrong.
+  }
+  for (size_t i = 0; i < count_; ++i) {
+    if (TakeIfCommon(i, values[i])) continue;
+    TakeRest(values, i);
+    break;
+  }
+}
 
+[[gnu::always_inline]] inline bool KernelArguments::TakeIfCommon(size_t index, nb::handle value) {
+  const size_t size = kernel_.params[first_ + index].size;
+  list_[index] = {&bits_[index], size};
+  if (PyLong_CheckExact(value.ptr())) {
+    if (!ToBitsIfSmall(value, TypeOf(index), size, bits_[index])) TakeNumber(index, value);
+  } else if (PyFloat_CheckExact(value.ptr())) {
+    TakeNumber(index, value);
+  } else if (value.is_none()) {
+    TakePointer(index, 0);
+  } else {
+    return TakeByExchange(index, value);
+  }
+  return true;
+}
+
+[[gnu::noinline]] void KernelArguments::TakeRest(std::span<PyObject* const> values, size_t start) {
   std::vector<size_t> others;
-  for (size_t i = 0; i < list_.size(); ++i) {
+  for (size_t i = start; i < count_; ++i) {
     const nb::handle value = values[i];
-    list_[i] = {&bits_[i], kernel.params[first + i].size};
-    if (PyLong_CheckExact(value.ptr()) || PyFloat_CheckExact(value.ptr())) {
-      TakeNumber(i, value);
-    } else if (value.is_none()) {
-      TakePointer(i, 0);
-    } else if (TakeByExchange(i, value)) {
-      continue;
-    } else if (PyLong_Check(value.ptr())) {  // A bool, or a member of an IntEnum.
+    if (i > start && TakeIfCommon(i, value)) continue;
+    if (PyLong_Check(value.ptr())) {  // A bool, or a member of an IntEnum.
       TakeNumber(i, value);
     } else if (!TakeOfKnownLibrary(i, value) && !TakeTensorMap(i, value) &&
                !TakeOtherNumber(i, value)) {
@@ -57,17 +77,20 @@ ParameterType KernelArguments::TypeOf(size_t index) const {
                                                : ParameterType::kUnknown;
 }
 
-void KernelArguments::CheckDevice(size_t index, int device) {
+inline void KernelArguments::CheckDevice(size_t index, int device) {
   if (!device_) device_ = Device::CurrentOrdinal();
-  if (device == *device_) return;
+  if (device != *device_) RefuseDevice(index, device);
+}
+
+void KernelArguments::RefuseDevice(size_t index, int device) const {
   Refuse(index, "is on device " + std::to_string(device) + ", and the current one is " +
-                    std::to_string(*device_) +
+                    std::to_string(Device::CurrentOrdinal()) +
                     "; switch to it, or for peer access pass its address");
 }
 
-void KernelArguments::Refuse(size_t index, const std::string& why) const {
+void KernelArguments::Refuse(size_t index, std::string_view why) const {
   Raise({ErrorCode::kInvalidArgument, "cannot launch " + kernel_.name + ": argument " +
-                                          std::to_string(first_ + index) + " " + why});
+                                          std::to_string(first_ + index) + " " + std::string(why)});
 }
 
 void KernelArguments::TakeNumber(size_t index, nb::handle number) {
@@ -76,11 +99,11 @@ void KernelArguments::TakeNumber(size_t index, nb::handle number) {
   bits_[index] = *bits;
 }
 
-void KernelArguments::TakePointer(size_t index, uintptr_t address) {
+[[gnu::always_inline]] inline void KernelArguments::TakePointer(size_t index, uintptr_t address) {
   if (TypeOf(index) == ParameterType::kFloat && list_[index].size == sizeof(address)) {
     Refuse(index, "is a pointer, and the parameter is a double");
   }
-  bits_[index][0] = address;
+  bits_[index] = {address, 0};
   list_[index].size = sizeof(address);
 }
 
@@ -96,7 +119,7 @@ bool KernelArguments::PassesByValue(size_t index, size_t bytes) const {
           (TypeOf(index) == ParameterType::kUnknown && bytes != sizeof(void*)));
 }
 
-bool KernelArguments::TakeByExchange(size_t index, nb::handle array) {
+inline bool KernelArguments::TakeByExchange(size_t index, nb::handle array) {
   const Exchange* exchange = Exchange::Of(array.type());
   if (exchange == nullptr) return false;
   nb::dlpack::dltensor tensor;

@@ -98,13 +98,9 @@ nb::object CallExport(nb::handle array, Stream stream, bool is_on_host) {
 }  // namespace
 
 // Each type is looked at once, and kept alive.
-const Exchange* Exchange::Of(nb::handle type) {
-  // Most programs pass one type of array, which then needs no lookup.
-  static std::pair<PyObject*, const Exchange*> last_found;
-  if (type.ptr() == last_found.first) return last_found.second;
+const Exchange* Exchange::LookUp(nb::handle type) {
   static auto* const known = new std::unordered_map<PyObject*, const Exchange*>;
   const auto [entry, is_new] = known->try_emplace(type.ptr(), nullptr);
-  if (entry->second != nullptr) last_found = *entry;
   if (!is_new) return entry->second;
   const nb::object capsule = nb::getattr(type.inc_ref(), "__dlpack_c_exchange_api__", nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;

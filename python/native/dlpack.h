@@ -13,7 +13,15 @@ namespace kiln::python {
 // The table of C functions of DLPack 1.3, which spares a launch all calls through Python.
 struct Exchange {
   // Null if the type has none.
-  static const Exchange* Of(nb::handle type);
+  static const Exchange* Of(nb::handle type) {
+    // Most programs pass one type of array, which then needs no lookup.
+    static std::pair<PyObject*, const Exchange*> last_found;
+    if (type.ptr() == last_found.first) return last_found.second;
+    const Exchange* exchange = LookUp(type);
+    if (exchange != nullptr) last_found = {type.ptr(), exchange};
+    return exchange;
+  }
+  static const Exchange* LookUp(nb::handle type);
 
   uint32_t major, minor;
   const Exchange* previous;

@@ -9,15 +9,16 @@ namespace kiln::python {
 namespace {
 
 int64_t ToExtent(nb::handle number) {
-  const int64_t extent = PyNumber_AsSsize_t(number.ptr(), nullptr);
+  int overflow = 0;
+  const int64_t extent = PyLong_AsLongLongAndOverflow(number.ptr(), &overflow);
+  if (overflow != 0) return overflow > 0 ? INT64_MAX : INT64_MIN;
   if (extent != -1 || PyErr_Occurred() == nullptr) return extent;
   if (PyErr_ExceptionMatches(PyExc_TypeError) == 0) nb::raise_python_error();
   PyErr_Clear();
   RaiseWrongType("a size is an int", number);
 }
 
-Dim3 ToSize(nb::handle size) {
-  if (PyLong_CheckExact(size.ptr())) return ToExtent(size);
+[[gnu::noinline]] Dim3 ToSizeOfAnyRank(nb::handle size) {
   if (!nb::isinstance<nb::tuple>(size) && !nb::isinstance<nb::list>(size)) return ToExtent(size);
   std::array<int64_t, 3> extents = {1, 1, 1};
   const size_t count = nb::len(size);
@@ -26,6 +27,10 @@ Dim3 ToSize(nb::handle size) {
   }
   for (size_t i = 0; i < count; ++i) extents[i] = ToExtent(size[i]);
   return {extents[0], extents[1], extents[2]};
+}
+
+Dim3 ToSize(nb::handle size) {
+  return PyLong_CheckExact(size.ptr()) ? ToExtent(size) : ToSizeOfAnyRank(size);
 }
 
 enum class Keyword : uint8_t {
@@ -49,7 +54,8 @@ Keyword ToKeyword(nb::handle name) {
     return names;
   }();
   auto index = std::ranges::find(interned, name.ptr()) - interned.begin();
-  if (index == std::ssize(kNames)) index = std::ranges::find(kNames, BytesOf(name)) - kNames.begin();
+  if (index == std::ssize(kNames))
+    index = std::ranges::find(kNames, BytesOf(name)) - kNames.begin();
   if (index == std::ssize(kNames)) {
     nb::raise_type_error("a launch has no keyword %s", std::string(BytesOf(name)).c_str());
   }
