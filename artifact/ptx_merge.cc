@@ -93,14 +93,31 @@ std::optional<Module> ReadModule(std::string_view text) {
   return module;
 }
 
+std::map<std::string_view, int> CountNames(std::string_view text) {
+  std::map<std::string_view, int> counts;
+  for (PtxTokens tokens(text); !tokens.peek().empty(); tokens.Next()) {
+    if (IsName(tokens.peek())) ++counts[tokens.peek()];
+  }
+  return counts;
+}
+
 class Merger {
  public:
+  explicit Merger(const std::set<std::string>& common) : common_(common) {}
+
   bool Add(std::string_view text, const Module& module) {
     std::map<std::string, std::string, std::less<>> renamed;
     std::map<size_t, size_t> dropped;  // From the start of a declaration to its end.
     std::set<std::string> own(module.section_labels.begin(), module.section_labels.end());
+    std::map<std::string_view, int> mentions;
+    if (!common_.empty()) mentions = CountNames(text);
     for (const auto& [symbol, start, end, is_kernel] : module.declarations) {
       const bool is_taken = taken_.contains(symbol.name);
+      if (is_taken && common_.contains(symbol.name) && (is_kernel || !symbol.is_function)) {
+        if (mentions[symbol.name] > 1) return false;
+        dropped[start] = end;
+        continue;
+      }
       const bool is_drivers = symbol.is_function && symbol.linkage == Linkage::kUndefined;
       if (is_taken && (is_kernel || (is_drivers && !of_driver_.contains(symbol.name))))
         return false;
@@ -146,6 +163,7 @@ class Merger {
     text_.append(text.substr(copied)).push_back('\n');
   }
 
+  const std::set<std::string>& common_;
   std::string text_;
   std::set<std::string> taken_;
   std::set<std::string> of_driver_;  // Functions such as vprintf, which are declared once.
@@ -165,9 +183,9 @@ std::optional<std::vector<Symbol>> SymbolsOfPtx(std::string_view text) {
   return symbols;
 }
 
-std::optional<std::string> MergePtx(const Strings& modules) {
+std::optional<std::string> MergePtx(const Strings& modules, const std::set<std::string>& common) {
   if (modules.size() == 1) return modules[0];
-  Merger merger;
+  Merger merger(common);
   std::string version = "0.0";
   Arch target;
   for (const std::string& text : modules) {

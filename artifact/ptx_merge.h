@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,10 @@ namespace kiln {
 std::optional<std::vector<Symbol>> SymbolsOfPtx(std::string_view text);
 
 // No module may use what another defines. Names that collide are changed in the later module.
-// Nothing if two modules have the same kernel, or if one is debug code or cannot be read.
-std::optional<std::string> MergePtx(const Strings& modules);
+// A variable or kernel that is `common` to several is instead kept from the first alone, as by a
+// linker. Nothing if a later module uses its copy of that, if two have any other kernel of the same
+// name, or if one is debug code or cannot be read.
+std::optional<std::string> MergePtx(const Strings& modules,
+                                    const std::set<std::string>& common = {});
 
 }  // namespace kiln

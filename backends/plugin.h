@@ -83,7 +83,10 @@ enum kiln_report {
   KILN_REPORT_SHORTCUT_TAKEN = 19,
   /* "KERNEL TYPES", such as "scale float*, int": the parameters' types, from a step whose output
    * does not show them. docs/runtime.md lists the words. */
-  KILN_REPORT_SIGNATURE = 20
+  KILN_REPORT_SIGNATURE = 20,
+  /* The PTX from which the step has made its cubin. Under the option `like_vendor` Kiln keeps it,
+   * for a program that asks NVRTC for both. */
+  KILN_REPORT_PTX_OF_CUBIN = 21
 };
 
 /* What a backend declares about itself. Each is one bit of `kiln_backend::traits`. */

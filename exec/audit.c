@@ -1,5 +1,5 @@
 /* The library that LD_AUDIT names under `kiln exec`; see rtld-audit(7). The program loads its own
- * NVRTC as always, and the loader asks here which address each of its functions is to have.
+ * NVRTC as always, and this code points that library's symbols at wrappers before any is bound.
  *
  * This code lives in a namespace with a C library of its own, so it does little: the work is done
  * by libkiln_interposer.so, which it loads into the program's namespace on the first call. */
@@ -9,6 +9,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "interposer.h"
@@ -83,15 +84,79 @@ static int is_nvrtc(const char* path) {
   return strncmp(name, "libnvrtc", strlen("libnvrtc")) == 0 && strstr(name, "builtins") == NULL;
 }
 
+/* The address that an entry of the dynamic section holds, or 0. */
+static uintptr_t dynamic_address(const struct link_map* map, Elf64_Sxword tag) {
+  for (const Elf64_Dyn* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != tag) continue;
+    /* The loader has added the library's base, unless the section is read-only. */
+    return entry->d_un.d_ptr + (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
+  }
+  return 0;
+}
+
+/* The number of dynamic symbols, which only a hash table tells. */
+static uint32_t count_symbols(const struct link_map* map) {
+  const uint32_t* table = (const uint32_t*)dynamic_address(map, DT_HASH);
+  if (table != NULL) return table[1];
+  table = (const uint32_t*)dynamic_address(map, DT_GNU_HASH);
+  if (table == NULL) return 0;
+  const uint32_t bucket_count = table[0], first_hashed = table[1];
+  const uint32_t* buckets = table + 4 + (2 * (size_t)table[2]); /* After the Bloom filter. */
+  uint32_t last = 0;
+  for (uint32_t i = 0; i < bucket_count; ++i) last = buckets[i] > last ? buckets[i] : last;
+  if (last < first_hashed) return 0;
+  while ((buckets[bucket_count + last - first_hashed] & 1) == 0) ++last; /* A chain's end is odd. */
+  return last + 1;
+}
+
+/* That of the segment which holds the address, as mprotect takes it. */
+static int protection_at(const struct link_map* map, uintptr_t address) {
+  const Elf64_Ehdr* header = (const Elf64_Ehdr*)map->l_addr;
+  const Elf64_Phdr* segments = (const Elf64_Phdr*)(map->l_addr + header->e_phoff);
+  for (const Elf64_Phdr* segment = segments; segment < segments + header->e_phnum; ++segment) {
+    if (segment->p_type != PT_LOAD) continue;
+    if (address - map->l_addr - segment->p_vaddr >= segment->p_memsz) continue;
+    return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+           (segment->p_flags & PF_X ? PROT_EXEC : 0);
+  }
+  return PROT_READ;
+}
+
+/* Changes the process's copy of the library's symbol table. The loader's own hook, la_symbind,
+ * would miss a function whose address a program takes. That one would then be asked about a compile
+ * which it has not made. Returns 0 if nothing could be changed. */
+static int redirect_symbols(const struct link_map* map, int copy) {
+  Elf64_Sym* symbols = (Elf64_Sym*)dynamic_address(map, DT_SYMTAB);
+  const char* strings = (const char*)dynamic_address(map, DT_STRTAB);
+  const uint32_t count = count_symbols(map);
+  const uintptr_t start = (uintptr_t)symbols & ~(uintptr_t)(getpagesize() - 1);
+  const size_t size = (uintptr_t)(symbols + count) - start;
+  const int protection = protection_at(map, (uintptr_t)symbols);
+  if (count == 0 || mprotect((void*)start, size, protection | PROT_WRITE) != 0) return 0;
+  for (Elf64_Sym* symbol = symbols; symbol < symbols + count; ++symbol) {
+    for (int function = 0; function < kNvrtcFunctionCount; ++function) {
+      if (symbol->st_shndx == SHN_UNDEF) continue;
+      if (strcmp(strings + symbol->st_name, names[function]) != 0) continue;
+      copies[copy].real[function] = (kiln_nvrtc_call)(map->l_addr + symbol->st_value);
+      symbol->st_value = (uintptr_t)wrappers[copy][function] - map->l_addr;
+    }
+  }
+  mprotect((void*)start, size, protection);
+  return 1;
+}
+
 unsigned la_objopen(struct link_map* map, Lmid_t space, uintptr_t* cookie) {
   (void)cookie;
-  if (space != LM_ID_BASE) return 0;
-  if (!is_nvrtc(map->l_name)) return LA_FLG_BINDFROM;
+  if (space != LM_ID_BASE || !is_nvrtc(map->l_name)) return 0;
   for (int copy = 0; copy < MOST_COPIES; ++copy) {
     if (owners[copy] != 0) continue;
     owners[copy] = (uintptr_t)map;
     copies[copy] = (struct kiln_nvrtc){.path = map->l_name};
-    return LA_FLG_BINDTO;
+    if (!redirect_symbols(map, copy)) {
+      dprintf(STDERR_FILENO, "kiln: warning: cannot redirect %s, so it compiles without Kiln\n",
+              map->l_name);
+    }
+    return 0;
   }
   dprintf(STDERR_FILENO, "kiln: warning: too many copies of NVRTC; %s compiles without Kiln\n",
           map->l_name);
@@ -103,21 +168,6 @@ unsigned la_objclose(uintptr_t* cookie) {
     if (owners[copy] == *cookie) owners[copy] = 0;
   }
   return 0;
-}
-
-uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned index, uintptr_t* user, uintptr_t* definer,
-                       unsigned* flags, const char* name) {
-  (void)index;
-  (void)user;
-  *flags |= LA_SYMB_NOPLTENTER | LA_SYMB_NOPLTEXIT;
-  for (int copy = 0; copy < MOST_COPIES; ++copy) {
-    for (int function = 0; owners[copy] == *definer && function < kNvrtcFunctionCount; ++function) {
-      if (strcmp(name, names[function]) != 0) continue;
-      copies[copy].real[function] = (kiln_nvrtc_call)symbol->st_value;
-      return (uintptr_t)wrappers[copy][function];
-    }
-  }
-  return symbol->st_value;
 }
 
 void la_preinit(uintptr_t* cookie) {

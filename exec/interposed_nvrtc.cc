@@ -70,9 +70,8 @@ class Programs {
 };
 
 // CuPy puts the comments of an empty program's PTX into its cache keys.
-std::string PtxOf(const ToolResult& result) {
-  const std::string stamp = result.stamp.empty() ? "" : Fmt("// Kiln's policy: {}\n", result.stamp);
-  return result.artifact->image() + stamp + '\0';
+std::string Stamped(const std::string& ptx, const std::string& stamp) {
+  return ptx + (stamp.empty() ? "" : Fmt("// Kiln's policy: {}\n", stamp)) + '\0';
 }
 
 class Call {
@@ -156,7 +155,9 @@ class Call {
     if (!result.artifact) return Forward();
     program.artifact = result.artifact;
     program.log = result.artifact->log() + '\0';
-    if (result.artifact->format() == Format::kPtx) program.ptx = PtxOf(result);
+    const bool is_ptx = result.artifact->format() == Format::kPtx;
+    const std::string& ptx = is_ptx ? result.artifact->image() : result.ptx_of_cubin;
+    if (!ptx.empty()) program.ptx = Stamped(ptx, result.stamp);
     return kSuccess;
   }
 
@@ -180,7 +181,7 @@ class Call {
     }
   }
 
-  // NVRTC keeps the PTX that it assembled. Few programs ask for it, so Kiln makes it only then.
+  // With an option set, the PTX is a request of its own. Few programs ask, so it waits until then.
   static bool MakePtx(Program& program) {
     ToolCall call = program.call;
     call.environment = CurrentEnvironment();
@@ -190,7 +191,12 @@ class Call {
     const bool is_unchanged = again && again->image() == program.artifact->image();
     const ToolResult result = is_unchanged ? CompileToolCall(call) : ToolResult();
     if (result.artifact) {
-      program.ptx = PtxOf(result);
+      std::string ptx = result.artifact->image();
+      // A name in an unnamed namespace differs from one compile to the next.
+      for (const LoweredName& name : program.artifact->contents().names) {
+        ptx = ReplaceAll(ptx, result.artifact->Symbol(name.expression), name.symbol);
+      }
+      program.ptx = Stamped(ptx, result.stamp);
     } else {
       program.log = std::string(
                         "kiln: error: the PTX of this cubin can no longer be made; fetch it "

@@ -32,7 +32,7 @@ enum kiln_nvrtc_function { KILN_NVRTC_FUNCTIONS(KILN_ENUMERATE, ) kNvrtcFunction
 
 typedef int (*kiln_nvrtc_call)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
-/* One copy of NVRTC in the process. A function is null until the program has asked for it. */
+/* One copy of NVRTC in the process. A function that it lacks is null. */
 struct kiln_nvrtc {
   const char* path;
   kiln_nvrtc_call real[kNvrtcFunctionCount];

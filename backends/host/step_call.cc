@@ -105,6 +105,8 @@ void Report(kiln_step* step, uint32_t kind, const char* text) {
   if (text == nullptr) return;
   if (kind == KILN_REPORT_LOG) {
     call.reply.log += text;
+  } else if (kind == KILN_REPORT_PTX_OF_CUBIN) {
+    call.reply.ptx_of_cubin = text;
   } else if (kind == KILN_REPORT_UNCACHEABLE) {
     call.reply.uncacheable = *text != '\0' ? text : "the backend says so";
   } else if (kind == KILN_REPORT_DOUBT) {

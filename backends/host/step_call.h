@@ -58,6 +58,7 @@ struct StepReply {
   kiln_step_status status = KILN_STEP_FAILED;
   Strings outputs;
   std::string log;
+  std::string ptx_of_cubin;
   std::string uncacheable;
   std::string doubt;  // Why another backend may take the input that this one failed on.
   bool spoiled_worker = false;
@@ -66,7 +67,7 @@ struct StepReply {
       renamed, shortcuts, signatures;
   void Fields(auto& archive) {
     archive(outputs, log, honoured, ignored, approximations, warnings, flags, notes, lowered_names,
-            kernels, renamed, signatures);
+            kernels, renamed, signatures, ptx_of_cubin);
   }
 };
 

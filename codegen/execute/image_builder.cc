@@ -125,7 +125,7 @@ class Builder {
     if (may_link_one && parts_ == Parts::kAsNeeded && is_refused) {
       TryInstead(end, Parts::kRelocatable, registers);
     }
-    if (end.ending == Ending::kDone && are_independent_ && MayMergeWholePrograms()) {
+    if (end.ending == Ending::kDone && common_names_ && MayMergeWholePrograms()) {
       TryInstead(end, Parts::kWholePrograms, registers);
     }
     return end;
@@ -194,7 +194,7 @@ class Builder {
 
   Status BeforeLink(std::vector<NamedBytes>& parts) {
     if (parts_ != Parts::kWholePrograms) {
-      are_independent_ = parts.size() > 1 && AreIndependent(parts);
+      common_names_ = parts.size() > 1 ? CommonNamesIfIndependent(parts) : std::nullopt;
       return {};
     }
     Strings modules, names;
@@ -202,7 +202,8 @@ class Builder {
       modules.push_back(std::move(part.bytes));
       names.push_back(part.name);
     }
-    std::optional<std::string> merged = MergePtx(modules);
+    std::optional<std::string> merged =
+        MergePtx(modules, common_names_.value_or(std::set<std::string>()));
     if (!merged) return Invalid("the parts cannot be merged");
     parts = {{Format::kPtx, Join(names, " + "), std::move(*merged)}};
     return {};
@@ -228,6 +229,7 @@ class Builder {
     record_.contents.names = end.unit.names;
     record_.contents.route = route;
     record_.contents.log = end.unit.log;
+    record_.ptx_of_cubin = end.unit.ptx_of_cubin;
     if (parts_ == Parts::kWholePrograms) {
       record_.steps.back().notes.emplace_back(
           "the sources use nothing of each other's, so each is compiled as a whole program");
@@ -239,7 +241,8 @@ class Builder {
   Record& record_;
   std::vector<const Declaration*> declarations_;
   Parts parts_ = Parts::kAsNeeded;
-  bool are_independent_ = false;  // Of the latest pass's relocatable parts.
+  std::optional<std::set<std::string>> common_names_;  // Only if the parts are independent.  // Of
+                                                       // the latest pass's relocatable parts.
 };
 
 }  // namespace

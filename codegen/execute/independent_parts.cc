@@ -29,26 +29,30 @@ std::set<std::string> HonouredBy(const Record& record) {
 
 }  // namespace
 
-bool AreIndependent(const std::vector<NamedBytes>& parts) {
+std::optional<std::set<std::string>> CommonNamesIfIndependent(
+    const std::vector<NamedBytes>& parts) {
   std::map<std::string, Linkage> seen;
+  std::set<std::string> common, locals;
   for (const NamedBytes& part : parts) {
     const std::optional<std::vector<Symbol>> symbols = SymbolsOf(part.format, part.bytes);
-    if (!symbols) return false;
+    if (!symbols) return std::nullopt;
     std::map<std::string, Linkage> own;
     for (const auto& [name, linkage, is_function] : *symbols) {
+      if (linkage == Linkage::kLocal) locals.insert(name);
       if (linkage == Linkage::kLocal || name.starts_with(".nv.")) continue;
       if (linkage == Linkage::kUndefined && is_function && name.starts_with("__cudaCDP"))
-        return false;
+        return std::nullopt;
       own.emplace(name, linkage);
       const auto other = seen.find(name);
-      // Each program may have its own copy of an inline function, but not of a variable.
-      const bool may_repeat =
-          linkage == Linkage::kUndefined || (linkage == Linkage::kWeak && is_function);
-      if (other != seen.end() && (other->second != linkage || !may_repeat)) return false;
+      if (other == seen.end()) continue;
+      if (other->second != linkage || linkage == Linkage::kVisible) return std::nullopt;
+      if (linkage == Linkage::kWeak) common.insert(name);
     }
     seen.merge(own);
   }
-  return true;
+  // In a whole program, a static variable looks like an inline one of the same name.
+  const auto is_local = [&](const std::string& name) { return locals.contains(name); };
+  return std::ranges::any_of(common, is_local) ? std::nullopt : std::optional(std::move(common));
 }
 
 bool KeepsAllOf(const Record& merged, const Record& linked) {

@@ -17,6 +17,7 @@ void Merge(Unit part, Unit& all) {
   Append(all.kernels, part.kernels);
   all.names.insert(all.names.end(), part.names.begin(), part.names.end());
   Append(all.signatures, part.signatures);
+  all.ptx_of_cubin = std::move(part.ptx_of_cubin);
   Append(all.kernels_with_setmaxnreg, part.kernels_with_setmaxnreg);
   if (!part.register_cap) return;
   all.register_cap = part.register_cap;

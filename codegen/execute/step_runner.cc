@@ -129,6 +129,7 @@ Unit NextUnit(const Unit& unit, const StepPlan& plan, const StepRequest& request
                .kernels = unit.kernels,
                .names = unit.names,
                .signatures = unit.signatures,
+               .ptx_of_cubin = reply.ptx_of_cubin,
                .kernels_with_setmaxnreg = unit.kernels_with_setmaxnreg,
                .register_cap = unit.register_cap,
                .register_cap_origin = unit.register_cap_origin};

@@ -36,7 +36,8 @@ struct Unit {
   std::string log;
   Strings kernels;  // They must reach the output.
   std::vector<LoweredName> names;
-  Strings signatures;  // As KILN_REPORT_SIGNATURE has them.
+  Strings signatures;        // As KILN_REPORT_SIGNATURE has them.
+  std::string ptx_of_cubin;  // If the last step has reported it.
   Strings kernels_with_setmaxnreg;
   std::optional<int64_t> register_cap;
   std::string register_cap_origin;

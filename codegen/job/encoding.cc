@@ -27,7 +27,7 @@ void Fields(auto& archive, SourceFacts& v) { archive(v.name, v.format); }
 void Fields(auto& archive, BackendFacts& v) { archive(v.declaration, v.is_available, v.status); }
 void Fields(auto& archive, Record& v) {
   archive(v.contents, v.output, v.sources, v.steps, v.honoured_by_route, v.able_backends,
-          v.warnings, v.seconds, v.device_is_too_new, v.backends);
+          v.warnings, v.seconds, v.device_is_too_new, v.backends, v.ptx_of_cubin);
 }
 void Fields(auto& archive, Dependencies& v) { archive(v.own_files, v.toolkit_files, v.variables); }
 void Fields(auto& archive, TakenShortcut& v) { archive(v.name, v.saved_ms); }

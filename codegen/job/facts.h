@@ -84,6 +84,7 @@ struct BackendFacts {
 // All that a cache hit repeats.
 struct Record {
   Artifact::Contents contents;  // After a failure, only its route.
+  std::string ptx_of_cubin;     // As KILN_REPORT_PTX_OF_CUBIN has it, or empty.
   Format output = Format::kCubin;
   std::vector<SourceFacts> sources;
   std::vector<StepFacts> steps;

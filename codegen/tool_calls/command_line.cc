@@ -221,8 +221,9 @@ class Parser {
       line_.output = value;
     } else if (name == kPch) {
       line_.has_automatic_pch = true;
-    } else if (name == kStd && !value.starts_with("c++")) {
-      return false;
+    } else if ((name == kStd && !value.starts_with("c++")) ||
+               (name == kMaxRegisterCount && value.starts_with('0') && value != "0")) {
+      return false;  // The tools read a number with a leading zero as octal.
     } else {
       line_.options.emplace_back(flag.option.name, value);
     }

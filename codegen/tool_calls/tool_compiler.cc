@@ -77,6 +77,9 @@ class Taker {
   ToolResult Run() && {
     Result<Engine::Call> prepared = Prepare();
     if (!prepared) return GoAround(prepared.error().message);
+    if (const Status gives_cubin = CheckGivesCubin(*prepared); !gives_cubin) {
+      return {.error = gives_cubin.error()};
+    }
     const std::string real_name = source_.name;
     if (!KeepsItsName(prepared->policy->policy)) {
       source_.name = StableName(source_, call_.arguments, call_.environment);
@@ -84,7 +87,7 @@ class Taker {
     Engine::Outcome outcome = engine_.Attempt(*prepared, {&source_, 1});
     // The code holds its source's name where it uses __FILE__, as `assert` does.
     if (source_.name != real_name && outcome.facts.ending == Ending::kDone &&
-        Contains(outcome.facts.record->contents.image, source_.name)) {
+        HoldsName(outcome.facts.record->contents.image, source_.name)) {
       source_.name = real_name;
       outcome = engine_.Attempt(*prepared, {&source_, 1});
     }
@@ -99,8 +102,21 @@ class Taker {
           Fmt("Kiln could not run {}, so the program does that by itself", BackendOf(call_.tool)));
       return result;
     }
+    const auto record = outcome.facts.record;
+    if (outcome.facts.ending == Ending::kDone && NeedsItsOwnFile() &&
+        std::ranges::any_of(record->contents.kernels, IsNamedAfterCopy)) {
+      return GoAround("its kernels are named after its file");
+    }
     Result<Artifact> artifact = engine_.Conclude(*prepared, std::move(outcome));
-    if (artifact) return Deliver(*artifact, used_name);
+    if (artifact) {
+      ToolResult result = Deliver(*artifact, used_name);
+      // PTX that is asked for by itself carries a register cap, and reports what it cannot carry.
+      if (toggles_.values.empty() &&
+          (used_name == real_name || !HoldsName(record->ptx_of_cubin, used_name))) {
+        result.ptx_of_cubin = record->ptx_of_cubin;
+      }
+      return result;
+    }
     // A limit or a stop is the user's own, and the real tool would know neither.
     const bool input_failed =
         artifact.error().code == code &&
@@ -122,6 +138,24 @@ class Taker {
            policy.Get(option::kRelocatableDeviceCode) || policy.Get(option::kLinkTimeOptimization);
   }
 
+  // nvcc compiles Kiln's copy of the source, and puts that file's name into debug information and
+  // into symbols that are local to the file. Only an option is worth that difference.
+  bool NeedsItsOwnFile() const { return call_.tool == Tool::kNvcc && toggles_.values.empty(); }
+  static bool IsNamedAfterCopy(const KernelInfo& kernel) {
+    return Contains(kernel.name, "_8_input_cu_");
+  }
+
+  // A hook's host takes PTX as well, but a program would load it as the cubin that it asked for.
+  Status CheckGivesCubin(const Engine::Call& prepared) const {
+    const bool asks_for_cubin =
+        line_.emit == Emit::kCubin || (line_.emit == Emit::kAuto && line_.arch.starts_with("sm_"));
+    if (call_.is_from_hook || !asks_for_cubin || !prepared.goal.arch.starts_with("compute_")) {
+      return {};
+    }
+    return Invalid("arch={} (from {}) gives only PTX, and the program asks for a cubin",
+                   prepared.goal.arch, prepared.policy->policy.Origin(option::kArch));
+  }
+
   ToolResult GoAround(const std::string& reason) const {
     return Bypass(engine_, users_policy_, toggles_, call_, source_.name, reason);
   }
@@ -129,9 +163,13 @@ class Taker {
   Status ReadInput() {
     if (call_.tool == Tool::kNvrtc) {
       // Kiln would clean these up, and so take a source that NVRTC refuses.
-      const bool is_odd = WithoutBom(source_.bytes) != source_.bytes ||
-                          (Contains(source_.bytes, "\r") && !Contains(source_.bytes, "\r\n"));
-      if (is_odd) return Invalid("its source has a byte order mark, or lines that end in CR");
+      const auto is_odd = [](std::string_view text) {
+        return WithoutBom(text) != text || (Contains(text, "\r") && !Contains(text, "\r\n"));
+      };
+      if (is_odd(source_.bytes) ||
+          std::ranges::any_of(source_.headers, is_odd, &Source::Header::text)) {
+        return Invalid("its source has a byte order mark, or lines that end in CR");
+      }
       return {};
     }
     if (source_.name.empty()) source_.name = line_.input;
@@ -172,6 +210,12 @@ class Taker {
     if (line_.emit != Emit::kCubin) options.emit = line_.emit;
     if (call_.wants_ptx) options.emit = Emit::kPtx;
     KILN_TRY(Engine::Call prepared, engine_.Prepare(call_.target, options, /*is_link=*/false));
+    const Policy& policy = prepared.policy->policy;
+    if (NeedsItsOwnFile() &&
+        (policy.Get(option::kDebug) || policy.Get(option::kRelocatableDeviceCode) ||
+         Contains(source_.bytes, "__BASE_FILE__") || Contains(source_.bytes, "__TIMESTAMP__"))) {
+      return Invalid("its output depends on its file's name or date");
+    }
     prepared.patience.on_wait = options.on_wait;
     return prepared;
   }

@@ -22,7 +22,7 @@ struct ToolCall {
   Environment environment;
   bool tvm_variables = false;
   bool is_from_hook = false;  // Its host needs the tool's own code, but not its very log.
-  bool wants_ptx = false;     // NVRTC gives it beside a cubin, where Kiln needs another request.
+  bool wants_ptx = false;     // In place of a cubin.
 
   // The user's layers, besides kiln.toml and the environment.
   Target target;
@@ -33,6 +33,7 @@ struct ToolCall {
 // failure while no option is set, so that the caller gets the tool's own words and codes.
 struct ToolResult {
   std::optional<Artifact> artifact;  // A program's output file has been written.
+  std::string ptx_of_cubin;          // From NVRTC, unless an option is set.
   std::optional<Error> error;
   std::vector<std::string> warnings;
   std::string stamp;  // As in `Toggles`.

@@ -100,6 +100,18 @@ extern "C" __global__ void {0}() {{
   CHECK(CodeOf(bundle.images()[0])["mm"] == CodeOf(Must(Compile(matmul)))["mm"]);
 }
 
+TEST_CASE("what the same headers define in several sources does not tie those together" *
+          doctest::skip(!IsInstalled("ptxas"))) {
+  const std::string headers =
+      "#include <cuda/std/utility>\n"
+      "#include <cub/block/block_reduce.cuh>\n"
+      "inline __device__ int only_in_first;\n";
+  const Source matmul = Case("runtime/tiled_matmul.cu");
+  const Source first = Source::Cuda(headers + "__global__ void a() { ++only_in_first; }", "a.cu");
+  const Artifact linked = Must(Link({first, matmul, Storing("1", headers)}));
+  CHECK(CodeOf(linked)["mm"] == CodeOf(Must(Compile(matmul)))["mm"]);
+}
+
 TEST_CASE("one source's aligned shared memory does not enlarge another's") {
   const Source aligned = Source::Cuda(
       "extern __shared__ __align__(1024) int rest[];\n"

@@ -87,3 +87,11 @@ def test_a_later_process_finds_the_parked_front_end(tmp_path, log):
     command = [*under_kiln(), "sh", "-c", script, "sh", path_of("nvcc"), *JIT_FLAGS]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert [line["shortcuts"] for line in log.lines()] == [[], ["parked front end"]]
+
+
+def test_with_nothing_set_no_kernel_or_debug_information_names_kilns_copy(nvcc, log):
+    local = "namespace { __global__ void k(int* p) { *p = 1; } } void f() { k<<<1, 1>>>(0); }"
+    for source, flags in ((local, ["-ptx"]), (MULTIPLY_ADD, ["-cubin", "-G"])):
+        status, _, _, output = nvcc(source, flags, under_kiln())
+        assert status == 0 and output and b"input" not in output
+    assert [bool(line["bypass"]) for line in log.lines()] == [True, True]

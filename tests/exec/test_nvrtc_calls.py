@@ -13,6 +13,7 @@ import kiln
 
 ARCH = "--gpu-architecture=sm_90"
 EVERY_OUTPUT = ("CUBIN", "PTX", "LTOIR")
+ASSERTS = "__global__ void k(int* p) { assert(*p); }"
 TEMPLATE = "template <class T> __global__ void k(T* p) { int unused; *p = 1; }"
 
 
@@ -48,6 +49,9 @@ def test_with_nothing_set_a_program_gets_nvrtcs_own_answers(log):
         job('#include "a/b.h"\n', "-D N=1, 2", headers={"a/b.h": "__device__ int x[] = {N};"}),
         job("#include <cuda_fp16.h>\n" + MULTIPLY_ADD, *toolkit_flags()),
         job("__device__ int f() { return 1; }"),
+        job("__global__ void k(int* p) { *p = sizeof(__FILE__); }", name="/tmp/tmpabc/k.cu"),
+        job(ASSERTS, name="/tmp/tmpabc/k.cu", outputs=EVERY_OUTPUT),
+        job(ASSERTS, name="/tmp/tmpabc/k.cu", outputs=("CUBIN", "PTX")) | {"flags": []},
         {"source": "", "flags": ["-arch=compute_90"], "outputs": EVERY_OUTPUT},
         {"source": MULTIPLY_ADD, "flags": [], "outputs": EVERY_OUTPUT},
     ]
@@ -62,9 +66,11 @@ def test_with_nothing_set_a_program_gets_nvrtcs_own_answers(log):
     left = [
         job(MULTIPLY_ADD, "-O3"),
         job(MULTIPLY_ADD, "--ftz=1"),
+        job(HEAVY, "-maxrregcount=040"),
         job(MULTIPLY_ADD, "--ftz=true", "--ftz=false"),
         job(MULTIPLY_ADD, "--expt-relaxed-constexpr"),
         job("\ufeff" + MULTIPLY_ADD),
+        job('#include "a.h"\n', headers={"a.h": "\ufeff" + MULTIPLY_ADD}),
     ]
     jobs = taken + failing + left
     theirs, _ = call_nvrtc(jobs)
@@ -75,6 +81,7 @@ def test_with_nothing_set_a_program_gets_nvrtcs_own_answers(log):
         for each, our, their in zip(jobs, ours, theirs, strict=True):
             assert comparable(our) == comparable(their), each
         lines = log.lines()
+        assert len(lines) == len(jobs)
         assert sum(line["ok"] is False for line in lines) == len(failing)
         assert sum(bool(line["bypass"]) for line in lines) == len(left)
         assert lines[0]["cache"] == cache
@@ -128,18 +135,37 @@ def test_a_header_beside_a_temporary_source_is_found(tmp_path):
     assert said["status"] == 0
 
 
-def test_a_linked_program_is_reached(tmp_path, log):
+@pytest.mark.parametrize("settings", [(), ("max_register_count=32",)])
+def test_the_ptx_has_the_lowered_name_of_a_cached_cubin(settings):
+    source = "namespace {" + HEAVY.replace('extern "C"', "template <int N>") + "}"
+    call_nvrtc([job(source, names=["k<1>"])], under_kiln(*settings))
+    (said,), _ = call_nvrtc(
+        [job(source, names=["k<1>"], outputs=("CUBIN", "PTX"))], under_kiln(*settings)
+    )
+    assert said["k<1>"][1] in said["CUBIN"] and said["k<1>"][1] in said["PTX"]
+
+
+def test_a_virtual_arch_does_not_give_a_program_an_empty_cubin():
+    (said,), _ = call_nvrtc([job()], under_kiln("arch=compute_90"))
+    assert said["status"] == 5 and "gives only PTX" in said["ProgramLog"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-fno-plt"], ["-Wl,-z,now"], ["-fno-pie", "-no-pie"]])
+def test_a_linked_program_is_reached_by_call_and_by_pointer(tmp_path, log, flags):
     library = Path(path_of("nvrtc"))
     (tmp_path / "main.c").write_text(f"""
         int nvrtcCreateProgram(void**, const char*, const char*, int, void*, void*);
         int nvrtcCompileProgram(void*, int, const char**);
+        int nvrtcGetCUBINSize(void*, long*);
+        int (*volatile get_size)(void*, long*) = nvrtcGetCUBINSize;
         int main() {{
+          long size = 0;
           void* program;
           const char* flag = "{ARCH}";
           nvrtcCreateProgram(&program, {json.dumps(MULTIPLY_ADD)}, "linked.cu", 0, 0, 0);
-          return nvrtcCompileProgram(program, 1, &flag);
+          return nvrtcCompileProgram(program, 1, &flag) || get_size(program, &size) || !size;
         }}""")
-    link = ["cc", "main.c", library, f"-Wl,-rpath,{library.parent}"]
+    link = ["cc", *flags, "main.c", library, f"-Wl,-rpath,{library.parent}"]
     subprocess.run(link, cwd=tmp_path, check=True)
     subprocess.run([*under_kiln(), tmp_path / "a.out"], check=True)
     assert [line["name"] for line in log.lines()] == ["linked.cu"]
