@@ -13,8 +13,7 @@
 namespace kiln {
 namespace {
 
-// Each kernel's name, with the sizes of its parameters.
-using Kernels = std::map<std::string, std::vector<uint32_t>>;
+using Kernels = std::map<std::string, KernelInfo>;  // By name.
 
 Kernels KernelsOf(const std::vector<Artifact>& module) {
   Kernels kernels;
@@ -22,11 +21,24 @@ Kernels KernelsOf(const std::vector<Artifact>& module) {
     for (const KernelInfo& kernel : image.kernels()) {
       // CUB puts this one into whatever includes it, and nobody launches it by name.
       if (kernel.name.starts_with("_ZN3cub") && Contains(kernel.name, "11EmptyKernel")) continue;
-      std::vector<uint32_t>& sizes = kernels[kernel.name] = {};
-      for (const Parameter& param : kernel.params) sizes.push_back(param.size);
+      kernels[kernel.name] = kernel;
     }
   }
   return kernels;
+}
+
+// As far as is known: a bare cubin has the sizes of its parameters, but not their types.
+bool AreAlike(const KernelInfo& first, const KernelInfo& second) {
+  const auto conflict = [](ParameterType one, ParameterType other) {
+    return one == ParameterType::kFloat && other == ParameterType::kInteger;
+  };
+  for (size_t i = 0; i < std::min(first.types.size(), second.types.size()); ++i) {
+    if (conflict(first.types[i], second.types[i]) || conflict(second.types[i], first.types[i])) {
+      return false;
+    }
+  }
+  return first.name == second.name &&
+         std::ranges::equal(first.params, second.params, {}, &Parameter::size, &Parameter::size);
 }
 
 // sm_90 and sm_90a count as the same, since one would hide the other on the only device of both.
@@ -73,13 +85,15 @@ Result<Bundle> Bundle::Join(std::span<const Bundle> parts) {
       const auto repeated = std::ranges::find_if(
           kernels, [&](const auto& kernel) { return owners.contains(kernel.first); });
       if (repeated == kernels.end()) {
-        for (const auto& [name, sizes] : kernels) owners[name] = {part, modules.size()};
+        for (const auto& [name, kernel] : kernels) owners[name] = {part, modules.size()};
         modules.push_back(module.images_);
         continue;
       }
       const Owner& owner = owners[repeated->first];
       std::vector<Artifact>& earlier = modules[owner.module];
-      if (KernelsOf(earlier) != kernels || ShareADevice(earlier, module.images_)) {
+      const auto info = &Kernels::value_type::second;
+      if (!std::ranges::equal(KernelsOf(earlier), kernels, AreAlike, info, info) ||
+          ShareADevice(earlier, module.images_)) {
         return Invalid("the kernel {} is there twice, in inputs {} and {}; rename one",
                        repeated->first, owner.part + 1, part + 1);
       }
@@ -109,8 +123,16 @@ Result<Bundle> Bundle::Parse(std::string_view bytes) {
     return Join(parts);
   }
   if (LooksLikeFatbin(bytes)) {
-    KILN_TRY(auto images, ReadFatbin(bytes));
-    return Create(std::move(images));
+    // A program's .nv_fatbin section has one after another, with zeros between them.
+    std::vector<Bundle> parts;
+    while (LooksLikeFatbin(bytes)) {
+      KILN_TRY(const Fatbin fatbin, ListFatbin(bytes));
+      KILN_TRY(auto images, ReadFatbin(bytes));
+      KILN_TRY(Bundle part, Create(std::move(images)));
+      parts.push_back(std::move(part));
+      bytes.remove_prefix(std::min(bytes.find_first_not_of('\0', fatbin.size), bytes.size()));
+    }
+    return Join(parts);
   }
   if (!SniffFormat(bytes)) {
     return Error{ErrorCode::kCorrupt, "the bytes are no bundle, fatbin, cubin or PTX"};

@@ -30,10 +30,10 @@ bool CanMean(std::string_view wanted, const CppName& known) {
   const std::string name = WithoutSpaces(known.name);
   const std::string parameters = Fmt("({})", WithoutSpaces(known.parameters));
   const std::string bare = name.ends_with('>') ? name.substr(0, OpeningOfLast(name, '<')) : name;
-  return std::ranges::any_of(Strings{name, bare, name + parameters, bare + parameters},
-                             [&](const std::string& form) {
-                               return form == wanted || form.ends_with(Fmt("::{}", wanted));
-                             });
+  return std::ranges::any_of(
+      Strings{name, bare, name + parameters, bare + parameters}, [&](const std::string& form) {
+        return "::" + form == wanted || ("::" + form).ends_with(Fmt("::{}", wanted));
+      });
 }
 
 }  // namespace

@@ -133,14 +133,21 @@ Result<Strings> ReportOnFinished(const CallPolicy& call, const std::string& name
                                  std::span<const Artifact> images) {
   Strings warnings;
   for (const auto& [setting, spec] : call.reportable) {
+    const std::string value = ShowValue(*spec, setting.values);
+    const std::string line = Fmt("\n{} = {}\n", spec->name, value);
+    const auto was_compiled_so = [&](const Artifact& image) {
+      return Contains("\n" + image.contents().policy, line);
+    };
+    if (std::ranges::all_of(images, was_compiled_so)) continue;
     AddOnce(warnings, Fmt("{}={} (from {}) does not reach {}, which is compiled already",
-                          spec->name, ShowValue(*spec, setting.values), setting.origin, name));
+                          spec->name, value, setting.origin, name));
   }
+  if (archs.empty() && Arch::Parse(call.arch)) archs = {&call.arch, 1};
   for (const std::string& text : archs) {
     KILN_TRY(const Arch arch, Arch::Parse(text));
     const auto serves = [&](const Artifact& image) {
       const Result<Arch> own = Arch::Parse(image.arch());
-      return own && own->RunsOn(arch.number);
+      return own && own->RunsOn(arch.number) && (own->is_virtual || !arch.is_virtual);
     };
     if (std::ranges::none_of(images, serves)) {
       warnings.push_back(Fmt("{} is compiled already, and has no code for {}", name, arch.Name()));

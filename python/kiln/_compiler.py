@@ -171,10 +171,10 @@ class Compiler:
         if independent and not isinstance(sources, str | bytes):
             # As bytes they take a cubin's way, which reports the options that cannot reach them.
             sources = [
-                Bundle.join([source]).serialize()
+                Source(Bundle.join([source]).serialize(), f"input {number}")
                 if isinstance(source, Artifact | Bundle)
                 else source
-                for source in sources
+                for number, source in enumerate(sources, 1)
             ]
         bundle = self._native.bundle(sources, archs, independent, request(target, None, options))
         for image in bundle.images:

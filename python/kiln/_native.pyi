@@ -230,6 +230,7 @@ def load(code: Artifact | Bundle, /) -> Module: ...
 def synchronize(stream: object = None) -> None:
     """Waits for the stream, or by default for the whole device. A kernel's fault shows here."""
 
+def strides_by_dlpack(array: object) -> list[int] | None: ...
 def encode_tensor_map(
     array: object,
     element: int,

@@ -61,8 +61,8 @@ def tensor_map(
         if not hasattr(array, "shape"):
             raise UsageError("a tensor map of an address or a Memory needs a shape")
         shape = array.shape
-    if strides is None and not _is_dense(array):
-        strides = _strides_of(array)
+    if strides is None:
+        strides = _strides_unless_dense(array, size)
     if strides is not None and (len(strides) != len(shape) or list(strides[-1:]) != [size]):
         raise UsageError(
             f"a tensor map needs a stride for each dimension, the last of {size} bytes, "
@@ -84,16 +84,31 @@ def tensor_map(
     return result
 
 
-def _is_dense(array: Any) -> bool:
-    if hasattr(array, "is_contiguous"):
-        return bool(array.is_contiguous())
-    return bool(getattr(getattr(array, "flags", None), "c_contiguous", True))
+def _strides_unless_dense(array: Any, default_size: int) -> Sequence[int] | None:
+    strides = _strides_of(array)
+    if strides is None or not hasattr(array, "shape"):
+        return strides
+    size = getattr(getattr(array, "dtype", None), "itemsize", default_size)
+    return None if _is_dense(array.shape, strides, size) else strides
 
 
 def _strides_of(array: Any) -> Sequence[int] | None:
+    """In bytes. None for an address, and where the array's library says that it is dense."""
     if hasattr(array, "element_size"):  # torch counts them in elements.
         return [stride * array.element_size() for stride in array.stride()]
-    return getattr(array, "strides", None)
+    if hasattr(array, "__cuda_array_interface__"):
+        strides: Sequence[int] | None = array.__cuda_array_interface__.get("strides")
+        return strides
+    return _native.strides_by_dlpack(array) if hasattr(array, "__dlpack_device__") else None
+
+
+def _is_dense(shape: Sequence[int], strides: Sequence[int], element_size: int) -> bool:
+    expected = element_size
+    for extent, stride in zip(reversed(shape), reversed(strides), strict=True):
+        if extent != 1 and stride != expected:
+            return False
+        expected *= extent
+    return True
 
 
 def _innermost_first(name: str, numbers: Sequence[int], bits: int) -> list[int]:

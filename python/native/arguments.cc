@@ -179,8 +179,12 @@ bool KernelArguments::TakeOtherNumber(size_t index, nb::handle value) {
   const nb::object number = AsPlainNumber(value);
   if (!number.is_valid()) return false;
   const ParameterType type = TypeOf(index);
-  const bool has_the_size =
-      nb::getattr(value, "nbytes", nb::none()).equal(nb::int_(list_[index].size));
+  const nb::object bytes = nb::getattr(value, "nbytes", nb::none());
+  const bool has_the_size = bytes.equal(nb::int_(list_[index].size));
+  if (type == ParameterType::kStruct && PyFloat_Check(number.ptr()) && !bytes.is_none() &&
+      bytes < nb::int_(list_[index].size)) {
+    Refuse(index, "is a float of fewer bytes than the parameter, which is a struct");
+  }
   // NumPy has no bfloat16, so programs pass its bits as a uint16.
   const bool is_bits = type == ParameterType::kBfloat16 && LibraryOf(value, "numpy", "uint16");
   if (has_the_size &&

@@ -66,6 +66,22 @@ nb::tuple EncodeTensorMap(nb::handle array, uint8_t element, std::vector<uint64_
   return nb::make_tuple(nb::bytes(&map, sizeof(map)), argument.exports());
 }
 
+// In bytes. None if the array is dense.
+nb::object StridesByDlpack(nb::handle array) {
+  const int device = nb::cast<int>(nb::int_(array.attr("__dlpack_device__")()[0]));
+  const bool is_on_host =
+      device != nb::device::cuda::value && device != nb::device::cuda_managed::value;
+  const Result<Export> exported = Export::From(array, nullptr, is_on_host);
+  if (!exported) Raise({ErrorCode::kInvalidArgument, "the array " + exported.error().message});
+  const nb::dlpack::dltensor& tensor = exported->tensor;
+  if (tensor.strides == nullptr) return nb::none();
+  nb::list strides;
+  for (int i = 0; i < tensor.ndim; ++i) {
+    strides.append(tensor.strides[i] * tensor.dtype.bits * tensor.dtype.lanes / 8);
+  }
+  return strides;
+}
+
 }  // namespace
 
 void BindDevice(nb::module_& module) {
@@ -99,6 +115,7 @@ void BindDevice(nb::module_& module) {
       },
       "stream"_a = nb::none());
   module.def("encode_tensor_map", EncodeTensorMap);
+  module.def("strides_by_dlpack", StridesByDlpack);
 }
 
 }  // namespace kiln::python

@@ -4,8 +4,11 @@ namespace kiln::python {
 namespace {
 
 Stream StreamAt(nb::handle address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<Stream>(nb::cast<uintptr_t>(address));
+  uintptr_t number = 0;
+  if (!nb::try_cast(address, number)) {
+    RaiseWrongType("a stream's address is an int that is not negative", address);
+  }
+  return reinterpret_cast<Stream>(number);  // NOLINT(performance-no-int-to-ptr)
 }
 
 }  // namespace

@@ -65,6 +65,9 @@ TEST_CASE("nvcc's fatbins are read, compressed or not" * doctest::skip(!IsInstal
     const Bundle bundle = Must(Bundle::FromFile(scratch / "k.fatbin"));
     CHECK(Must(bundle.Select(90)).FindKernel("scale")->launch_bounds == Dim3(64));
     CHECK(Must(bundle.Select(120)).format() == Format::kPtx);
+    // A second fatbin in the file is read too.
+    const std::string bytes = Must(ReadFile(scratch / "k.fatbin"));
+    CHECK_HOLDS(Failure(Bundle::Parse(bytes + std::string(8, '\0') + bytes)), "twice");
   }
 }
 

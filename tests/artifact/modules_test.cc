@@ -44,6 +44,12 @@ TEST_CASE("a kernel may be in a bundle once for each device") {
   CHECK(Must(one.Select(86)).arch() == "sm_80");
   const Artifact other = Must(Compile(Source::Cuda("extern \"C\" __global__ void a() {}")));
   CHECK_HOLDS(Failure(Bundle::Join(std::vector{made_for("sm_80"), other})), "twice");
+  const auto taking = [](const char* type, const char* arch) {
+    const Source source = Source::Cuda(Fmt("extern \"C\" __global__ void a({}) {{}}", type));
+    return Must(Compile(source, {{"arch", arch}}));
+  };
+  CHECK_HOLDS(Failure(Bundle::Join(std::vector{taking("int", "sm_80"), taking("float", "sm_90")})),
+              "twice");
   for (const char* arch : {"sm_90", "sm_90a"}) {
     CHECK_HOLDS(Failure(Bundle::Join(std::vector{made_for("sm_90"), made_for(arch)})), "kernel a",
                 "twice");
@@ -62,6 +68,19 @@ TEST_CASE("sources become modules, and an option that cannot reach a cubin is re
   CHECK_HOLDS(WarningsOf(images[0]), "fast_math=false", "a.cubin", "no code for sm_80");
   CHECK(images[2].image() == Must(Compile(Named("b"), {{"fast_math", false}})).image());
   CHECK_HOLDS(Failure(bundle({{"strict", true}})), "strict");
+}
+
+TEST_CASE("a finished input is held to the policy's arch, and not to options that it has") {
+  const Artifact precise = Must(Compile(Named("a"), {{"fast_math", false}}));
+  const std::vector sources = {Source::Detect(Must(Bundle::Create({precise})).Serialize(), "a")};
+  const auto warnings = [&](const char* arch) {
+    const Options options = {{"fast_math", false}, {"arch", arch}};
+    return WarningsOf(
+        Must(SharedCompiler().CompileModules(sources, {}, {}, {options})).images()[0]);
+  };
+  CHECK(warnings("sm_90").empty());
+  CHECK_HOLDS(warnings("sm_80"), "no code for sm_80");
+  CHECK_HOLDS(warnings("compute_90"), "no code for compute_90");
 }
 
 TEST_CASE("a batch takes options for each source") {
@@ -94,6 +113,8 @@ __global__ void twice(float) {})");
   CHECK(TypeList(*artifact.FindKernel("fill")) == "signed");
   CHECK(artifact.FindKernel("twice") == nullptr);
   CHECK(artifact.FindKernel("cale") == nullptr);
+  CHECK(artifact.FindKernel("::scale") == nullptr);
+  CHECK(artifact.FindKernel("::twice(int)") != nullptr);
   CHECK(TypeList(*artifact.FindKernel("twice(float)")) == "float");
 }
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import weakref
 from fractions import Fraction
+from types import SimpleNamespace
 
 import pytest
 from test_launch import SCALE, kernel_of
@@ -168,6 +169,35 @@ extern "C" __global__ void k(const __grid_constant__ CUtensorMap map) {
     assert x.sum() == 36
     with pytest.raises(kiln.UsageError, match="stride"):
         kiln.tensor_map(x.T, (4, 4))
+
+
+@pytest.mark.parametrize(
+    "protocol", [["__cuda_array_interface__"], ["__dlpack__", "__dlpack_device__"]]
+)
+def test_a_tensor_map_has_the_strides_of_any_array(protocol):
+    def foreign(tensor):
+        members = {name: getattr(tensor, name) for name in protocol}
+        return SimpleNamespace(shape=tensor.shape, dtype="float32", **members)
+
+    x = torch.zeros(4, 16, device="cuda")
+    assert kiln.tensor_map(foreign(x[:, :8]), (2, 4)) == kiln.tensor_map(x[:, :8], (2, 4))
+    assert kiln.tensor_map(foreign(x), (2, 4), shape=(8, 8)) == kiln.tensor_map(
+        x.view(8, 8), (2, 4)
+    )
+    with pytest.raises(kiln.UsageError, match="stride"):
+        kiln.tensor_map(foreign(x.T), (4, 4))
+
+
+def test_a_long_parameter_list_and_a_float_that_is_too_short_for_a_struct():
+    numbers = range(40)
+    parameters = "".join(f", int a{i}" for i in numbers)
+    total = " + ".join(f"a{i}" for i in numbers)
+    kernel = kernel_of(f"__global__ void k(int* p, float2 v{parameters}) {{ *p = v.y + {total}; }}")
+    x = torch.zeros(1, dtype=torch.int32, device="cuda")
+    kernel.launch(x, np.array([1, 2], "f").tobytes(), *numbers, grid=1, block=1)
+    assert x.item() == 2 + sum(numbers)
+    with pytest.raises(kiln.UsageError, match="fewer bytes"):
+        kernel.launch(x, np.float32(1.5), *numbers, grid=1, block=1)
 
 
 class Exports:
