@@ -114,7 +114,8 @@ LoadedModule::~LoadedModule() {
     for (const Image& image : *images) driver->LibraryUnload(image.library);
     delete images;
   };
-  ReleaseAfterCaptures({new std::deque(std::move(images_)), unload});
+  auto images = std::make_unique<std::deque<Image>>(std::move(images_));
+  ReleaseAfterCaptures({images.release(), unload});
 }
 
 Result<const LoadedModule::Image*> LoadedModule::Current() {

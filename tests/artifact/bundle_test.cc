@@ -67,7 +67,9 @@ TEST_CASE("nvcc's fatbins are read, compressed or not" * doctest::skip(!IsInstal
     CHECK(Must(bundle.Select(120)).format() == Format::kPtx);
     // A second fatbin in the file is read too.
     const std::string bytes = Must(ReadFile(scratch / "k.fatbin"));
-    CHECK_HOLDS(Failure(Bundle::Parse(bytes + std::string(8, '\0') + bytes)), "twice");
+    std::string doubled = bytes;
+    doubled.append(8, '\0').append(bytes);
+    CHECK_HOLDS(Failure(Bundle::Parse(doubled)), "twice");
   }
 }
 
