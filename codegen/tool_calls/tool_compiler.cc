@@ -184,6 +184,10 @@ class Taker {
     if (call_.tool == Tool::kPtxas || (major != 12 && major != 13)) {
       return Invalid("it names no architecture");
     }
+    // NVRTC 12.9 calls its own default deprecated, but only if a flag names it, as Kiln's would.
+    if (call_.tool == Tool::kNvrtc && major == 12 && toggles_.values.empty()) {
+      return Invalid("it names no architecture");
+    }
     return Fmt("{}_{}", call_.tool == Tool::kNvrtc ? "compute" : "sm", major == 12 ? 52 : 75);
   }
 

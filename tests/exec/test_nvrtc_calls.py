@@ -73,6 +73,8 @@ def test_with_nothing_set_a_program_gets_nvrtcs_own_answers(log):
         job('#include "a.h"\n', headers={"a.h": "\ufeff" + MULTIPLY_ADD}),
     ]
     jobs = taken + failing + left
+    if ".so.12" in path_of("nvrtc"):
+        left += [each for each in taken if not each["flags"]]
     theirs, _ = call_nvrtc(jobs)
     for cache in ("miss", "hit"):
         log.clear()
