@@ -45,11 +45,13 @@ def test_the_launch_is_on_the_callers_stream():
     graph.replay()
     assert x[0] == 10
 
-    y = cupy.ones(64, "float32")
+    # A non-blocking stream does not wait for the default one, so the array is filled on it too.
     with cupy.cuda.Stream(non_blocking=True) as stream:
+        y = cupy.ones(64, "float32")
         stream.begin_capture()
         kernel.launch(y, 3.0, 64, grid=1)
         captured = stream.end_capture()
+        assert y.tolist() == [1] * 64
         captured.launch()
         captured.launch()
         assert y.tolist() == [9] * 64
