@@ -127,7 +127,7 @@ Result<Bundle> Bundle::Parse(std::string_view bytes) {
     std::vector<Bundle> parts;
     while (LooksLikeFatbin(bytes)) {
       KILN_TRY(const Fatbin fatbin, ListFatbin(bytes));
-      KILN_TRY(auto images, ReadFatbin(bytes));
+      KILN_TRY(auto images, UnpackImages(fatbin));
       KILN_TRY(Bundle part, Create(std::move(images)));
       parts.push_back(std::move(part));
       bytes.remove_prefix(std::min(bytes.find_first_not_of('\0', fatbin.size), bytes.size()));

@@ -148,8 +148,7 @@ Result<Fatbin> ListFatbin(std::string_view bytes) {
   return fatbin;
 }
 
-Result<std::vector<Artifact>> ReadFatbin(std::string_view bytes) {
-  KILN_TRY(const Fatbin fatbin, ListFatbin(bytes));
+Result<std::vector<Artifact>> UnpackImages(const Fatbin& fatbin) {
   std::vector<Artifact> images;
   for (const FatbinEntry& entry : fatbin.entries) {
     if (entry.format == Format::kLtoIr) continue;

@@ -34,6 +34,6 @@ struct Fatbin {
 Result<Fatbin> ListFatbin(std::string_view bytes);
 
 // Its cubins and PTX.
-Result<std::vector<Artifact>> ReadFatbin(std::string_view bytes);
+Result<std::vector<Artifact>> UnpackImages(const Fatbin& fatbin);
 
 }  // namespace kiln
