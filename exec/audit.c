@@ -134,8 +134,8 @@ static int redirect_symbols(const struct link_map* map, int copy) {
   const int protection = protection_at(map, (uintptr_t)symbols);
   if (count == 0 || mprotect((void*)start, size, protection | PROT_WRITE) != 0) return 0;
   for (Elf64_Sym* symbol = symbols; symbol < symbols + count; ++symbol) {
+    if (symbol->st_shndx == SHN_UNDEF) continue;
     for (int function = 0; function < kNvrtcFunctionCount; ++function) {
-      if (symbol->st_shndx == SHN_UNDEF) continue;
       if (strcmp(strings + symbol->st_name, names[function]) != 0) continue;
       copies[copy].real[function] = (kiln_nvrtc_call)(map->l_addr + symbol->st_value);
       symbol->st_value = (uintptr_t)wrappers[copy][function] - map->l_addr;

@@ -241,8 +241,8 @@ class Builder {
   Record& record_;
   std::vector<const Declaration*> declarations_;
   Parts parts_ = Parts::kAsNeeded;
-  std::optional<std::set<std::string>> common_names_;  // Only if the parts are independent.  // Of
-                                                       // the latest pass's relocatable parts.
+  // Of the latest pass's relocatable parts, and only if those are independent.
+  std::optional<std::set<std::string>> common_names_;
 };
 
 }  // namespace

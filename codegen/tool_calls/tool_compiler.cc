@@ -181,11 +181,10 @@ class Taker {
   Result<std::string> ArchOrDefault() const {
     if (!line_.arch.empty()) return line_.arch;
     const int major = engine_.setup().hello.installation.toolkit.Version() / 1000;
-    if (call_.tool == Tool::kPtxas || (major != 12 && major != 13)) {
-      return Invalid("it names no architecture");
-    }
+    const bool knows_default = call_.tool != Tool::kPtxas && (major == 12 || major == 13);
     // NVRTC 12.9 calls its own default deprecated, but only if a flag names it, as Kiln's would.
-    if (call_.tool == Tool::kNvrtc && major == 12 && toggles_.values.empty()) {
+    const bool changes_log = call_.tool == Tool::kNvrtc && major == 12;
+    if (!knows_default || (changes_log && toggles_.values.empty())) {
       return Invalid("it names no architecture");
     }
     return Fmt("{}_{}", call_.tool == Tool::kNvrtc ? "compute" : "sm", major == 12 ? 52 : 75);
