@@ -198,12 +198,9 @@ bool KernelArguments::TakeOtherNumber(size_t index, nb::handle value) {
 
 bool KernelArguments::TakeByDlpack(size_t index, nb::handle array) {
   if (!nb::hasattr(array, "__dlpack_device__")) return false;
-  const int device = nb::cast<int>(nb::int_(array.attr("__dlpack_device__")()[0]));
+  const int device = DeviceTypeOf(array);
   const bool is_on_host = device == nb::device::cuda_host::value;
-  if (device != nb::device::cuda::value && device != nb::device::cuda_managed::value &&
-      !is_on_host) {
-    return false;
-  }
+  if (!IsGpuMemory(device) && !is_on_host) return false;
   Result<Export> exported = Export::From(array, stream_.Get(), is_on_host);
   if (!exported) Refuse(index, exported.error().message);
   if (device == nb::device::cuda::value) CheckDevice(index, exported->tensor.device.device_id);

@@ -68,9 +68,7 @@ nb::tuple EncodeTensorMap(nb::handle array, uint8_t element, std::vector<uint64_
 
 // In bytes. None if the array is dense.
 nb::object StridesByDlpack(nb::handle array) {
-  const int device = nb::cast<int>(nb::int_(array.attr("__dlpack_device__")()[0]));
-  const bool is_on_host =
-      device != nb::device::cuda::value && device != nb::device::cuda_managed::value;
+  const bool is_on_host = !IsGpuMemory(DeviceTypeOf(array));
   const Result<Export> exported = Export::From(array, nullptr, is_on_host);
   if (!exported) Raise({ErrorCode::kInvalidArgument, "the array " + exported.error().message});
   const nb::dlpack::dltensor& tensor = exported->tensor;

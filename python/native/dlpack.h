@@ -43,6 +43,15 @@ struct Export {
   nb::object owner;  // The memory is valid only while this lives.
 };
 
+// Calls `__dlpack_device__`. The result is one of the values of `nb::device`.
+inline int DeviceTypeOf(nb::handle array) {
+  return nb::cast<int>(nb::int_(array.attr("__dlpack_device__")()[0]));
+}
+
+inline bool IsGpuMemory(int device_type) {
+  return device_type == nb::device::cuda::value || device_type == nb::device::cuda_managed::value;
+}
+
 // Holds the objects until the work that is now on the stream has ended.
 void KeepUntilDone(Stream stream, std::vector<nb::object> objects);
 
