@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kiln/artifact/byte_view.h"
+#include "kiln/artifact/fields.h"
 #include "kiln/artifact/image.h"
 #include "kiln/artifact/signature.h"
 #include "kiln/support/arch.h"

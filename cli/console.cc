@@ -24,6 +24,19 @@ const Status& OutputStatus() { return output_status; }
 
 void PrintDiagnostic(std::string_view text) { std::ignore = WriteAll(STDERR_FILENO, text, ""); }
 
+std::string OnOneLine(std::string_view text) {
+  std::string line;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    // Terminals also obey U+0080 to U+009F, which take two bytes in UTF-8.
+    const bool is_wide_control =
+        byte == 0xC2 && i + 1 < text.size() && (text[i + 1] & 0xE0) == 0x80;
+    line += byte < ' ' || byte == 0x7F || is_wide_control ? ' ' : text[i];
+    if (is_wide_control) ++i;
+  }
+  return line;
+}
+
 int Report(const Error& error) {
   PrintDiagnostic(Fmt("error: {}\n", error.message));
   return StatusOf(error);

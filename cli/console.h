@@ -13,6 +13,8 @@ namespace kiln::cli {
 void Print(std::string_view text);
 const Status& OutputStatus();
 void PrintDiagnostic(std::string_view text);
+// With a space for each control character, so that text from a file cannot drive the terminal.
+std::string OnOneLine(std::string_view text);
 // Prints it, and returns its exit status: 2 for bad usage or policy, else 1.
 int Report(const Error& error);
 

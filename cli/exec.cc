@@ -9,13 +9,16 @@
 namespace kiln::cli {
 
 Result<int> Exec(const Arguments& arguments) {
-  exec::Session::Config config = {
-      .config_file = arguments.config,
-      .keeps_log = StandardErrorIsTerminal(),
-      .on_warning = [](const auto& text) { PrintDiagnostic(Fmt("kiln: warning: {}\n", text)); }};
+  if (const std::optional<int> status = exec::SplitOffReaper()) return exec::EndLike(*status);
+  exec::Session::Config config = {.config_file = arguments.config,
+                                  .keeps_log = StandardErrorIsTerminal(),
+                                  .on_warning = [](const auto& text) {
+                                    exec::PrintToErrors(Fmt("kiln: warning: {}\n", text));
+                                  }};
   KILN_TRY(config.options, ParseSettings(arguments));
-  KILN_TRY(std::unique_ptr<exec::Session> session, exec::Session::Start(config));
-  const Result<int> status = exec::Supervise(arguments.values, session->environment());
+  KILN_TRY(std::unique_ptr<exec::Session> session, exec::Session::Start(std::move(config)));
+  const Result<int> status = exec::Supervise(arguments.values, session->environment(),
+                                             /*keeps_errors=*/session->HasOverrides());
   if (!status) {
     Report(status.error());
     return status.error().code == ErrorCode::kNotFound ? 127 : 126;  // As a shell has them.

@@ -1,5 +1,6 @@
 #include "kiln/cli/json.h"
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 namespace kiln::cli {
@@ -7,9 +8,10 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// A log or a path may hold any bytes.
+// A log or a path may hold any bytes. All that is not printable ASCII is escaped, since JSON itself
+// would let through some characters that drive a terminal.
 std::string Line(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
 Json ToJson(const std::optional<Dim3>& size) {
@@ -51,6 +53,31 @@ Json ToJson(std::span<const Artifact> images) {
     json["images"].push_back(ToJson(image));
   }
   return json;
+}
+
+// The slices of one track must nest or be disjoint, but a thread may have several requests under
+// way. So a slice that starts while its thread's track is taken moves to a spare track.
+void SpreadOverTracks(Json& slices) {
+  struct Track {
+    int64_t id;
+    double end;
+  };
+  int64_t next_spare = int64_t{1} << 22;  // Linux numbers its threads below this.
+  std::multimap<double, Json*> by_start;
+  for (Json& slice : slices) by_start.emplace(slice["ts"].get<double>(), &slice);
+  std::map<std::pair<int64_t, int64_t>, std::vector<Track>> tracks_of_thread;
+  for (const auto& [start, pointer] : by_start) {
+    Json& slice = *pointer;
+    const auto thread = slice["tid"].get<int64_t>();
+    std::vector<Track>& tracks = tracks_of_thread[{slice["pid"].get<int64_t>(), thread}];
+    auto track = tracks.begin();
+    while (track != tracks.end() && track->end > start) ++track;
+    if (track == tracks.end()) {
+      track = tracks.insert(track, Track{.id = tracks.empty() ? thread : next_spare++});
+    }
+    track->end = start + slice["dur"].get<double>();
+    slice["tid"] = track->id;
+  }
 }
 
 }  // namespace
@@ -169,12 +196,14 @@ std::string TimelineJson(const std::vector<LogLine>& lines) {
                       {"pid", line.pid},
                       {"tid", line.thread},
                       {"args",
-                       {{"route", line.route},
+                       {{"thread", line.thread},
+                        {"route", line.route},
                         {"shortcuts", line.shortcuts},
                         {"warnings", line.warnings},
                         {"error", line.error},
                         {"bypass", line.bypass}}}});
   }
+  SpreadOverTracks(events);
   return Line({{"traceEvents", events}});
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kiln/cli/console.h"
+
 namespace kiln::cli {
 namespace {
 
@@ -67,7 +69,8 @@ std::string LogSummary::Totals() const {
   if (bypasses == 0) return text;
   const auto commonest = std::ranges::max_element(
       bypass_reasons, {}, [](const auto& reason_and_count) { return reason_and_count.second; });
-  return Fmt("{} ({}{})", text, bypass_reasons.size() > 1 ? "most often: " : "", commonest->first);
+  return Fmt("{} ({}{})", text, bypass_reasons.size() > 1 ? "most often: " : "",
+             OnOneLine(commonest->first));
 }
 
 }  // namespace kiln::cli

@@ -21,9 +21,10 @@ void ReturnToUsersFolder() {
 }
 
 // Otherwise the first file that Kiln opens would take a closed stream's number, and get its text.
+// For the command of `kiln exec`, the stream is closed again.
 void FillClosedStreams() {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY | O_CLOEXEC);
   }
 }
 

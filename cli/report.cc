@@ -1,6 +1,4 @@
 // kiln report: what a request log says.
-#include <algorithm>
-
 #include "kiln/cli/commands.h"
 #include "kiln/cli/console.h"
 #include "kiln/cli/json.h"
@@ -8,12 +6,6 @@
 
 namespace kiln::cli {
 namespace {
-
-// A name or a message is the user's text, and must not drive the terminal.
-std::string OnOneLine(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, ' ');
-  return text;
-}
 
 std::string Counts(std::string_view title, const std::map<std::string, size_t>& counts) {
   std::string text = counts.empty() ? "" : Fmt("\n{}\n", title);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <numeric>
 
 namespace kiln {
 namespace {
@@ -11,53 +10,63 @@ namespace {
 // wait behind the others, or no batch could take longer than the timeout. Thread-safe.
 class Batch {
  public:
-  Patience PatienceOf(const Engine::Call& call) const {
-    Patience patience = call.patience;
-    patience.start = running_ > 0 ? Patience::Clock::now() : last_end_.load();
-    return patience;
+  explicit Batch(std::stop_token stop) : stop_(std::move(stop)) {}
+
+  Deadline DeadlineOf(const PreparedRequest& request) const {
+    return {.timeout = request.policy->timeout,
+            .start = running_ > 0 ? Deadline::Clock::now() : last_end_.load(),
+            .stop = stop_};
   }
 
-  std::optional<Result<Artifact>> Run(Engine& engine, const Request& request,
-                                      const Scheduler::Turn& turn) {
-    Engine::Call call = *request.call;
-    call.folder = folder_;
-    call.patience = PatienceOf(call);
-    if (call.patience.HasRunOut()) return engine.Run(call, request.sources, &turn);
+  std::optional<Result<Artifact>> Run(Engine& engine, const PreparedRequest& request,
+                                      const Scheduler::Slot& slot) {
+    const Caller caller = {DeadlineOf(request)};
+    if (caller.deadline.HasPassed()) return engine.Run(request, caller, &slot);
     ++running_;
-    auto result = engine.Run(call, request.sources, &turn);
-    last_end_ = Patience::Clock::now();
+    auto result = engine.Run(request, caller, &slot);
+    last_end_ = Deadline::Clock::now();
     --running_;
     return result;
   }
 
  private:
-  const std::string folder_ = CurrentFolder();
+  const std::stop_token stop_;
   std::atomic<int> running_ = 0;
-  std::atomic<Patience::Clock::time_point> last_end_ = Patience::Clock::now();
+  std::atomic<Deadline::Clock::time_point> last_end_ = Deadline::Clock::now();
 };
 
 }  // namespace
 
-std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>& requests,
-                                     const Compiler::Progress& on_done,
-                                     const std::function<void()>& on_wait) {
+std::vector<Result<Artifact>> RunAll(Engine& engine, std::vector<Result<PreparedRequest>> requests,
+                                     const CompileOptions& call,
+                                     const Compiler::Progress& on_done) {
   std::vector<Result<Artifact>> results(requests.size(), Error());
   std::mutex mutex;
   std::condition_variable changed;
   std::vector<size_t> finished;
-  Batch batch;
+  Batch batch(call.stop);
 
+  std::vector<size_t> order;
+  const std::string folder = CurrentFolder();
+  for (size_t i = 0; i < requests.size(); ++i) {
+    if (requests[i]) {
+      requests[i]->request.folder = folder;
+      order.push_back(i);
+    } else {
+      results[i] = requests[i].error();
+      finished.push_back(i);
+    }
+  }
   // The longest first, so that no core is left with one long job at the end.
-  std::vector<size_t> order(requests.size());
-  std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) {
-    return requests[i].sources.empty() ? 0 : requests[i].sources[0].bytes.size();
+    const std::span<const Source> sources = requests[i]->request.sources.view();
+    return sources.empty() ? 0 : sources[0].bytes.size();
   });
   std::vector<Scheduler::Task> tasks;
   tasks.reserve(order.size());
   for (const size_t i : order) {
-    const auto run = [&, i](const Scheduler::Turn& turn) {
-      auto result = batch.Run(engine, requests[i], turn);
+    const auto run = [&, i](const Scheduler::Slot& slot) {
+      auto result = batch.Run(engine, *requests[i], slot);
       if (!result) return false;
       const std::scoped_lock lock(mutex);
       results[i] = std::move(*result);
@@ -65,7 +74,7 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
       changed.notify_one();
       return true;
     };
-    tasks.push_back({run, [&, i] { return batch.PatienceOf(*requests[i].call).HasRunOut(); }});
+    tasks.push_back({run, [&, i] { return batch.DeadlineOf(*requests[i]).HasPassed(); }});
   }
   engine.scheduler().Submit(std::move(tasks));
 
@@ -81,7 +90,7 @@ std::vector<Result<Artifact>> RunAll(Engine& engine, const std::vector<Request>&
     const size_t i = has_news ? finished[reported++] : 0;
     lock.unlock();
     if (has_news && on_done) on_done(i, results[i]);
-    if (on_wait) on_wait();
+    if (call.on_wait) call.on_wait();
     lock.lock();
   }
   return results;

@@ -1,9 +1,9 @@
 #include "kiln/codegen/compiler.h"
 
 #include <atomic>
-#include <deque>
 
 #include "kiln/codegen/batch.h"
+#include "kiln/codegen/request/explain.h"
 #include "kiln/support/this_process.h"
 
 namespace kiln {
@@ -15,7 +15,7 @@ struct Compiler::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    if (engine.load()->setup().hello.host == ProcessId()) delete engine.load();
+    if (engine.load()->setup().worker_config.host == ProcessId()) delete engine.load();
   }
 
   std::atomic<Engine*> engine;
@@ -23,10 +23,10 @@ struct Compiler::State {
 
 Engine& Engine::Of(const Compiler& compiler) {
   Engine* engine = compiler.state_->engine;
-  if (engine->setup().hello.host == ProcessId()) return *engine;
+  if (engine->setup().worker_config.host == ProcessId()) return *engine;
   Setup setup = engine->setup();
-  setup.hello.host = ProcessId();
-  setup.hello.installation.temp_root += Fmt("-{}", ProcessId());
+  setup.worker_config.host = ProcessId();
+  setup.worker_config.installation.temp_root += Fmt("-{}", ProcessId());
   auto fresh = std::make_unique<Engine>(std::move(setup));
   return compiler.state_->engine.compare_exchange_strong(engine, fresh.get()) ? *fresh.release()
                                                                               : *engine;
@@ -34,50 +34,16 @@ Engine& Engine::Of(const Compiler& compiler) {
 
 namespace {
 
-Result<Artifact> RunOne(Engine& engine, std::span<const Source> sources, const Target& target,
-                        const CompileOptions& options, bool is_link) {
-  KILN_TRY(Engine::Call call, engine.Prepare(target, options, is_link));
-  call.patience.on_wait = options.on_wait;
-  return *engine.Run(call, sources);
+Caller CallerOf(const CompileOptions& call) {
+  return {{.start = Deadline::Clock::now(), .stop = call.stop, .on_wait = call.on_wait}};
 }
 
-// One source of a batch, with the options that it adds to the call's.
-struct Member {
-  const Source* source;
-  std::span<const Options::value_type> options;
-};
-
-std::vector<Result<Artifact>> RunBatch(Engine& engine, const std::vector<Member>& members,
-                                       const Target& target, const CompileOptions& call,
-                                       const Compiler::Progress& on_done) {
-  std::vector<Result<Artifact>> results(members.size(), Error());
-  const auto finish = [&](size_t index, const Result<Artifact>& result) {
-    results[index] = result;
-    if (on_done) on_done(index, result);
-  };
-  // The first serves every member that has no options of its own.
-  std::deque<Result<Engine::Call>> calls = {engine.Prepare(target, call, /*is_link=*/false)};
-  std::vector<Request> requests;
-  std::vector<size_t> places;
-  for (size_t i = 0; i < members.size(); ++i) {
-    const auto& [source, options] = members[i];
-    if (!options.empty()) {
-      CompileOptions own = call;
-      own.options.insert(own.options.end(), options.begin(), options.end());
-      calls.push_back(engine.Prepare(target, own, /*is_link=*/false));
-    }
-    const Result<Engine::Call>& prepared = options.empty() ? calls.front() : calls.back();
-    if (!prepared) {
-      finish(i, prepared.error());
-      continue;
-    }
-    requests.push_back({&*prepared, {source, 1}});
-    places.push_back(i);
-  }
-  RunAll(
-      engine, requests,
-      [&](size_t i, const Result<Artifact>& result) { finish(places[i], result); }, call.on_wait);
-  return results;
+Result<Artifact> RunOne(Engine& engine, std::span<const Source> sources, const Target& target,
+                        const CompileOptions& call, bool is_link) {
+  const Caller caller = CallerOf(call);
+  KILN_TRY(const PreparedRequest prepared,
+           engine.Prepare(engine.RequestFor(SourceList::Borrow(sources), target, call, is_link)));
+  return *engine.Run(prepared, caller);
 }
 
 }  // namespace
@@ -91,7 +57,7 @@ Result<Emit> ParseEmit(std::string_view name) {
 }
 
 Result<Compiler> Compiler::Create(CompilerConfig config) {
-  KILN_TRY(Setup setup, Setup::Read(std::move(config)));
+  KILN_TRY(Setup setup, Setup::Read({std::move(config)}));
   KILN_TRY(std::unique_ptr<Engine> engine, Engine::Create(std::move(setup)));
   return Compiler(std::make_unique<State>(std::move(engine)));
 }
@@ -126,15 +92,20 @@ std::future<Result<Artifact>> Compiler::CompileAsync(Source source, Target targe
 void Compiler::CompileAsync(Source source, const Target& target, const CompileOptions& call,
                             std::function<void(Result<Artifact>)> on_done) const {
   Engine& engine = Engine::Of(*this);
-  // Prepared here, where the caller's device is current.
-  Result<Engine::Call> prepared = engine.Prepare(target, call, /*is_link=*/false);
+  Caller caller = CallerOf(call);
+  caller.deadline.on_wait = nullptr;
+  std::vector<Source> sources;
+  sources.push_back(std::move(source));
+  Result<PreparedRequest> prepared =
+      engine.Prepare(engine.RequestFor(SourceList(std::move(sources)), target, call));
   if (!prepared) return on_done(prepared.error());
-  prepared->folder = CurrentFolder();
+  prepared->request.folder = CurrentFolder();
+  caller.deadline.timeout = prepared->policy->timeout;
   std::vector<Scheduler::Task> task(1);
-  task[0].is_overdue = [patience = prepared->patience] { return patience.HasRunOut(); };
+  task[0].is_overdue = [deadline = caller.deadline] { return deadline.HasPassed(); };
   task[0].run = [&engine, on_done = std::move(on_done), prepared = std::move(*prepared),
-                 source = std::move(source)](const Scheduler::Turn& turn) {
-    auto result = engine.Run(prepared, {&source, 1}, &turn);
+                 caller](const Scheduler::Slot& slot) {
+    auto result = engine.Run(prepared, caller, &slot);
     if (result) on_done(std::move(*result));
     return result.has_value();
   };
@@ -145,18 +116,27 @@ std::vector<Result<Artifact>> Compiler::CompileMany(std::span<const Source> sour
                                                     const Target& target,
                                                     const CompileOptions& call,
                                                     const Progress& on_done) const {
-  std::vector<Member> members;
-  for (const Source& source : sources) members.push_back({&source});
-  return RunBatch(Engine::Of(*this), members, target, call, on_done);
+  Engine& engine = Engine::Of(*this);
+  std::vector<Result<PreparedRequest>> requests;
+  for (const Source& source : sources) {
+    requests.push_back(
+        engine.Prepare(engine.RequestFor(SourceList::Borrow({&source, 1}), target, call)));
+  }
+  return RunAll(engine, std::move(requests), call, on_done);
 }
 
 std::vector<Result<Artifact>> Compiler::CompileBatch(std::span<const BatchItem> items,
                                                      const Target& target,
                                                      const CompileOptions& call,
                                                      const Progress& on_done) const {
-  std::vector<Member> members;
-  for (const BatchItem& item : items) members.push_back({&item.source, item.options});
-  return RunBatch(Engine::Of(*this), members, target, call, on_done);
+  Engine& engine = Engine::Of(*this);
+  std::vector<Result<PreparedRequest>> requests;
+  for (const auto& [source, options] : items) {
+    Request request = engine.RequestFor(SourceList::Borrow({&source, 1}), target, call);
+    request.layers.call.insert(request.layers.call.end(), options.begin(), options.end());
+    requests.push_back(engine.Prepare(std::move(request)));
+  }
+  return RunAll(engine, std::move(requests), call, on_done);
 }
 
 Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Target& target,
@@ -164,18 +144,22 @@ Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Tar
   const Source example = Source::Cuda("extern \"C\" __global__ void example() {}", "example.cu");
   if (sources.empty()) sources = {&example, 1};
   Engine& engine = Engine::Of(*this);
-  Result<Engine::Call> prepared = engine.Prepare(target, call, sources.size() > 1);
+  Request request =
+      engine.RequestFor(SourceList::Borrow(sources), target, call, sources.size() > 1);
+  Result<PreparedRequest> prepared = engine.Prepare(request);
   std::string arch_origin = "the current device";
   if (!prepared) {
     // A policy is worth explaining on a machine with no GPU too. Any other fault shows again.
-    KILN_TRY(prepared, engine.Prepare(target, call, sources.size() > 1, "sm_90"));
+    request.goal.arch = "sm_90";
+    KILN_TRY(prepared, engine.Prepare(request));
     arch_origin = "this explanation, as none is set and there is no device";
   }
-  prepared->patience.on_wait = call.on_wait;
-  Explanation explanation = engine.Explain(*prepared, sources);
+  Engine::Outcome outcome = engine.Attempt(*prepared, CallerOf(call));
+  Explanation explanation =
+      ExplanationOf(*prepared->policy, outcome.facts, std::move(outcome.verdict));
   if (prepared->policy->arch.empty()) {
     explanation.values.insert(explanation.values.begin(),
-                              {"arch", prepared->goal.arch, arch_origin, {}});
+                              {"arch", outcome.job.goal.arch, arch_origin, {}});
   }
   return explanation;
 }

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "kiln/codegen/execute/local_runner.h"
-#include "kiln/codegen/request/explain.h"
+#include "kiln/codegen/request/key.h"
+#include "kiln/codegen/request/log_line.h"
 #include "kiln/codegen/workers/shared_pool.h"
 #include "kiln/support/arch.h"
 #include "kiln/support/driver.h"
@@ -19,11 +20,11 @@ std::chrono::milliseconds Duration(const Policy& policy, NumberKey key) {
 }
 
 std::unique_ptr<JobRunner> MakeExecutor(const Setup& setup) {
-  if (!setup.hello.installation.is_isolated) {
-    return std::make_unique<LocalRunner>(setup.hello.installation);
+  if (!setup.worker_config.installation.is_isolated) {
+    return std::make_unique<LocalRunner>(setup.worker_config.installation);
   }
-  if (setup.session.empty()) return std::make_unique<PooledRunner>(setup.PoolConfig());
-  return std::make_unique<SharedPoolRunner>(setup.session, setup.PoolConfig());
+  if (!setup.session) return std::make_unique<PooledRunner>(setup.PoolConfig());
+  return std::make_unique<SharedPoolRunner>(*setup.session, setup.PoolConfig());
 }
 
 Result<std::string> DeviceArch() {
@@ -57,8 +58,8 @@ Status CheckSizes(std::span<const Source> sources, const CallPolicy& policy) {
 }
 
 // Without isolation, the vendors' libraries resolve paths in the thread's working folder.
-Status EnterFolder(const std::string& folder, const Scheduler::Turn& turn) {
-  if (turn.owns_folder) return ChangeFolder(folder.empty() ? "/" : folder);
+Status EnterFolder(const std::string& folder, const Scheduler::Slot& slot) {
+  if (slot.owns_folder) return ChangeFolder(folder.empty() ? "/" : folder);
   if (CurrentFolder() == folder) return {};
   return Fail(ErrorCode::kUnsupported,
               "the working folder has changed since the call in {}, and this sandbox cannot give a "
@@ -66,9 +67,10 @@ Status EnterFolder(const std::string& folder, const Scheduler::Turn& turn) {
               folder);
 }
 
-Digest DigestOfLayers(const Target& target, const CompileOptions& options) {
+Digest DigestOfLayers(const Layers& layers) {
   Hasher hasher;
-  for (const Options* layer : {&options.defaults, &target.attributes(), &options.options}) {
+  if (!layers.folder.empty()) hasher.Add(layers.folder);
+  for (const Options* layer : {&layers.defaults, &layers.target, &layers.call}) {
     hasher.Add(layer->size());
     for (const Option& option : *layer) {
       hasher.Add(option.name)
@@ -80,28 +82,37 @@ Digest DigestOfLayers(const Target& target, const CompileOptions& options) {
   return hasher.digest();
 }
 
+HostFacts FactsOf(const Setup& setup) {
+  const Installation& installation = setup.worker_config.installation;
+  const Toolchain& toolchain = setup.host->toolchain;
+  HostFacts facts = {
+      .toolkit = installation.toolkit.root,
+      .toolkit_version = installation.toolkit.Version(),
+      .has_ir_plugin = !installation.ir_plugin.empty(),
+      // A program that brings its own tool has not asked Kiln to find one.
+      .empty_homes = toolchain.backend.empty() ? installation.toolkit.empty_homes : Strings(),
+      .overrides_isolation =
+          installation.is_isolated && setup.fixed.Get(option::kIsolation) == "none"};
+  for (const auto& [name, value] : setup.environment) {
+    if (!value.empty() && !Contains(toolchain.passed_variables, name)) {
+      facts.variables.emplace(name, value);
+    }
+  }
+  return facts;
+}
+
 }  // namespace
 
 Engine::Engine(Setup setup)
     : setup_(std::move(setup)),
-      surroundings_{{},
-                    setup_.hello.installation.toolkit.root,
-                    setup_.hello.installation.toolkit.Version(),
-                    !setup_.hello.installation.ir_plugin.empty(),
-                    setup_.hello.installation.toolkit.empty_homes},
+      host_facts_(FactsOf(setup_)),
       executor_(MakeExecutor(setup_)),
       runner_(OpenStores(), *executor_),
-      scheduler_(setup_.workers) {
-  surroundings_.overrides_isolation =
-      setup_.hello.installation.is_isolated && setup_.fixed.Get(option::kIsolation) == "none";
-  for (const auto& [name, value] : setup_.environment) {
-    if (!value.empty()) surroundings_.variables.emplace(name, value);
-  }
-}
+      scheduler_(setup_.workers) {}
 
 Result<std::unique_ptr<Engine>> Engine::Create(Setup setup) {
   auto engine = std::make_unique<Engine>(std::move(setup));
-  if (!engine->setup_.hello.installation.plugins.empty()) {
+  if (!engine->setup_.worker_config.installation.plugins.empty()) {
     // From the cache, so that a hit starts no worker and loads no plugin.
     KILN_TRY(const std::vector<BackendFacts> backends,
              engine->Backends(/*from_cache=*/engine->setup_.fixed.Get(option::kCache)));
@@ -110,7 +121,7 @@ Result<std::unique_ptr<Engine>> Engine::Create(Setup setup) {
         KILN_TRY(engine->setup_.table.Add(spec));
     }
   }
-  KILN_TRY(engine->Merge({}, {}));
+  KILN_TRY(engine->Merge({}));
   return engine;
 }
 
@@ -133,34 +144,43 @@ CachingRunner::Config Engine::OpenStores() {
   if (Result<std::unique_ptr<Store>> remote = OpenRemote()) {
     remote_ = std::move(*remote);
   } else {
-    surroundings_.remote_cache = remote.error();
+    host_facts_.remote_cache = remote.error();
   }
   return {static_cast<uint64_t>(fixed.Get(option::kMemoryCacheSize).value_or(0)), disk_.get(),
-          remote_.get(), setup_.hello.installation.variables};
+          remote_.get(), setup_.worker_config.installation.variables};
 }
 
 Result<std::vector<BackendFacts>> Engine::Backends(bool from_cache) {
-  Job job = {.patience = {Duration(setup_.fixed, option::kTimeout), Patience::Clock::now()}};
-  if (from_cache)
-    job.key = Hasher().Add("backends").Add(kEncodingVersion).Add(setup_.fingerprint).digest();
+  Job job = {.deadline = {Duration(setup_.fixed, option::kTimeout), Deadline::Clock::now()}};
+  if (from_cache) job.key = KeyOf(setup_.fingerprint, {}, job);
   const Facts facts = runner_.Run(std::move(job));
   if (facts.ending != Ending::kDone) return facts.error;
   return facts.record->backends;
 }
 
-Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
-                                                        const CompileOptions& options) {
-  const Digest layers = DigestOfLayers(target, options);
+std::string Engine::StampOf(const CallPolicy& policy) const {
+  return policy.overrides.empty() ? "" : KeyOf(setup_.fingerprint, policy.digest, {}).Hex();
+}
+
+Request Engine::RequestFor(SourceList sources, const Target& target, const CompileOptions& call,
+                           bool is_link) const {
+  return {.host = setup_.host,
+          .sources = std::move(sources),
+          .goal = {.output = OutputOf(call.emit), .is_link = is_link},
+          .layers = {call.defaults, target.attributes(), call.options}};
+}
+
+Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Layers& layers) {
+  const Digest digest = DigestOfLayers(layers);
   std::shared_ptr<const CallPolicy> known;
-  if (const std::scoped_lock lock(mutex_); policies_.contains(layers)) known = policies_[layers];
+  if (const std::scoped_lock lock(mutex_); policies_.contains(digest)) known = policies_[digest];
   if (known != nullptr && known->settings.OptionsFilesAreCurrent()) return known;
 
   Settings settings;
-  const std::string home = Variable(setup_.environment, "HOME");
-  for (const RawSettings& raw :
-       {setup_.raw, AtLayer(options.defaults, Layer::kHost),
-        AtLayer(target.attributes(), Layer::kTarget), AtLayer(options.options, Layer::kCall)}) {
-    KILN_TRY(settings.Add(raw, setup_.table, home));
+  for (const RawSettings& raw : {setup_.raw, AtLayer(layers.defaults, Layer::kHost),
+                                 AtLayer(layers.target, Layer::kTarget, layers.folder),
+                                 AtLayer(layers.call, Layer::kCall, layers.folder)}) {
+    KILN_TRY(settings.Add(raw, setup_.table, setup_.home));
   }
   KILN_TRY(CallPolicy merged, CallPolicy::Create(setup_.table, std::move(settings)));
   for (const OptionSpec& spec : BuiltinOptions()) {
@@ -171,95 +191,85 @@ Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Target& target,
   }
   const std::scoped_lock lock(mutex_);
   if (policies_.size() >= kMostPolicies) policies_.clear();
-  return policies_[layers] = std::make_shared<const CallPolicy>(std::move(merged));
+  return policies_[digest] = std::make_shared<const CallPolicy>(std::move(merged));
 }
 
-Result<Engine::Call> Engine::Prepare(const Target& target, const CompileOptions& options,
-                                     bool is_link, const std::string& arch) {
-  Call call = {.goal = {.output = OutputOf(options.emit), .is_link = is_link},
-               .patience = {.start = Patience::Clock::now(), .stop = options.stop}};
-  KILN_TRY(call.policy, Merge(target, options));
-  if (call.policy->embeds_folder) call.folder = CurrentFolder();
-  call.patience.timeout = call.policy->timeout;
-  if (!arch.empty()) {
-    KILN_TRY(const Arch parsed, Arch::Parse(arch));
-    call.goal.arch = parsed.Name();
-  } else if (call.policy->arch.empty()) {
-    KILN_TRY(call.goal.arch, DeviceArch());
-    call.goal.arch_is_of_device = true;
-    call.driver_version = (*cu::Driver::Get())->version;
-  } else {
-    call.goal.arch = call.policy->arch;
+Result<PreparedRequest> Engine::Prepare(Request request) {
+  PreparedRequest prepared = {.request = std::move(request)};
+  KILN_TRY(prepared.policy, Merge(prepared.request.layers));
+  if (prepared.policy->embeds_folder && prepared.request.folder.empty()) {
+    prepared.request.folder = CurrentFolder();
   }
-  return call;
+  Goal& goal = prepared.request.goal;
+  if (!goal.arch.empty()) {
+    KILN_TRY(const Arch parsed, Arch::Parse(goal.arch));
+    goal.arch = parsed.Name();
+  } else if (prepared.policy->arch.empty()) {
+    KILN_TRY(goal.arch, DeviceArch());
+    goal.arch_is_of_device = true;
+    prepared.driver_version = (*cu::Driver::Get())->version;
+  } else {
+    goal.arch = prepared.policy->arch;
+  }
+  return prepared;
 }
 
-Job Engine::MakeJob(const Call& call, std::span<const Source> sources) const {
-  const CallPolicy& policy = *call.policy;
-  Job job = {.sources = sources,
+Engine::Outcome Engine::Attempt(const PreparedRequest& prepared, const Caller& caller,
+                                const Scheduler::Slot* slot) {
+  const CallPolicy& policy = *prepared.policy;
+  Job job = {.sources = prepared.request.sources.view(),
              .settings = policy.for_job,
-             .goal = call.goal,
-             .folder = call.folder,
+             .goal = prepared.request.goal,
+             .folder = prepared.request.folder,
+             .may_wait = slot == nullptr || slot->may_wait,
              .memory_limit = policy.memory_limit,
-             .patience = call.patience};
-  const Digest key = policy.KeyOf(setup_.fingerprint, job);
+             .deadline = caller.deadline};
+  job.deadline.timeout = policy.timeout;
+  const Digest key = KeyOf(setup_.fingerprint, policy.digest, job, policy.embeds_folder);
   if (policy.uses_cache) job.key = key;
   if (!policy.dump_dir.empty()) {
     job.dump_folder = Fmt("{}/{}-{}", policy.dump_dir, StemOf(job.Name()), key.Hex().substr(0, 8));
   }
-  return job;
-}
 
-Facts Engine::RunJob(const CallPolicy& policy, const Job& job, const Scheduler::Turn* turn) {
   Status status = CheckSizes(job.sources, policy);
-  if (status && turn != nullptr && !setup_.hello.installation.is_isolated) {
-    status = EnterFolder(job.folder, *turn);
+  if (status && slot != nullptr && !setup_.worker_config.installation.is_isolated) {
+    status = EnterFolder(job.folder, *slot);
   }
-  return status ? runner_.Run(job) : Facts::Failure(status.error());
+  Facts facts = status ? runner_.Run(job) : Facts::Failure(status.error());
+  Verdict verdict = facts.ending == Ending::kBusy
+                        ? Verdict()
+                        : Judge(policy, host_facts_, job, facts, prepared.driver_version);
+  return {std::move(job), std::move(facts), std::move(verdict)};
 }
 
-Engine::Outcome Engine::Attempt(const Call& call, std::span<const Source> sources,
-                                const Scheduler::Turn* turn) {
-  Job job = MakeJob(call, sources);
-  job.may_wait = turn == nullptr || turn->may_wait;
-  Facts facts = RunJob(*call.policy, job, turn);
-  JobReport report = facts.ending == Ending::kBusy
-                         ? JobReport()
-                         : ReportOn(*call.policy, surroundings_, job, facts, call.driver_version);
-  return {std::move(job), std::move(facts), std::move(report)};
-}
-
-Result<Artifact> Engine::Conclude(const Call& call, Outcome outcome) const {
-  auto& [job, facts, report] = outcome;
-  if (!call.policy->log_file.empty() || !setup_.session_log.empty()) {
-    LogLine line = LogLineOf(job, facts, report);
-    line.EndAfter(
-        std::chrono::duration<double>(Patience::Clock::now() - call.patience.start).count());
-    if (auto warning = Log(*call.policy, line)) report.warnings.push_back(std::move(*warning));
+void Engine::Log(const CallPolicy& policy, const Caller& caller, Outcome& outcome) const {
+  if (policy.log_file.empty() && setup_.session_log.empty()) return;
+  LogLine line = LogLineOf(outcome.job, outcome.facts, outcome.verdict);
+  line.EndAfter(
+      std::chrono::duration<double>(Deadline::Clock::now() - caller.deadline.start).count());
+  if (caller.process != 0) {
+    line.pid = caller.process;
+    line.thread = caller.thread;
   }
-  if (report.error) return report.ErrorWithWarnings();
-  return Artifact({facts.record, &facts.record->contents}, facts.cache, std::move(report.warnings));
-}
-
-std::optional<std::string> Engine::Log(const CallPolicy& policy, const LogLine& line) const {
   // The session may have ended, and removed its folder.
   if (IsFile(setup_.session_log)) std::ignore = AppendToLog(setup_.session_log, line);
-  const Status status = policy.log_file.empty() ? Status() : AppendToLog(policy.log_file, line);
-  if (status) return std::nullopt;
-  return Fmt("log_file (from {}) has no effect: {}", policy.policy.Origin(option::kLogFile),
-             status.error().message);
+  if (policy.log_file.empty()) return;
+  if (const Status status = AppendToLog(policy.log_file, line); !status) {
+    outcome.verdict.warnings.push_back(Fmt("log_file (from {}) has no effect: {}",
+                                           policy.policy.Origin(option::kLogFile),
+                                           status.error().message));
+  }
 }
 
-std::optional<Result<Artifact>> Engine::Run(const Call& call, std::span<const Source> sources,
-                                            const Scheduler::Turn* turn) {
-  Outcome outcome = Attempt(call, sources, turn);
-  if (outcome.facts.ending == Ending::kBusy) return std::nullopt;
-  return Conclude(call, std::move(outcome));
-}
-
-Explanation Engine::Explain(const Call& call, std::span<const Source> sources) {
-  Outcome outcome = Attempt(call, sources);
-  return ExplanationOf(*call.policy, outcome.facts, std::move(outcome.report));
+std::optional<Result<Artifact>> Engine::Run(const PreparedRequest& prepared, const Caller& caller,
+                                            const Scheduler::Slot* slot) {
+  Outcome outcome = Attempt(prepared, caller, slot);
+  auto& [job, facts, verdict] = outcome;
+  if (facts.ending == Ending::kBusy) return std::nullopt;
+  Log(*prepared.policy, caller, outcome);
+  if (verdict.error) return verdict.ErrorWithWarnings();
+  return Artifact({facts.record, &facts.record->contents}, facts.cache,
+                  std::move(verdict.warnings));
 }
 
 }  // namespace kiln

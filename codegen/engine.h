@@ -1,29 +1,34 @@
-// The inside of a Compiler: merges a call's policy, and takes its job through the runners.
+// Takes a Request through the runners and the judge. A Compiler has one engine, and `kiln exec` has
+// one for each toolchain and environment among its programs.
 #pragma once
 
 #include <memory>
 #include <mutex>
-#include <span>
 #include <unordered_map>
 
 #include "kiln/codegen/cache/caching_runner.h"
-#include "kiln/codegen/compiler.h"
-#include "kiln/codegen/request/log_line.h"
+#include "kiln/codegen/request/judge.h"
+#include "kiln/codegen/request/request.h"
 #include "kiln/codegen/scheduler.h"
 #include "kiln/codegen/setup.h"
 
 namespace kiln {
 
+// A request whose layers are merged, and whose goal names an arch.
+struct PreparedRequest {
+  Request request;
+  std::shared_ptr<const CallPolicy> policy;
+  int driver_version = 0;  // Known only where the arch is the device's.
+};
+
 // Thread-safe. It belongs to one process: a forked child gets a new one.
 class Engine {
  public:
-  // All of a job but its sources, as it was when the host called.
-  struct Call {
-    std::shared_ptr<const CallPolicy> policy;
-    Goal goal;
-    std::string folder;  // As in `Job`. A call that runs on another thread must fill it in.
-    Patience patience;
-    int driver_version = 0;  // Known only where the arch is the device's.
+  // A job's facts, and what the user is to be told of them. The job points into its request.
+  struct Outcome {
+    Job job;
+    Facts facts;
+    Verdict verdict;
   };
 
   static Result<std::unique_ptr<Engine>> Create(Setup setup);
@@ -31,29 +36,26 @@ class Engine {
   // The table of `setup` has the plugins' options already.
   explicit Engine(Setup setup);
 
-  // Merges the policy and settles the arch. `arch`, if not empty, beats the policy's.
-  Result<Call> Prepare(const Target& target, const CompileOptions& options, bool is_link,
-                       const std::string& arch = "");
-  // Empty if another is doing work that it needs and the `turn` may not wait. Without a `turn`, it
-  // runs on the host's own thread.
-  std::optional<Result<Artifact>> Run(const Call& call, std::span<const Source> sources,
-                                      const Scheduler::Turn* turn = nullptr);
-  // A job's facts and what the user is to be told of them. `Run` is `Attempt`, then `Conclude`.
-  struct Outcome {
-    Job job;
-    Facts facts;
-    JobReport report;
-  };
-  Outcome Attempt(const Call& call, std::span<const Source> sources,
-                  const Scheduler::Turn* turn = nullptr);
-  // Writes the request's line of the log.
-  Result<Artifact> Conclude(const Call& call, Outcome outcome) const;
-  // Gives a warning if the line cannot be written.
-  std::optional<std::string> Log(const CallPolicy& policy, const LogLine& line) const;
-  Result<std::shared_ptr<const CallPolicy>> Merge(const Target& target,
-                                                  const CompileOptions& options);
-  Explanation Explain(const Call& call, std::span<const Source> sources);
+  // The request for a call of Compiler.
+  Request RequestFor(SourceList sources, const Target& target, const CompileOptions& call,
+                     bool is_link = false) const;
+
+  // The policy of the host's layers with these on top.
+  Result<std::shared_ptr<const CallPolicy>> Merge(const Layers& layers);
+  // Call it on the caller's thread, whose current device gives the arch if nothing else does.
+  Result<PreparedRequest> Prepare(Request request);
+  // With a `slot`, it runs on a thread of the scheduler, and may end as busy.
+  Outcome Attempt(const PreparedRequest& prepared, const Caller& caller,
+                  const Scheduler::Slot* slot = nullptr);
+  // Writes the outcome's line of the log. If it cannot, the verdict gets another warning.
+  void Log(const CallPolicy& policy, const Caller& caller, Outcome& outcome) const;
+  // `Attempt` and `Log`. It is empty only if the attempt ended as busy.
+  std::optional<Result<Artifact>> Run(const PreparedRequest& prepared, const Caller& caller,
+                                      const Scheduler::Slot* slot = nullptr);
+
   Result<std::vector<BackendFacts>> Backends(bool from_cache = false);
+  // For the keys of a program's own cache. It is empty while the policy has no overrides.
+  std::string StampOf(const CallPolicy& policy) const;
 
   const Setup& setup() const { return setup_; }
   Scheduler& scheduler() { return scheduler_; }
@@ -63,11 +65,9 @@ class Engine {
 
  private:
   CachingRunner::Config OpenStores();
-  Job MakeJob(const Call& call, std::span<const Source> sources) const;
-  Facts RunJob(const CallPolicy& policy, const Job& job, const Scheduler::Turn* turn);
 
   Setup setup_;
-  Surroundings surroundings_;
+  HostFacts host_facts_;
   std::unique_ptr<DiskStore> disk_;
   std::unique_ptr<Store> remote_;
   std::unique_ptr<JobRunner> executor_;  // A pool of workers, or the host's own process.

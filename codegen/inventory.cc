@@ -25,7 +25,7 @@ DiskStore OpenDisk(const Setup& setup) {
 
 CompilerInfo Compiler::Info() const {
   const Setup& setup = Engine::Of(*this).setup();
-  const Toolkit& toolkit = setup.hello.installation.toolkit;
+  const Toolkit& toolkit = setup.worker_config.installation.toolkit;
   CompilerInfo info = {setup.config_file, toolkit.root, setup.worker, setup.workers};
   if (toolkit.root.empty()) {
     info.toolkit =
@@ -72,7 +72,7 @@ CacheInfo Compiler::InspectCache() const {
 Result<std::string> Compiler::CheckDriver() const {
   const int driver = InstalledDriverVersion();
   if (driver == 0) return Error{ErrorCode::kNotFound, "there is no CUDA driver"};
-  const int toolkit = Engine::Of(*this).setup().hello.installation.toolkit.Version();
+  const int toolkit = Engine::Of(*this).setup().worker_config.installation.toolkit.Version();
   KILN_TRY(CheckDriverLoads(driver, toolkit));
   const std::string text = "CUDA " + CudaVersionText(driver);
   return toolkit == 0 ? text

@@ -13,7 +13,7 @@ namespace kiln {
 // Thread-safe. The destructor finishes every task.
 class Scheduler {
  public:
-  struct Turn {
+  struct Slot {
     // If not, the task may return unfinished instead of waiting for someone else's work. It is then
     // run again once nothing else is left.
     bool may_wait = true;
@@ -21,7 +21,7 @@ class Scheduler {
   };
 
   struct Task {
-    std::function<bool(const Turn&)> run;  // Returns whether it is finished.
+    std::function<bool(const Slot&)> run;  // Returns whether it is finished.
     // Such a task is run at once, even if every thread is taken, and must then end quickly.
     std::function<bool()> is_overdue;
   };

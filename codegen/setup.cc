@@ -1,7 +1,8 @@
 #include "kiln/codegen/setup.h"
 
+#include <unistd.h>
+
 #include <algorithm>
-#include <cstdlib>
 
 #include "kiln/backends/builtins.h"
 #include "kiln/codegen/workers/locate.h"
@@ -21,26 +22,48 @@ std::string Absolute(const std::string& path) {
   return path.empty() ? "" : JoinPath(CurrentFolder(), path);
 }
 
-std::string DefaultCacheDir(const Environment& environment) {
+std::string DefaultCacheDir(const Environment& environment, const std::string& home) {
   std::string folder = Variable(environment, "XDG_CACHE_HOME");
-  if (!folder.starts_with('/')) folder = JoinPath(Variable(environment, "HOME"), ".cache");
+  if (!folder.starts_with('/')) folder = JoinPath(home, ".cache");
   return folder.starts_with('/') ? JoinPath(folder, "kiln") : "";
 }
 
-// nvcc pastes temporary paths into shell commands, so they must be plain.
 std::string TempRoot(const Environment& environment) {
-  const std::string folder = Variable(environment, "TMPDIR");
-  const bool is_plain =
-      folder.starts_with('/') && std::ranges::all_of(folder, [](char c) {
-        return (IsWordCharacter(c) && c != '$') || c == '/' || c == '.' || c == '-';
-      });
-  return TemporaryName(JoinPath(is_plain ? folder : "/tmp", "kiln"));
+  // nvcc pastes temporary paths into shell commands, so they must be plain.
+  const auto is_plain = [](char c) {
+    return (IsWordCharacter(c) && c != '$') || c == '/' || c == '.' || c == '-';
+  };
+  for (const std::string& folder :
+       Strings{Variable(environment, "TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"}) {
+    if (folder.starts_with('/') && std::ranges::all_of(folder, is_plain) && IsFolder(folder) &&
+        access(folder.c_str(), W_OK | X_OK) == 0) {
+      return TemporaryName(JoinPath(folder, "kiln"));
+    }
+  }
+  return TemporaryName("/tmp/kiln");
 }
 
-Status ReadLayers(const CompilerConfig& config, Setup& setup) {
+// Workers need neither the policy's variables nor the password that one of them may hold. Nor may
+// `kiln exec` take their calls of the vendor's tools for those of its program.
+Strings VariablesForWorkers(Environment environment) {
+  Strings preloaded = Split(Variable(environment, "LD_PRELOAD"), ": ");
+  if (std::erase_if(preloaded, [](const auto& path) { return NameOf(path) == kPreloadName; }) > 0) {
+    environment["LD_PRELOAD"] = Join(preloaded, ":");
+    if (preloaded.empty()) environment.erase("LD_PRELOAD");
+  }
+  Strings variables;
+  for (const auto& [name, value] : environment) {
+    if (!name.starts_with("KILN_")) variables.push_back(Fmt("{}={}", name, value));
+  }
+  return variables;
+}
+
+Status ReadLayers(Setup& setup) {
+  const CompilerConfig& config = setup.host->config;
   KILN_TRY(const RawSettings file,
            ReadConfigFile(config.config_file, setup.environment, setup.config_file));
-  KILN_TRY(const RawSettings variables, ReadVariables(setup.environment, config.tvm_variables));
+  KILN_TRY(const RawSettings variables,
+           ReadVariables(setup.environment, config.tvm_variables, setup.host->folder));
   for (const RawSettings& layer : {AtLayer(config.defaults, Layer::kHost), file, variables,
                                    AtLayer(config.options, Layer::kCall)}) {
     setup.raw.insert(setup.raw.end(), layer.begin(), layer.end());
@@ -51,23 +74,31 @@ Status ReadLayers(const CompilerConfig& config, Setup& setup) {
     return spec == nullptr || !(spec->Is(kOfCore) || spec->Is(kOfCompiler));
   });
   Settings settings;
-  KILN_TRY(settings.Add(core, setup.table, Variable(setup.environment, "HOME")));
+  KILN_TRY(settings.Add(core, setup.table, setup.home));
   KILN_TRY(setup.fixed, Policy::Merge(setup.table, settings.list));
   return {};
 }
 
-Status FindTools(const CompilerConfig& config, std::optional<Toolkit> toolkit, Setup& setup) {
-  const Policy& fixed = setup.fixed;
-  Installation& installation = setup.hello.installation;
-  Strings hints = config.toolkit_hints;
+Toolkit ToolkitOf(const Setup& setup) {
+  const Toolchain& toolchain = setup.host->toolchain;
+  if (!toolchain.path.empty() && !setup.fixed.IsSet(option::kToolkit)) {
+    Toolkit toolkit = Toolkit::Around(toolchain.backend, toolchain.path);
+    if (toolchain.include_folders) toolkit.Set("include", *toolchain.include_folders);
+    return toolkit;
+  }
+  Strings hints = setup.host->config.toolkit_hints;
   // The Python package's own command has no host to tell it where NVIDIA's wheels are.
   const std::string module = ThisModulePath();
   if (const size_t at = module.rfind("-packages/"); at != std::string::npos) {
     hints.push_back(module.substr(0, module.find('/', at)));
   }
-  installation.toolkit = toolkit && !fixed.IsSet(option::kToolkit)
-                             ? std::move(*toolkit)
-                             : Toolkit::Find(fixed.Get(option::kToolkit), setup.environment, hints);
+  return Toolkit::Find(setup.fixed.Get(option::kToolkit), setup.environment, hints);
+}
+
+Status FindTools(Setup& setup) {
+  const Policy& fixed = setup.fixed;
+  Installation& installation = setup.worker_config.installation;
+  installation.toolkit = ToolkitOf(setup);
   if (const std::string ptxas = Absolute(fixed.Get(option::kPtxasProgram)); !ptxas.empty()) {
     if (!IsFile(ptxas)) {
       return Invalid("ptxas_program={} (from {}) is no file", ptxas,
@@ -98,11 +129,12 @@ Status FindTools(const CompilerConfig& config, std::optional<Toolkit> toolkit, S
   }
 
   // Under `kiln exec`, a call of NVRTC in this process would be taken for the program's own.
-  installation.is_isolated = fixed.Get(option::kIsolation) != "none" || !setup.session.empty();
+  installation.is_isolated = fixed.Get(option::kIsolation) != "none" || setup.session;
   // Kiln's own code shapes the output too.
-  setup.hello.programs = {installation.is_isolated && setup.worker ? *setup.worker : module,
-                          installation.ir_plugin};
-  setup.fingerprint = setup.hello.Fingerprint();
+  setup.worker_config.programs = {
+      installation.is_isolated && setup.worker ? *setup.worker : ThisModulePath(),
+      installation.ir_plugin};
+  setup.fingerprint = setup.worker_config.Fingerprint();
   installation.fingerprint = setup.fingerprint.Hex();
   return {};
 }
@@ -110,30 +142,31 @@ Status FindTools(const CompilerConfig& config, std::optional<Toolkit> toolkit, S
 }  // namespace
 
 PooledRunner::Config Setup::PoolConfig() const {
-  return {worker, hello, workers,
+  return {worker, worker_config, workers,
           std::chrono::milliseconds(fixed.Get(option::kIdleTimeout).value_or(0))};
 }
 
-Result<Setup> Setup::Read(CompilerConfig config, std::optional<Toolkit> toolkit) {
+Result<Setup> Setup::Read(Host host) {
   Setup setup;
-  setup.environment = config.environment ? std::move(*config.environment) : CurrentEnvironment();
-  KILN_TRY(ReadLayers(config, setup));
-  // Workers need neither the policy's variables nor the password that one of them may hold.
-  for (const auto& [name, value] : setup.environment) {
-    if (!name.starts_with("KILN_") && name != "LD_AUDIT")
-      setup.hello.installation.variables.push_back(Fmt("{}={}", name, value));
-  }
+  const Environment own = ProgramEnvironment();
+  setup.environment = host.config.environment.value_or(own);
+  RestoreSessionVariables(setup.environment);
+  setup.home = HomeFolder(setup.environment);
+  setup.host = std::make_shared<const Host>(std::move(host));
+  KILN_TRY(ReadLayers(setup));
+  setup.worker_config.installation.variables = VariablesForWorkers(setup.environment);
+  setup.session = SessionLink::Find(setup.environment);
   // Even a host that hides its variables from Kiln runs under the session.
-  if (const char* session = std::getenv(kSessionVariable)) setup.session = session;
-  if (!setup.session.empty() && IsFile(JoinPath(setup.session, kSessionLogName))) {
-    setup.session_log = JoinPath(setup.session, kSessionLogName);
+  if (!setup.session) setup.session = SessionLink::Find(own);
+  if (setup.session && IsFile(setup.session->LogPath())) {
+    setup.session_log = setup.session->LogPath();
   }
-  KILN_TRY(FindTools(config, std::move(toolkit), setup));
-  setup.hello.installation.temp_root = TempRoot(setup.environment);
-  setup.hello.host = ProcessId();
+  KILN_TRY(FindTools(setup));
+  setup.worker_config.installation.temp_root = TempRoot(setup.environment);
+  setup.worker_config.host = ProcessId();
   setup.cache_dir = setup.fixed.IsSet(option::kCacheDir)
                         ? Absolute(setup.fixed.Get(option::kCacheDir))
-                        : DefaultCacheDir(setup.environment);
+                        : DefaultCacheDir(setup.environment, setup.home);
   const int64_t workers = setup.fixed.Get(option::kWorkers).value_or(0);
   const auto affordable = static_cast<int64_t>(UsableMemory() / kMemoryForEachWorker);
   setup.workers = workers > 0 ? workers : std::clamp<int64_t>(affordable, 1, UsableCores());

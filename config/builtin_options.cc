@@ -10,7 +10,6 @@ struct Row {
   OptionType type;
   const char* fallback;
   int traits;
-  const char* flags;
   const char* help;
   const char* domain = "";
   const char* aliases = "";
@@ -33,8 +32,8 @@ const std::vector<OptionSpec>& BuiltinOptions() {
   static const auto* const specs = [] {
     auto* all = new std::vector<OptionSpec>;
     for (const Row& row : kRows) {
-      all->push_back({row.name, row.type, row.fallback, static_cast<uint16_t>(row.traits),
-                      row.flags, row.help, row.domain, row.aliases});
+      all->push_back({row.name, row.type, row.fallback, static_cast<uint16_t>(row.traits), row.help,
+                      row.domain, row.aliases});
     }
     return all;
   }();

@@ -15,9 +15,10 @@ struct ParsedFlags {
 };
 
 // Replaces each --options-file by the flags in that file, so that they merge and reach the cache
-// key like any others.
+// key like any others. `open_files` are those that the `flags` came from.
 using FileReader = std::function<Result<std::string>(const std::string& path)>;
-Result<Strings> ExpandOptionsFiles(const Strings& flags, const FileReader& read);
+Result<Strings> ExpandOptionsFiles(const Strings& flags, const FileReader& read,
+                                   const Strings& open_files = {});
 
 Result<ParsedFlags> ParseExtraOptions(const Strings& flags);
 

@@ -10,6 +10,7 @@ namespace kiln {
 
 // `{"fast_math", false}`, `{"define_macro", "N=4"}`. Names and values are checked when used.
 struct Option {
+  Option() = default;
   Option(std::string name, std::string value) : name(std::move(name)), values{std::move(value)} {}
   Option(std::string name, const char* value) : Option(std::move(name), std::string(value)) {}
   Option(std::string name, std::same_as<bool> auto value)

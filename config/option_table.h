@@ -32,8 +32,6 @@ struct OptionSpec {
   OptionType type = OptionType::kBool;
   std::string fallback;  // The default; empty for none.
   uint16_t traits = 0;
-  // Space-separated vendor flags that mean it, without dashes. "flag:value" takes no value.
-  std::string flags;
   std::string help;
   std::string domain;
   std::string aliases;

@@ -44,6 +44,12 @@ class Resolver {
     const bool is_variable = raw.layer == Layer::kVariable || raw.layer == Layer::kHostVariable;
     Result<Strings> values = ParseValue(*spec, given, {raw.folder, home_, is_variable});
     if (!values) return BadValue(*spec, given, values.error());
+    // A header's name is usually sought on the include path, so it is no path until it is found.
+    if (spec->name == option::kPreInclude && raw.layer != Layer::kFile) {
+      for (std::string& name : *values) {
+        if (IsFile(JoinPath(raw.folder, name))) name = JoinPath(raw.folder, name);
+      }
+    }
 
     const bool holds_for_all = spec->Is(kOfCore) || spec->Is(kOfRoute) || spec->Is(kOfCompiler);
     if (holds_for_all && !raw.backend.empty() && raw.layer == Layer::kFile) {
@@ -154,10 +160,11 @@ const char* LayerName(Layer layer) {
 
 }  // namespace
 
-RawSettings AtLayer(const Options& options, Layer layer) {
+RawSettings AtLayer(const Options& options, Layer layer, const std::string& folder) {
   RawSettings raw;
   for (const Option& option : options) {
-    raw.push_back({.option = option, .layer = layer, .is_reported = layer != Layer::kHost});
+    raw.push_back(
+        {.option = option, .layer = layer, .folder = folder, .is_reported = layer != Layer::kHost});
     if (option.origin.empty()) raw.back().option.origin = LayerName(layer);
     // TVM refuses every attribute that it does not know, except those under `feature.`.
     if (layer == Layer::kTarget && NormalName(option.name).starts_with(kFeaturePrefix)) {

@@ -42,7 +42,7 @@ struct RawSetting {
 using RawSettings = std::vector<RawSetting>;
 
 // Gives each option the layer, and the layer's name as its origin where it has none.
-RawSettings AtLayer(const Options& options, Layer layer);
+RawSettings AtLayer(const Options& options, Layer layer, const std::string& folder = "");
 
 struct Settings {
   std::vector<Setting> list;

@@ -1,7 +1,40 @@
 #include "kiln/config/variables.h"
 
+#include <algorithm>
+
+#include "kiln/support/this_process.h"
+
 namespace kiln {
 namespace {
+
+struct SessionEntry {
+  std::string name, value, folder;
+};
+
+Result<std::vector<SessionEntry>> ReadSession(const Environment& environment,
+                                              const char* variable) {
+  const Result<Strings> words = ShellSplit(Variable(environment, variable));
+  if (!words || words->size() % 3 != 0) {
+    return Invalid("{} is for kiln exec to set; unset it", variable);
+  }
+  std::vector<SessionEntry> entries;
+  for (size_t i = 0; i < words->size(); i += 3) {
+    entries.push_back({(*words)[i], (*words)[i + 1], (*words)[i + 2]});
+  }
+  return entries;
+}
+
+// `ReadVariables` reports a damaged list.
+std::vector<SessionEntry> SessionVariables(const Environment& environment) {
+  auto entries = ReadSession(environment, kSessionVariablesVariable);
+  return entries ? std::move(*entries) : std::vector<SessionEntry>();
+}
+
+std::string FolderFor(std::string_view name, std::string_view value,
+                      const std::vector<SessionEntry>& session, const std::string& otherwise) {
+  const auto found = std::ranges::find(session, name, &SessionEntry::name);
+  return found != session.end() && found->value == value ? found->folder : otherwise;
+}
 
 class VariableReader {
  public:
@@ -25,8 +58,7 @@ class VariableReader {
   Status ReadKiln(const std::string& variable, const std::string& value) {
     constexpr std::string_view kSuffix = "_extra_options";
     const std::string name = NormalName(variable.substr(sizeof("KILN_") - 1));
-    if (Trim(value).empty() || variable == kSessionVariable) return {};
-    if (variable == kSessionOptionsVariable) return ReadSessionOptions(value);
+    if (Trim(value).empty()) return {};
     if (name == "no_fast_math") return OptOut(Layer::kVariable, variable, value);
     if (name.ends_with(kSuffix)) {
       Flags(Layer::kVariable, variable, name.substr(0, name.size() - kSuffix.size()), value);
@@ -39,7 +71,6 @@ class VariableReader {
   // The opt-out comes after the other variables, so that it beats KILN_FAST_MATH.
   RawSettings Take() {
     settings_.insert(settings_.end(), opt_outs_.begin(), opt_outs_.end());
-    settings_.insert(settings_.end(), session_options_.begin(), session_options_.end());
     return std::move(settings_);
   }
 
@@ -49,18 +80,6 @@ class VariableReader {
     list.push_back({.option = {name, value}, .layer = layer});
     list.back().option.origin = variable;
     return list.back();
-  }
-
-  Status ReadSessionOptions(const std::string& value) {
-    const Result<Strings> words = ShellSplit(value);
-    if (!words || words->size() % 3 != 0) {
-      return Invalid("{} is for kiln exec to set; unset it", kSessionOptionsVariable);
-    }
-    for (size_t i = 0; i < words->size(); i += 3) {
-      Add(session_options_, Layer::kCall, "--set", (*words)[i], (*words)[i + 1]).folder =
-          (*words)[i + 2];
-    }
-    return {};
   }
 
   Status OptOut(Layer layer, const std::string& variable, const std::string& value) {
@@ -82,19 +101,59 @@ class VariableReader {
 
   RawSettings settings_;
   RawSettings opt_outs_;
-  RawSettings session_options_;
 };
 
 }  // namespace
 
-Result<RawSettings> ReadVariables(const Environment& environment, bool with_tvm) {
+bool IsPolicyVariable(std::string_view name) {
+  return name.starts_with("TVM_CUDA_") ||
+         (Upper(name).starts_with("KILN_") && !name.starts_with("KILN_EXEC_"));
+}
+
+void RestoreSessionVariables(Environment& environment) {
+  for (const SessionEntry& entry : SessionVariables(environment)) {
+    if (IsPolicyVariable(entry.name)) environment.emplace(entry.name, entry.value);
+  }
+}
+
+std::string HomeFolder(const Environment& environment) {
+  const std::vector<SessionEntry> session = SessionVariables(environment);
+  const auto found = std::ranges::find(session, "HOME", &SessionEntry::name);
+  return found != session.end() ? found->value : Variable(environment, "HOME");
+}
+
+std::string PackSessionVariables(const Environment& environment, const std::string& folder) {
+  const std::vector<SessionEntry> outer = SessionVariables(environment);
+  Strings words = {"HOME", HomeFolder(environment), folder};
+  for (const auto& [name, value] : environment) {
+    if (IsPolicyVariable(name)) Append(words, {name, value, FolderFor(name, value, outer, folder)});
+  }
+  return ShellJoin(words);
+}
+
+Result<RawSettings> ReadVariables(const Environment& environment, bool with_tvm,
+                                  const std::string& folder) {
   VariableReader reader;
   for (const auto& [variable, value] : environment) {
-    if (value.empty()) continue;
-    if (Upper(variable).starts_with("KILN_")) KILN_TRY(reader.ReadKiln(variable, value));
-    if (with_tvm && variable.starts_with("TVM_")) KILN_TRY(reader.ReadTvm(variable, value));
+    if (value.empty() || !IsPolicyVariable(variable)) continue;
+    if (!variable.starts_with("TVM_")) {
+      KILN_TRY(reader.ReadKiln(variable, value));
+    } else if (with_tvm) {
+      KILN_TRY(reader.ReadTvm(variable, value));
+    }
   }
-  return reader.Take();
+  RawSettings settings = reader.Take();
+  KILN_TRY(const auto session, ReadSession(environment, kSessionVariablesVariable));
+  for (RawSetting& setting : settings) {
+    const std::string& variable = setting.option.origin;
+    setting.folder = FolderFor(variable, Variable(environment, variable), session, folder);
+  }
+  KILN_TRY(const auto options, ReadSession(environment, kSessionOptionsVariable));
+  for (const SessionEntry& entry : options) {
+    settings.push_back({.option = {entry.name, entry.value}, .folder = entry.folder});
+    settings.back().option.origin = "--set";
+  }
+  return settings;
 }
 
 }  // namespace kiln

@@ -1,85 +1,146 @@
 #include "kiln/exec/session.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "kiln/codegen/engine.h"
+#include <algorithm>
+
+#include "kiln/codegen/tool_calls/messages.h"
 #include "kiln/codegen/workers/locate.h"
 #include "kiln/codegen/workers/shared_pool.h"
 #include "kiln/config/variables.h"
+#include "kiln/exec/client_interface.h"
+#include "kiln/exec/program_caches.h"
 #include "kiln/support/this_process.h"
 
 namespace kiln::exec {
+namespace {
 
-Session::Session() : environment_(CurrentEnvironment()) {}
-
-Session::~Session() {
-  server_.reset();
-  if (!folder_.empty()) RemoveTree(folder_);
+SessionLink::Loss LossWithoutSession(const CallPolicy& policy) {
+  using enum SessionLink::Loss;
+  const Verdict verdict = JudgeBypass(policy, "kiln exec is out of reach");
+  if (verdict.error) return kError;
+  if (!verdict.warnings.empty()) return kOptions;
+  return policy.log_file.empty() ? kNothing : kLog;
 }
 
-Result<std::unique_ptr<Session>> Session::Start(const Config& config) {
-  std::unique_ptr<Session> session(new Session);
-  KILN_TRY(session->PassOptions(config));
-  KILN_TRY(Setup setup, Setup::Read({.environment = session->environment_}));
-  const PooledRunner::Config pool = setup.PoolConfig();
-  KILN_TRY(Engine::Create(std::move(setup)));
+void AppendItem(std::string& list, const std::string& item) {
+  if (!Contains(list, item)) list += (list.empty() ? "" : ":") + item;
+}
 
-  // The pool removes its own folder whenever it has no workers.
-  const std::string folder = pool.hello.installation.temp_root + "-exec";
-  if (mkdir(folder.c_str(), 0700) != 0) return SystemError("make", folder);
-  session->environment_[kSessionVariable] = session->folder_ = folder;
-  if (config.keeps_log) KILN_TRY(WriteFile(session->LogPath(), ""));
-  KILN_TRY(session->AddInterposers());
-  KILN_TRY(session->RedirectCaches());
-  KILN_TRY(session->server_, PoolServer::Start(folder, pool, config.on_warning));
+}  // namespace
+
+Session::Session(Config config)
+    : config_(std::move(config)),
+      own_environment_(CurrentEnvironment()),
+      environment_(own_environment_) {}
+
+Session::~Session() {
+  tool_server_.reset();
+  pool_server_.reset();
+  if (!link_.folder.empty()) RemoveTree(link_.folder);
+}
+
+Result<std::unique_ptr<Session>> Session::Start(Config config) {
+  std::unique_ptr<Session> session(new Session(std::move(config)));
+  KILN_TRY(session->Open());
   return session;
 }
 
-std::string Session::LogPath() const { return JoinPath(folder_, kSessionLogName); }
+Status Session::Open() {
+  KILN_TRY(PassSettings());
+  KILN_TRY(Setup setup, Setup::Read({{.environment = environment_, .tvm_variables = false}}));
+  // A child with another HOME must find the same config file.
+  Environment settings = setup.environment;
+  if (!setup.config_file.empty()) {
+    settings["KILN_CONFIG"] = JoinPath(CurrentFolder(), setup.config_file);
+    if (environment_.contains("KILN_CONFIG")) environment_["KILN_CONFIG"] = settings["KILN_CONFIG"];
+  }
+  environment_[kSessionVariablesVariable] = PackSessionVariables(settings, CurrentFolder());
 
-Status Session::PassOptions(const Config& config) {
+  const PooledRunner::Config pool = setup.PoolConfig();
+  KILN_TRY(const std::unique_ptr<Engine> engine, Engine::Create(std::move(setup)));
+  KILN_TRY(const std::shared_ptr<const CallPolicy> policy, engine->Merge({}));
+
+  // The pool removes its own folder whenever it has no workers.
+  const std::string folder = pool.worker_config.installation.temp_root + "-exec";
+  if (mkdir(folder.c_str(), 0700) != 0) return SystemError("make", folder);
+  link_ = SessionLink::Create(folder, LossWithoutSession(*policy), environment_);
+  link_.AddTo(environment_);
+  KILN_TRY(AddPreload(folder));
+  for (const char* name : {KILN_CACHE_VARIABLES}) {
+    const auto value =
+        CacheVariableFor(name, Variable(environment_, name), engine->StampOf(*policy), folder);
+    if (value) environment_[name] = *value;
+  }
+
+  if (config_.keeps_log) KILN_TRY(WriteFile(LogPath(), ""));
+  // A run with no compile leaves an empty log. The first compile reports one that cannot be
+  // written.
+  if (!policy->log_file.empty() && !Stat(policy->log_file) &&
+      MakeFolders(FolderOf(policy->log_file))) {
+    const Descriptor log(open(policy->log_file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  }
+  KILN_TRY(pool_server_, ServePool(link_, pool));
+  KILN_TRY(tool_server_,
+           SocketServer::Start(folder, kToolSocket, std::bind_front(&Session::Answer, this)));
+  return {};
+}
+
+Status Session::PassSettings() {
   KILN_TRY(Strings words, ShellSplit(Variable(environment_, kSessionOptionsVariable)));
-  for (const Option& option : config.options) {
+  for (const Option& option : config_.options) {
     Append(words, {option.name, option.values[0], CurrentFolder()});
   }
   if (!words.empty()) environment_[kSessionOptionsVariable] = ShellJoin(words);
-  if (!config.config_file.empty()) environment_["KILN_CONFIG"] = config.config_file;
-  // Programs change their folder, as DeepGEMM does for each call of nvcc.
-  for (const char* name : {"KILN_CONFIG", "KILN_LOG_FILE", "KILN_CACHE_DIR", "KILN_DUMP_DIR"}) {
-    const std::string path = Variable(environment_, name);
-    if (!path.empty() && !Contains("~\"' ", path.substr(0, 1))) {
-      environment_[name] = JoinPath(CurrentFolder(), path);
-    }
-  }
+  if (!config_.config_file.empty()) environment_["KILN_CONFIG"] = config_.config_file;
+  environment_[kSessionVariablesVariable] = [&] {
+    Environment settings = environment_;
+    RestoreSessionVariables(settings);
+    return PackSessionVariables(settings, CurrentFolder());
+  }();
   return {};
 }
 
-void Session::Prepend(const std::string& variable, const std::string& item) {
-  std::string& list = environment_[variable];
-  if (!Contains(Split(list, ":"), item)) list = list.empty() ? item : Fmt("{}:{}", item, list);
-}
-
-Status Session::AddInterposers() {
-  KILN_TRY(const std::string audit, LocateCompanion("libkiln_audit.so", "exec", environment_));
-  if (Contains(audit, ":")) return Invalid("LD_AUDIT cannot name {}, which has a colon", audit);
-  Prepend("LD_AUDIT", audit);
-  Prepend("PYTHONPATH", JoinPath(FolderOf(audit), "site"));
-  // With an auditor, glibc sizes the static thread-local storage before it has seen the program's
-  // libraries, and some then fail to load: jemalloc, and the sanitizers' runtimes.
-  if (!Contains(Variable(environment_, "GLIBC_TUNABLES"), "optional_static_tls")) {
-    Prepend("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=8192");
+// exec/preload/environment.c keeps both variables so in every later program.
+Status Session::AddPreload(const std::string& folder) {
+  KILN_TRY(std::string path, LocateCompanion(kPreloadName, "exec", environment_));
+  // LD_PRELOAD has no way of quoting these.
+  if (path.find_first_of(": $") != std::string::npos) {
+    const std::string link = JoinPath(folder, kPreloadName);
+    if (symlink(path.c_str(), link.c_str()) != 0) return SystemError("make", link);
+    path = link;
   }
+  AppendItem(environment_["LD_PRELOAD"], path);
+  AppendItem(environment_["ASAN_OPTIONS"], "verify_asan_link_order=0");
   return {};
 }
 
-// These caches know no policy. Each lasts for one session, and Kiln's own answers in its place.
-// sitecustomize.py keeps apart the processes that have different variables.
-Status Session::RedirectCaches() {
-  for (const char* name : {"CUPY_CACHE_DIR", "DG_JIT_CACHE_DIR", "CACHEDB"}) {
-    environment_[name] = Fmt("{}/caches/{}", folder_, Lower(name));
+std::optional<std::string> Session::Answer(std::string_view message, const Channel& client) {
+  std::optional<ToolCall> call = DecodeToolCall(message);
+  if (!call) return std::nullopt;
+  // The program's allocator, sanitizer and temporary folder are not those of Kiln's workers.
+  for (const char* name : {"LD_PRELOAD", "TMPDIR"}) {
+    call->environment.erase(name);
+    if (own_environment_.contains(name)) call->environment[name] = own_environment_.at(name);
   }
-  environment_["USE_PYTORCH_KERNEL_CACHE"] = "0";
-  return MakeFolders(folder_ + "/caches");
+  // A program hangs up when it is interrupted, as it does when it dies.
+  const std::stop_source stop;
+  const auto watch_client = [&] {
+    if (client.WaitClosed({})) stop.request_stop();
+  };
+  const ToolResult result =
+      service_.Answer(*call, {.stop = stop.get_token(), .on_wait = watch_client});
+  if (stop.stop_requested()) return std::nullopt;
+  // A hook raises its warnings in Python.
+  if (!call->is_from_hook) std::ranges::for_each(result.warnings, [&](auto& text) { Warn(text); });
+  return EncodeToolResult(result);
+}
+
+void Session::Warn(const std::string& warning) {
+  const std::scoped_lock lock(mutex_);
+  if (warnings_.insert(warning).second) config_.on_warning(warning);
 }
 
 }  // namespace kiln::exec

@@ -1,15 +1,16 @@
-// What `kiln exec` holds while its command runs: a private folder, and the pool of workers.
+// What `kiln exec` holds while its command runs: a private folder, the policy, the engines with
+// their caches and the log, and the pool of workers. The command's processes only send it their
+// calls.
 #pragma once
 
 #include <functional>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <string>
 
-#include "kiln/codegen/compiler.h"
-
-namespace kiln {
-class PoolServer;
-}
+#include "kiln/codegen/sockets/socket_server.h"
+#include "kiln/codegen/tool_calls/tool_service.h"
 
 namespace kiln::exec {
 
@@ -19,11 +20,12 @@ class Session {
     std::string config_file;
     Options options;
     bool keeps_log = false;
-    std::function<void(const std::string&)> on_warning;  // Called on other threads.
+    // Gets each different warning once, and one at a time, on other threads.
+    std::function<void(const std::string&)> on_warning;
   };
 
   // Fails on a bad policy, before any command has run.
-  static Result<std::unique_ptr<Session>> Start(const Config& config);
+  static Result<std::unique_ptr<Session>> Start(Config config);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -31,18 +33,27 @@ class Session {
   // This process's variables, with those that send the command's compiles here.
   const Environment& environment() const { return environment_; }
   // With `keeps_log`, the file that has each request so far.
-  std::string LogPath() const;
+  std::string LogPath() const { return link_.LogPath(); }
+  // Whether the user has set an option that changes code.
+  bool HasOverrides() const { return link_.loss >= SessionLink::Loss::kOptions; }
 
  private:
-  Session();
-  Status PassOptions(const Config& config);
-  Status AddInterposers();
-  Status RedirectCaches();
-  void Prepend(const std::string& variable, const std::string& item);
+  explicit Session(Config config);
+  Status Open();
+  Status PassSettings();
+  Status AddPreload(const std::string& folder);
+  std::optional<std::string> Answer(std::string_view message, const Channel& client);
+  void Warn(const std::string& warning);
 
+  const Config config_;
+  const Environment own_environment_;
   Environment environment_;
-  std::string folder_;
-  std::unique_ptr<PoolServer> server_;
+  SessionLink link_;
+  ToolService service_;
+  std::unique_ptr<SocketServer> pool_server_, tool_server_;
+
+  std::mutex mutex_;
+  std::set<std::string> warnings_;
 };
 
 }  // namespace kiln::exec

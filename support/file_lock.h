@@ -14,6 +14,8 @@ class FileLock {
   // Takes lock number `slot` of the file, which is made if absent. One empty file holds any number
   // of locks. Gives nothing if someone else has this one.
   static Result<std::optional<FileLock>> Try(const std::string& path, uint64_t slot);
+  // Whether the process that has this lock is stopped, as by Ctrl-Z or a debugger.
+  static bool HolderIsStopped(const std::string& path, uint64_t slot);
 
   FileLock(FileLock&&) noexcept = default;
   FileLock& operator=(FileLock&&) noexcept = default;

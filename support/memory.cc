@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "kiln/support/cgroup.h"
 #include "kiln/support/file.h"
 
 namespace kiln {
@@ -22,27 +23,14 @@ std::string TextOf(const std::string& path) {
 
 std::optional<ContainerMemory> ContainerMemory::Find(const std::string& root) {
   std::optional<ContainerMemory> tightest;
-  // A container sees its own group at the top of the mount, whatever path the group has outside.
-  const auto look = [&](const std::string& mount, std::string group, std::string_view file) {
-    for (bool is_top = false; !is_top; group = FolderOf(group)) {
-      is_top = group.size() <= 1;
-      const std::string folder = Fmt("{}{}{}", root, mount, group);
+  for (const std::string& folder : CgroupFolders("memory", root)) {
+    for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {  // Versions 2 and 1.
       const int64_t limit = ParseInteger(Trim(TextOf(JoinPath(folder, file)))).value_or(kNoLimit);
       if (limit > 0 && limit < kNoLimit && (!tightest || std::cmp_less(limit, tightest->limit_))) {
         tightest = ContainerMemory(folder, limit);
       }
     }
-  };
-  // Each line is NUMBER:CONTROLLERS:PATH. That of version 2 names no controllers.
-  std::string group_1 = "/", group_2 = "/";
-  for (const std::string& line : Split(TextOf(root + "/proc/self/cgroup"), "\n")) {
-    const size_t path = line.find(":/");
-    if (path == std::string::npos) continue;
-    if (line.starts_with("0::")) group_2 = line.substr(path + 1);
-    if (Contains(Split(line.substr(0, path), ":,"), "memory")) group_1 = line.substr(path + 1);
   }
-  look("/sys/fs/cgroup", group_2, "memory.max");
-  look("/sys/fs/cgroup/memory", group_1, "memory.limit_in_bytes");
   return tightest;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,7 +50,8 @@ struct Child {
       (child.passed < 0 || dup2(child.passed, kPassedDescriptor) >= 0) &&
       (*child.folder == '\0' || chdir(child.folder) == 0) &&
       (!child.own_group || setpgid(0, 0) == 0) && sigprocmask(SIG_SETMASK, &none, nullptr) == 0) {
-    execve(child.arguments[0], child.arguments, child.variables);
+    // The C library's execve may be that of `kiln exec`, which would follow into Kiln's own tools.
+    syscall(SYS_execve, child.arguments[0], child.arguments, child.variables);
   }
   child.failure = errno;
   _exit(127);

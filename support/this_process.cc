@@ -12,40 +12,12 @@
 #include <cstdio>
 #include <system_error>
 
+#include "kiln/support/cgroup.h"
 #include "kiln/support/file.h"
 #include "kiln/support/memory.h"
 #include "kiln/support/process.h"
 
 namespace kiln {
-namespace {
-
-Strings WordsOf(const std::string& path) {
-  const Result<std::string> text = ReadFile(path);
-  return text ? Split(*text, " \n") : Strings();
-}
-
-int64_t QuotaCores() {
-  int64_t cores = INT32_MAX;
-  const auto limit_to = [&](const Strings& quota_and_period) {
-    if (quota_and_period.size() != 2) return;
-    const int64_t quota = ParseInteger(quota_and_period[0]).value_or(0);
-    const int64_t period = ParseInteger(quota_and_period[1]).value_or(0);
-    if (quota > 0 && period > 0) cores = std::min(cores, (quota + period - 1) / period);
-  };
-  for (const std::string& line : WordsOf("/proc/self/cgroup")) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::string group = line.substr(3); group != "/"; group = FolderOf(group)) {
-      limit_to(WordsOf("/sys/fs/cgroup" + group + "/cpu.max"));
-    }
-  }
-  limit_to(WordsOf("/sys/fs/cgroup/cpu.max"));
-  Strings version_one = WordsOf("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
-  Append(version_one, WordsOf("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
-  limit_to(version_one);
-  return cores;
-}
-
-}  // namespace
 
 Environment CurrentEnvironment() {
   Environment environment;
@@ -68,6 +40,11 @@ int ProcessId() { return getpid(); }
 
 int ParentProcessId() { return getppid(); }
 
+bool IsStopped(int process) {
+  const Result<std::string> status = ReadFile(Fmt("/proc/{}/status", process));
+  return status && Contains(Lower(*status), "\nstate:\tt");
+}
+
 std::string StartedAs() {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto* path = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
@@ -78,10 +55,18 @@ int UsableCores() {
   cpu_set_t mask;
   const bool known = sched_getaffinity(0, sizeof(mask), &mask) == 0;
   const int64_t allowed = known ? CPU_COUNT(&mask) : sysconf(_SC_NPROCESSORS_ONLN);
-  return static_cast<int>(std::max<int64_t>(std::min(allowed, QuotaCores()), 1));
+  return static_cast<int>(std::max<int64_t>(std::min(allowed, CgroupCores().value_or(allowed)), 1));
 }
 
 bool StandardErrorIsTerminal() { return isatty(STDERR_FILENO) != 0; }
+
+std::vector<int> OpenDescriptors() {
+  std::vector<int> descriptors;
+  for (const std::string& name : ListFolder("/proc/self/fd")) {
+    descriptors.push_back(static_cast<int>(ParseInteger(name).value_or(0)));
+  }
+  return descriptors;
+}
 
 Result<std::thread> StartThread(std::function<void()> body) {
   sigset_t all, before;
@@ -100,8 +85,7 @@ Result<std::thread> StartThread(std::function<void()> body) {
 bool DetachWorkingFolder() { return unshare(CLONE_FS) == 0; }
 
 void PrepareForCompiling() {
-  for (const std::string& name : ListFolder("/proc/self/fd")) {
-    const auto descriptor = static_cast<int>(ParseInteger(name).value_or(0));
+  for (const int descriptor : OpenDescriptors()) {
     if (descriptor > kPassedDescriptor) close(descriptor);
   }
   fcntl(kPassedDescriptor, F_SETFD, FD_CLOEXEC);

@@ -16,11 +16,15 @@ std::string Variable(const Environment& environment, std::string_view name);
 
 int ProcessId();
 int ParentProcessId();
+// Whether that process is stopped, by a signal or by a debugger.
+bool IsStopped(int process);
 // The path that the program was started by, links unresolved.
 std::string StartedAs();
 // Cores that the affinity mask and the cgroup's quota allow; at least 1.
 int UsableCores();
 bool StandardErrorIsTerminal();
+// The list may hold one more, which was open only while the list was read.
+std::vector<int> OpenDescriptors();
 
 // A thread with every signal blocked, so that the host's handlers run on the host's threads.
 Result<std::thread> StartThread(std::function<void()> body);

@@ -1,14 +1,15 @@
 // A compact little-endian encoding for what passes to workers and into the cache.
 //
 // A struct takes part through `void Fields(auto& archive) { archive(a, b); }`, as a member or as a
-// free function of (archive, struct). Numbers keep their width; strings and vectors follow a 64-bit
-// count. Decoding damaged bytes fails; it never reads outside them.
+// free function of (archive, struct). Numbers keep their width; strings, vectors and maps follow a
+// 64-bit count. Decoding damaged bytes fails; it never reads outside them.
 #pragma once
 
 #include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -53,6 +54,11 @@ class WireWriter {
   void Put(const std::span<const T>& items) {
     Put(uint64_t{items.size()});
     for (const T& item : items) Put(item);
+  }
+  template <class... Parts>
+  void Put(const std::map<Parts...>& items) {
+    Put(uint64_t{items.size()});
+    for (const auto& [key, value] : items) (*this)(key, value);
   }
   template <class T>
   void Put(const std::optional<T>& item) {
@@ -100,6 +106,10 @@ class WireReader {
     auto count = Next<uint64_t>();
     items.reserve(std::min(count, kMostReserved));
     for (; ok_ && count > 0; --count) Get(items.emplace_back());
+  }
+  template <class Key, class... Rest>
+  void Get(std::map<Key, Rest...>& items) {
+    for (auto count = Next<uint64_t>(); ok_ && count > 0; --count) Get(items[Next<Key>()]);
   }
   template <class T>
   void Get(std::optional<T>& item) {

@@ -67,7 +67,7 @@ bool IsInstalled(const std::string& backend) {
 
 std::string ToolPath(const char* part) {
   const Strings& paths =
-      Engine::Of(SharedCompiler()).setup().hello.installation.toolkit.Paths(part);
+      Engine::Of(SharedCompiler()).setup().worker_config.installation.toolkit.Paths(part);
   return paths.empty() ? "" : paths[0];
 }
 

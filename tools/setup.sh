@@ -97,11 +97,12 @@ need_venv() {
   once "$folder" make_venv "$folder" "$@" && echo "$folder"
 }
 
-# need_cuda_wheels 12.9|13.0|13: prints a folder that serves as CUDA_HOME.
+# need_cuda_wheels 12.9|13.0|13.5: prints a folder that serves as CUDA_HOME.
 need_cuda_wheels() {
+  local -A releases=([12.9]=12.9.1 [13.0]=13.0.2 [13.5]=13.5.1)
   local parts=nvrtc,nvjitlink,nvcc,cudart,cccl
   [[ $1 == 12* ]] || parts+=,nvvm,crt
-  need_venv "cuda-$1" "cuda-toolkit[$parts]==$1.*"
+  need_venv "cuda-$1" "cuda-toolkit[$parts]==${releases[$1]}"
 }
 
 need_cuda() {

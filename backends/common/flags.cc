@@ -1,58 +1,25 @@
 #include "kiln/backends/common/flags.h"
 
+#include <algorithm>
+
 namespace kiln {
-namespace {
 
-// An option that one of ptxas's own flags also sets.
-struct Counterpart {
-  OptionName key;
-  std::string_view spellings;
-};
-
-constexpr Counterpart kCounterparts[] = {
-    {option::kOptimizationLevel, "opt-level O"},
-    {option::kFma, "fmad"},
-    {option::kVerbose, "verbose v"},
-    {option::kLineinfo, "generate-line-info lineinfo"},
-    {option::kDebug, "device-debug g"},
-    {option::kOfastCompile, "Ofast-compile Ofc"},
-    {option::kSplitCompile, "split-compile"},
-    {option::kDisableWarnings, "disable-warnings w"},
-    {option::kExtensibleWholeProgram, "extensible-whole-program ewp"},
-};
-
-struct PtxasFlag {
-  explicit PtxasFlag(std::string_view flag) {
-    flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
-    const bool is_level = flag.size() == 2 && flag[0] == 'O' && IsDigit(flag[1]);
-    name = is_level ? "O" : flag.substr(0, flag.find('='));
-    value = name.size() == flag.size() ? "true" : flag.substr(is_level ? 1 : name.size() + 1);
-    for (const Counterpart& known : kCounterparts) {
-      if (!IsOneOf(name, known.spellings)) continue;
-      counterpart = &known;
-      name = known.key.name;
-    }
+void Flags::Switches(std::initializer_list<BoolKey> keys) {
+  for (const BoolKey key : keys) {
+    if (step_.Use(key)) Add(key, "true");
   }
-
-  std::string_view name;  // The same for each spelling of an option.
-  std::string_view value;
-  const Counterpart* counterpart = nullptr;
-};
-
-}  // namespace
-
-void Flags::Switch(BoolKey key, std::string flag) {
-  if (step_.Use(key)) Add(std::move(flag));
 }
 
-void Flags::Values(OptionName key, std::string_view prefix) {
-  step_.Honour(key);
-  if (!step_.IsSet(key)) return;
-  for (const std::string& value : step_.Texts(key)) Add(std::string(prefix) + value);
+void Flags::Values(std::initializer_list<OptionName> keys) {
+  for (const OptionName key : keys) {
+    step_.Honour(key);
+    if (!step_.IsSet(key)) continue;
+    for (const std::string& value : step_.Texts(key)) Add(key, value);
+  }
 }
 
-void Flags::Bit(BoolKey key, std::string_view prefix) {
-  Add(Fmt("{}{:d}", prefix, step_.Use(key)));
+void Flags::Booleans(std::initializer_list<BoolKey> keys) {
+  for (const BoolKey key : keys) Add(key, step_.Use(key) ? "true" : "false");
 }
 
 void Flags::Extra() {
@@ -62,33 +29,60 @@ void Flags::Extra() {
 }
 
 Strings PtxasFlags(const Step& step) {
-  Flags own(step);
-  own.Values(option::kOptimizationLevel, "--opt-level=");
-  own.Switch(option::kVerbose, "--verbose");
+  using namespace option;
+  Flags own(step, Tool::kPtxas);
+  own.Values({kOptimizationLevel});
+  own.Switches({kVerbose});
+  std::vector<GivenFlag> flags = ReadFlags(own.list(), Tool::kPtxas);
+  std::ranges::move(ReadFlagsLeniently(step.Use(kPtxasOptions), Tool::kPtxas),
+                    std::back_inserter(flags));
 
-  Strings flags = own.list();
-  for (const std::string& word : step.Use(option::kPtxasOptions)) {
-    // Some tools pass each flag on as one argument, so "--flag value" must become "--flag=value".
-    const bool is_value = !word.starts_with('-') && flags.size() > own.list().size();
-    if (is_value) {
-      flags.back() += "=" + word;
-    } else {
-      flags.push_back(word);
-    }
-  }
   // The last of two values wins, and ptxas would warn about the first.
   Strings names, kept;
-  for (auto text = flags.rbegin(); text != flags.rend(); ++text) {
-    const PtxasFlag flag(*text);
-    if (Contains(names, flag.name) && !IsOneOf(flag.name, "e entry")) continue;
-    names.emplace_back(flag.name);
-    kept.insert(kept.begin(), *text);
-    if (flag.counterpart != nullptr && step.IsSet(flag.counterpart->key) &&
-        step.Texts(flag.counterpart->key)[0] != flag.value) {
-      step.Ignore(flag.counterpart->key, "", Fmt("{} in ptxas_options overrules it", *text));
+  for (auto flag = flags.rbegin(); flag != flags.rend(); ++flag) {
+    const std::string& name = flag->name.empty() ? flag->spelling : flag->name;
+    if (Contains(names, name) && flag->arity != Arity::kList) continue;
+    names.push_back(name);
+    // Some tools pass each flag on as one argument, so "--flag value" must become "--flag=value".
+    kept.insert(kept.begin(), Join(flag->words, "="));
+    if (flag->SetsOption() && step.IsSet(flag->option) &&
+        step.Texts(flag->option)[0] != flag->value.value_or("true")) {
+      step.Ignore(flag->option, "", Fmt("{} in ptxas_options overrules it", kept[0]));
     }
   }
   return kept;
+}
+
+void SpellCommonSourceFlags(const Step& step, Flags& flags) {
+  using namespace option;
+  // Fast math is more than the flags that it implies: it also swaps library calls.
+  const bool fast = step.Get(kFastMath);
+  flags.Switches({kFastMath});
+  for (const auto& [key, implied] :
+       {std::pair(kFtz, fast), {kPrecDiv, !fast}, {kPrecSqrt, !fast}, {kFma, true}}) {
+    if (step.Use(key) != implied) flags.Booleans({key});
+  }
+  if (step.Writes(KILN_FORMAT_LTOIR)) {
+    flags.Switches({kGenOptLto});
+  } else if (step.raw().is_part != 0) {
+    flags.Add(kRelocatableDeviceCode, "true");
+  } else {
+    flags.Switches({kExtensibleWholeProgram});
+  }
+  flags.Switches({kDebug, kLineinfo});
+  // Optimisation can be off only together with debugging.
+  if (step.Get(kDeviceCodeOptimize) || step.Get(kDebug)) {
+    if (step.Use(kDeviceCodeOptimize)) flags.Add(kDeviceCodeOptimize, "on");
+  }
+  flags.Switches({kExtraDeviceVectorization});
+  flags.Values({kOfastCompile, kSplitCompile, kFrandomSeed, kStd});
+  flags.Switches({kDisableWarnings, kNoDisplayErrorNumber, kBriefDiagnostics});
+  flags.Values({kDiagError, kDiagSuppress, kDiagWarn, kOptimizationInfo, kFdeviceTimeTrace});
+  // A register limit leaves no directive in PTX or LTO IR, but it can change their instructions.
+  if (step.MakesMachineCode() || step.Get(kLikeVendor)) flags.Values({kMaxRegisterCount});
+  if (step.MakesMachineCode()) {
+    for (const std::string& flag : PtxasFlags(step)) flags.Add(kPtxasOptions, flag);
+  }
 }
 
 }  // namespace kiln

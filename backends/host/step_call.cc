@@ -22,14 +22,14 @@ class Files {
   std::vector<const kiln_file*> pointers_;
 };
 
-struct Call : kiln_step {
+struct StepState : kiln_step {
   const Installation& installation;
   const StepRequest& request;
   StepReply reply;
   std::string temp;
 };
 
-Call& CallOf(kiln_step* step) { return *static_cast<Call*>(step); }
+StepState& CallOf(kiln_step* step) { return *static_cast<StepState*>(step); }
 
 const char* ItemAt(const Strings& items, size_t index) {
   return index < items.size() ? items[index].c_str() : nullptr;
@@ -64,7 +64,7 @@ void ReportOpenFile(kiln_step* step, const char* path, int descriptor) {
 }
 
 const char* TempDir(kiln_step* step) {
-  Call& call = CallOf(step);
+  StepState& call = CallOf(step);
   if (call.temp.empty()) call.temp = TemporaryName(call.installation.temp_root + "/step");
   return MakeFolders(call.temp, 0700) ? call.temp.c_str() : nullptr;
 }
@@ -101,7 +101,7 @@ Strings* ListFor(StepReply& reply, uint32_t kind) {
 }
 
 void Report(kiln_step* step, uint32_t kind, const char* text) {
-  Call& call = CallOf(step);
+  StepState& call = CallOf(step);
   if (text == nullptr) return;
   if (kind == KILN_REPORT_LOG) {
     call.reply.log += text;
@@ -167,7 +167,7 @@ StepReply CallStep(const Installation& installation, const StepRequest& request,
       .report_open_file = ReportOpenFile,
       .is_isolated = static_cast<int>(installation.is_isolated),
   };
-  Call state = {step, installation, request, {}, {}};
+  StepState state = {step, installation, request, {}, {}};
   const int status = call(&state);
   const bool is_known = status >= KILN_STEP_DONE && status <= KILN_STEP_BAD_OPTION;
   state.reply.status = is_known ? static_cast<kiln_step_status>(status) : KILN_STEP_FAILED;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <unordered_set>
 
+#include "kiln/cxx/lexer.h"
 #include "kiln/support/file.h"
 
 namespace kiln::nvcc {
@@ -55,31 +56,39 @@ class ChangeFinder {
   std::unordered_set<std::string> steady_;
 };
 
-// Adds the headers that __has_include asks about. False if one of them is named by a macro.
+// Adds the headers that __has_include asks about. False if the text does not show them all.
 bool AddProbed(std::string_view text, Strings& names) {
-  constexpr std::string_view kWord = "__has_include";
-  for (size_t at = 0; (at = text.find(kWord)) != std::string_view::npos;) {
+  if (!Contains(text, "__has_include")) return true;
+  cxx::Lexer lexer(WithoutBom(text));
+  while (const cxx::Token token = lexer.Next()) {
+    if (token.kind == cxx::Token::kUnclear) return false;
+    if (token.kind != cxx::Token::kDirective) continue;
+    const cxx::Directive directive = cxx::Directive::Of(token.text);
     // Where it is defined, for compilers that lack it, it asks nothing.
-    const bool is_defined = Trim(text.substr(0, at)).ends_with("define");
-    text = Trim(text.substr(at + kWord.size()));
-    if (text.starts_with("_next")) return false;
-    if (is_defined || !text.starts_with('(')) continue;
-    text = Trim(text.substr(1));
-    if (!text.starts_with('<') && !text.starts_with('"')) return false;
-    names.emplace_back(text.substr(1, text.find_first_of(">\"\n", 1) - 1));
+    for (size_t i = directive.name == "define" ? 1 : 0; i < directive.operands.size(); ++i) {
+      const auto rest = std::span(directive.operands).subspan(i);
+      if (rest[0].text == "__has_include_next") return false;
+      if (rest[0].text != "__has_include" || rest.size() < 2 || rest[1].text != "(") continue;
+      const std::string_view header = cxx::HeaderName(rest.subspan(2));
+      if (header.empty()) return false;
+      names.emplace_back(header.substr(1, header.size() - 2));
+    }
   }
   return true;
 }
 
-// A header's quoted includes are looked for beside it first. False if a macro names one.
+// A header's quoted includes are looked for beside it first. False if the text does not show them.
 bool ProbeBeside(const std::string& header, std::string_view text, const auto& probe) {
-  for (std::string_view line : Lines(text)) {
-    line = Trim(line);
-    if (!line.starts_with('#') || !Trim(line.substr(1)).starts_with("include")) continue;
-    line = Trim(Trim(line.substr(1)).substr(sizeof("include") - 1));
-    if (line.starts_with('<')) continue;
-    if (!line.starts_with('"')) return false;
-    probe(FolderOf(header), line.substr(1, line.find('"', 1) - 1));
+  const size_t last = text.rfind("include");
+  for (cxx::Lexer lexer(text); last != std::string_view::npos && lexer.offset() <= last;) {
+    const cxx::Token token = lexer.Next();
+    if (token.kind == cxx::Token::kUnclear) return false;
+    if (token.kind != cxx::Token::kDirective) continue;
+    const cxx::Directive directive = cxx::Directive::Of(token.text);
+    if (!directive.name.starts_with("include")) continue;
+    const std::string_view name = cxx::HeaderName(directive.operands);
+    if (name.empty() || directive.name != "include") return false;
+    if (name[0] == '"') probe(FolderOf(header), name.substr(1, name.size() - 2));
   }
   return true;
 }

@@ -1,6 +1,6 @@
 // CUDA source through the nvcc program: the reference for what source must compile.
+#include "kiln/backends/common/flags.h"
 #include "kiln/backends/common/programs.h"
-#include "kiln/backends/common/source_flags.h"
 #include "kiln/backends/common/step.h"
 #include "kiln/backends/nvcc/commands.h"
 #include "kiln/backends/nvcc/dependencies.h"
@@ -22,11 +22,12 @@ std::string Quoted(std::string_view text) {
 }
 
 Flags SpellPreprocessor(const Step& step, Strings& folders) {
-  Flags flags(step);
-  flags.Values(option::kUndefineMacro, "-U");
-  flags.Values(option::kDefineMacro, "-D");
-  flags.Values(option::kIncludePath, "-I");
-  flags.Values(option::kPreInclude, "--include=");
+  Flags flags(step, Tool::kNvcc);  // GCC spells these three as nvcc does.
+  flags.Values({option::kUndefineMacro, option::kDefineMacro, option::kIncludePath});
+  const Strings headers = step.Use(option::kPreInclude);
+  // nvcc puts its own header before those of its -include, but after the flags of this file.
+  if (!headers.empty() && step.Get(option::kLikeVendor)) flags.Add("--include=cuda_runtime.h");
+  for (const std::string& header : headers) flags.Add("--include=" + header);
   folders = step.Get(option::kIncludePath);
   if (!step.Use(option::kNoSourceInclude)) {
     folders.emplace_back(FolderOf(step.input().name).empty() ? "." : FolderOf(step.input().name));
@@ -36,21 +37,26 @@ Flags SpellPreprocessor(const Step& step, Strings& folders) {
 }
 
 Flags Spell(const Step& step) {
-  Flags flags(step);
+  Flags flags(step, Tool::kNvcc);
   if (step.Writes(KILN_FORMAT_LTOIR)) {
     flags.Add("--ltoir");
-    flags.Add("--dlink-time-opt");
+    flags.Add(option::kLinkTimeOptimization);
   } else {
     flags.Add(step.Writes(KILN_FORMAT_PTX) ? "--ptx" : "--cubin");
   }
   // For a compute_ arch it writes PTX, whatever else it is told.
-  flags.Add("--gpu-architecture=" +
-            (step.Writes(KILN_FORMAT_PTX) ? step.arch().Virtual() : step.arch().Real()));
+  flags.Add(option::kArch,
+            step.Writes(KILN_FORMAT_PTX) ? step.arch().Virtual() : step.arch().Real());
   SpellCommonSourceFlags(step, flags);
-  flags.Switch(option::kRestrict, "--restrict");
+  flags.Switches({option::kRestrict});
   if (!step.Get(option::kLikeVendor)) flags.Add("--Wno-deprecated-gpu-targets");
+  // nvcc also runs ptxas to check its PTX. These flags reach the log then, but not the output.
+  if (step.Get(option::kLikeVendor) && step.Writes(KILN_FORMAT_PTX)) {
+    for (const auto& flag : step.Get(option::kPtxasOptions)) flags.Add(option::kPtxasOptions, flag);
+    if (step.Get(option::kVerbose)) flags.Add(option::kVerbose);
+  }
   const std::string time = step.Get(option::kTime);
-  if (!IsOneOf(time, "true false")) flags.Values(option::kTime, "--time=");
+  if (!IsOneOf(time, "true false")) flags.Values({option::kTime});
   if (time == "false") step.Honour(option::kTime);
   // nvcc always has these.
   for (const BoolKey key :

@@ -19,49 +19,47 @@ int InputTypeOf(const kiln_file& file) {
 }
 
 void SpellLto(const Step& step, Flags& flags) {
-  flags.Add("-lto");
-  if (step.Get(option::kLinkTimeOptimization)) step.Honour(option::kLinkTimeOptimization);
+  using namespace option;
+  flags.Add(kLinkTimeOptimization);
+  if (step.Get(kLinkTimeOptimization)) step.Honour(kLinkTimeOptimization);
   if (step.Writes(KILN_FORMAT_PTX)) flags.Add("-ptx");
-  // The link decides these again, whatever the compile was told, and takes only 0 and 1.
-  flags.Bit(option::kFtz, "-ftz=");
-  flags.Bit(option::kPrecDiv, "-prec-div=");
-  flags.Bit(option::kFma, "-fma=");
+  // The link decides these again, whatever the compile was told.
+  flags.Booleans({kFtz, kPrecDiv, kFma});
   // A square root is settled by the compile, so the link does not honour that option.
-  flags.Add(Fmt("-prec-sqrt={:d}", step.Get(option::kPrecSqrt)));
-  flags.Values(option::kSplitCompileExtended, "-split-compile-extended=");
+  flags.Add(kPrecSqrt, step.Get(kPrecSqrt) ? "true" : "false");
+  flags.Values({kSplitCompileExtended});
 }
 
 Flags Spell(const Step& step, uint32_t formats, int version) {
-  Flags flags(step);
+  using namespace option;
+  Flags flags(step, Tool::kNvjitlink);
   const bool lto = (formats & KILN_FORMAT_LTOIR) != 0;
   const bool has_ptx = (formats & KILN_FORMAT_PTX) != 0;
-  flags.Add("-arch=" + step.arch().Real());
-  if (version >= 1202) flags.Add("-no-cache");
+  flags.Add(kArch, step.arch().Real());
+  if (version >= 1202) flags.Add(kNoCache);
   if (lto) SpellLto(step, flags);
   // Cubins are only joined: no option of code generation reaches them.
   if (has_ptx || lto) {
-    flags.Switch(option::kDebug, "-g");
-    flags.Switch(option::kLineinfo, "-lineinfo");
-    flags.Values(option::kSplitCompile, "-split-compile=");
-    if (step.IsSet(option::kDeviceCodeOptimize) && !step.Get(option::kDebug)) {
-      if (!step.Use(option::kDeviceCodeOptimize)) flags.Add("-O0");
+    flags.Switches({kDebug, kLineinfo});
+    flags.Values({kSplitCompile});
+    if (step.IsSet(kDeviceCodeOptimize) && !step.Get(kDebug) && !step.Use(kDeviceCodeOptimize)) {
+      flags.Add(kOptimizationLevel, "0");
     }
     if (step.MakesMachineCode()) {
-      flags.Values(option::kMaxRegisterCount, "-maxrregcount=");
+      flags.Values({kMaxRegisterCount});
+      Flags ptxas(step, Tool::kPtxas);
       // For PTX, -fma=0 is accepted and ignored (13.0).
-      if (has_ptx && !step.Use(option::kFma)) flags.Add("-Xptxas=--fmad=false");
-      flags.Switch(option::kDisableWarnings, "-Xptxas=--disable-warnings");
-      for (const std::string& flag : PtxasFlags(step)) flags.Add("-Xptxas=" + flag);
+      if (has_ptx && !step.Use(kFma)) ptxas.Add(kFma, "false");
+      ptxas.Switches({kDisableWarnings});
+      for (const std::string& flag : ptxas.list()) flags.Add(kPtxasOptions, flag);
+      for (const std::string& flag : PtxasFlags(step)) flags.Add(kPtxasOptions, flag);
     }
   }
-  flags.Switch(option::kVerbose, "-verbose");
+  flags.Switches({kVerbose});
   // It has no file for timings, only its log.
-  if (IsOneOf(step.Get(option::kTime), "true false") && step.Use(option::kTime) == "true") {
-    flags.Add("-time");
-  }
-  flags.Values(option::kKernelsUsed, "-kernels-used=");
-  flags.Values(option::kVariablesUsed, "-variables-used=");
-  flags.Switch(option::kOptimizeUnusedVariables, "-optimize-unused-variables");
+  if (IsOneOf(step.Get(kTime), "true false") && step.Use(kTime) == "true") flags.Add(kTime);
+  flags.Values({kKernelsUsed, kVariablesUsed});
+  flags.Switches({kOptimizeUnusedVariables});
   flags.Extra();
   return flags;
 }

@@ -11,7 +11,7 @@
 namespace kiln::nvrtc {
 namespace {
 
-using Prospect = Precompiler::Prospect;
+using Hint = Precompiler::Hint;
 
 // Each optional here is empty if another worker is making the preamble and the step may not wait.
 class ProgramCompiler {
@@ -106,9 +106,9 @@ class ProgramCompiler {
                                         const Result<KernelGroups>& kernels) {
     if (!kernels || spreading_failed_) return Whole(program);
     Dump(program);
-    std::optional<Compiled> spread = CompileSpread(
-        step_, program, *kernels,
-        [&](const Program& part) { return Precompiled(part, Prospect::kReusedAtOnce); });
+    std::optional<Compiled> spread =
+        CompileSpread(step_, program, *kernels,
+                      [&](const Program& part) { return Precompiled(part, Hint::kReusedAtOnce); });
     if (!spread || spread->ok) return spread;
     std::optional<Compiled> whole = Whole(program);
     spreading_failed_ = whole && whole->ok;
@@ -123,12 +123,12 @@ class ProgramCompiler {
     if (!shortcuts_) return Plainly(program);
     Dump(program);
     const CoreReservation core(1);  // So that a compile which spreads keeps off it.
-    return Precompiled(program, core.size() == 1 ? Prospect::kHasIdleCore : Prospect::kUnknown);
+    return Precompiled(program, core.size() == 1 ? Hint::kHasIdleCore : Hint::kUnknown);
   }
 
-  std::optional<Compiled> Precompiled(const Program& program, Prospect prospect) {
+  std::optional<Compiled> Precompiled(const Program& program, Hint hint) {
     Precompiler::Outcome outcome = {.why_not = "the source reads no header"};
-    if (reads_headers_) outcome = state_.precompiler.Compile(step_, library_, program, prospect);
+    if (reads_headers_) outcome = state_.precompiler.Compile(step_, library_, program, hint);
     if (outcome.busy || outcome.compiled) return std::move(outcome.compiled);
     Compiled compiled = Call(program);
     compiled.notes.push_back("no precompiled preamble: " + outcome.why_not);

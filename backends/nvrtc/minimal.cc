@@ -32,10 +32,10 @@ Status AllowMinimal(const Step& step, const Library& library, const Survey& surv
     if (MinimalAffects(name) && !is_math_constant) return Invalid("the source names {}", name);
   }
   // A flag's macro is defined before the built-in header is read, the removed parts included.
-  for (const Survey::Directive& directive : survey.flag_directives()) {
+  for (const Directive& directive : survey.flag_directives()) {
     const std::string_view name = directive.operands.empty() ? "" : directive.operands[0].text;
     if (name.empty() || MatchesAny(name, "__NV_SILENCE_* __CUDA_NO_*")) continue;
-    if (ContainsWord(library.BuiltinHeader(), name)) {
+    if (cxx::ContainsWord(library.BuiltinHeader(), name)) {
       return Invalid("NVRTC's built-in header would see the macro {}", name);
     }
   }

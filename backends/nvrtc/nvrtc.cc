@@ -22,8 +22,9 @@ class Nvrtc {
                        .keep_ptx = step.MakesMachineCode()};
     // NVRTC reads a template kernel whose first parameter has an unknown type as a variable, skips
     // to the next `;`, and crashes if that takes it past the name expressions (12.9 to 13.x). A `;`
-    // alone would also complete a source that lacks its last one.
-    if (!program.name_expressions.empty()) {
+    // alone would also complete a source that lacks its last one. Any added text can complete some
+    // source, so a call that must be NVRTC's own gets none.
+    if (!program.name_expressions.empty() && !step.Get(option::kLikeVendor)) {
       program.source += "\n\n#undef extern\nextern \"C\" {};  // The source ends before this.\n";
     }
     for (const kiln_file* header : step.headers()) {

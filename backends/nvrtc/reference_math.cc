@@ -4,7 +4,7 @@
 
 #include "kiln/backends/common/approximations.h"
 #include "kiln/backends/common/math_functions.h"
-#include "kiln/backends/nvrtc/source/lexer.h"
+#include "kiln/cxx/lexer.h"
 #include "kiln/support/file.h"
 
 namespace kiln::nvrtc {
@@ -43,14 +43,8 @@ std::string Define(const MathFunction& function) {
 }
 
 void AppendWithoutComments(std::string_view text, std::string& code) {
-  Lexer lexer(text);
-  for (Token token = lexer.Next(); token.kind != Token::kEnd; token = lexer.Next()) {
-    if (token.kind == Token::kDirective) {
-      AppendWithoutComments(token.text.substr(1), code);
-    } else {
-      code.append(token.text).push_back(' ');
-    }
-  }
+  cxx::Lexer lexer(text, cxx::Lexer::kFlat);
+  while (const cxx::Token token = lexer.Next()) code.append(token.text).push_back(' ');
 }
 
 }  // namespace

@@ -71,20 +71,16 @@ class Nvvm {
   }
 
   Flags Spell(const Step& step) const {
-    Flags flags(step);
-    flags.Add("-arch=" + step.arch().Virtual());
-    if (step.Writes(KILN_FORMAT_LTOIR)) flags.Add("-gen-lto");
-    flags.Bit(option::kFtz, "-ftz=");
-    flags.Bit(option::kPrecDiv, "-prec-div=");
-    flags.Bit(option::kPrecSqrt, "-prec-sqrt=");
-    flags.Bit(option::kFma, "-fma=");
-    const bool debug = step.Use(option::kDebug);
+    using namespace option;
+    Flags flags(step, Tool::kNvvm);
+    flags.Add(kArch, step.arch().Virtual());
+    if (step.Writes(KILN_FORMAT_LTOIR)) flags.Add(kLinkTimeOptimization);
+    flags.Booleans({kFtz, kPrecDiv, kPrecSqrt, kFma});
+    const bool debug = step.Use(kDebug);
     const bool optimize = step.Optimizes();
-    if (debug && !optimize) flags.Add("-g");
-    if (!optimize) flags.Add("-opt=0");
-    if (!step.Get(option::kNumbaDebug) || Accepts("-numba-debug")) {
-      flags.Switch(option::kNumbaDebug, "-numba-debug");
-    }
+    if (debug && !optimize) flags.Add(kDebug);
+    if (!optimize) flags.Add(kOptimizationLevel, "0");
+    if (!step.Get(kNumbaDebug) || Accepts("-numba-debug")) flags.Switches({kNumbaDebug});
     flags.Extra();
     return flags;
   }

@@ -6,25 +6,23 @@ namespace kiln {
 namespace {
 
 Flags Spell(const Step& step) {
-  Flags flags(step);
-  flags.Add("--gpu-name=" + step.arch().Real());
+  using namespace option;
+  Flags flags(step, Tool::kPtxas);
+  flags.Add(kArch, step.arch().Real());
   if (step.Writes(KILN_FORMAT_OBJECT)) {
     flags.Add("--compile-only");
   } else {
-    flags.Switch(option::kExtensibleWholeProgram, "--extensible-whole-program");
+    flags.Switches({kExtensibleWholeProgram});
   }
-  const bool debug = step.Use(option::kDebug);
+  const bool debug = step.Use(kDebug);
   const bool optimize = step.Optimizes();
   // ptxas has no optimised debugging. Like nvcc, keep the line numbers then.
-  if (debug && !optimize) flags.Add("--device-debug");
-  if (step.Use(option::kLineinfo) ? optimize || !debug : debug && optimize)
-    flags.Add("--generate-line-info");
-  if (!optimize && !debug && !step.IsSet(option::kOptimizationLevel)) flags.Add("--opt-level=0");
-  if (!step.Use(option::kFma)) flags.Add("--fmad=false");
-  flags.Values(option::kMaxRegisterCount, "--maxrregcount=");
-  flags.Values(option::kSplitCompile, "--split-compile=");
-  flags.Values(option::kOfastCompile, "--Ofast-compile=");
-  flags.Switch(option::kDisableWarnings, "--disable-warnings");
+  if (debug && !optimize) flags.Add(kDebug);
+  if (step.Use(kLineinfo) ? optimize || !debug : debug && optimize) flags.Add(kLineinfo);
+  if (!optimize && !debug && !step.IsSet(kOptimizationLevel)) flags.Add(kOptimizationLevel, "0");
+  if (!step.Use(kFma)) flags.Add(kFma, "false");
+  flags.Values({kMaxRegisterCount, kSplitCompile, kOfastCompile});
+  flags.Switches({kDisableWarnings});
   for (std::string& flag : PtxasFlags(step)) {
     if (!Contains(flags.list(), flag)) flags.Add(std::move(flag));
   }

@@ -34,16 +34,20 @@ Facts CachingRunner::FindOrRun(Job& job) {
   milliseconds waited(0);
   for (milliseconds pause(1);; pause = std::min(pause * 2, milliseconds(16))) {
     if (const std::shared_ptr<const Entry> entry = Find(job)) {
-      return {
-          .ending = Ending::kDone, .record = {entry, &entry->record}, .cache = CacheStatus::kHit};
+      const auto& toolkit = entry->toolkit_files;
+      return {.ending = Ending::kDone,
+              .record = {entry, &entry->record},
+              .cache = CacheStatus::kHit,
+              .own_files_of_hit = {entry, &entry->own_files},
+              .toolkit_files_of_hit = {toolkit, toolkit != nullptr ? &toolkit->files() : nullptr}};
     }
-    if (job.patience.HasRunOut()) return Facts::Failure(job.Interrupted("waiting for its turn"));
+    if (job.deadline.HasPassed()) return Facts::Failure(job.Interrupted("waiting for its turn"));
     if (locks || waited > kLongestWaitForOthers) return RunAndStore(job);
     // With the locks in hand, it looks once more: their last holder may just have finished.
     locks = TryLock(job);
     if (locks) continue;
     if (!job.may_wait) return {.ending = Ending::kBusy};
-    if (job.patience.Poll()) {
+    if (job.deadline.Poll()) {
       return Facts::Failure(job.Interrupted("waiting for an equal compile elsewhere"));
     }
     std::this_thread::sleep_for(pause);
@@ -86,7 +90,7 @@ std::shared_ptr<const Entry> CachingRunner::FindInStore(const Job& job, size_t t
   std::vector<Digest> older;
   for (size_t i = 0; i <= older.size(); ++i) {
     const auto bytes =
-        store.Get(i == 0 ? key : KeyOfVariant(key, older[i - 1]), job.patience.deadline());
+        store.Get(i == 0 ? key : KeyOfVariant(key, older[i - 1]), job.deadline.end());
     if (!bytes) NoteTrouble(job, store, bytes.error().message);
     if (!bytes || !bytes->has_value()) continue;
     const std::optional<StoredEntry> stored = StoredEntry::Parse(key, **bytes);
@@ -105,7 +109,7 @@ std::shared_ptr<const Entry> CachingRunner::FindInStore(const Job& job, size_t t
 
 void CachingRunner::Put(const Job& job, Store& store, StoredEntry entry) {
   const Digest& key = *job.key;
-  const Store::Deadline deadline = job.patience.deadline();
+  const Store::TimePoint deadline = job.deadline.end();
   const auto bytes = store.Get(key, deadline);
   const auto newest = bytes && *bytes ? StoredEntry::Parse(key, **bytes) : std::nullopt;
   entry.older = newest ? newest->older : std::vector<Digest>();
@@ -128,7 +132,7 @@ std::optional<CachingRunner::Locks> CachingRunner::TryLock(const Job& job) {
     runner->running_.erase(key);
   });
   for (Store* store : stores_) {
-    Result<Store::Lock> lock = store->TryLock(key, job.patience.deadline());
+    Result<Store::Lock> lock = store->TryLock(key, job.deadline.end());
     if (lock && *lock == nullptr) return std::nullopt;
     if (lock) {
       locks.push_back(std::move(*lock));
@@ -140,7 +144,7 @@ std::optional<CachingRunner::Locks> CachingRunner::TryLock(const Job& job) {
 }
 
 void CachingRunner::NoteTrouble(const Job& job, const Store& store, const std::string& cause) {
-  if (job.patience.HasRunOut()) return;  // The store was only cut short.
+  if (job.deadline.HasPassed()) return;  // The store was only cut short.
   const std::scoped_lock lock(mutex_);
   if (troubled_.insert(&store).second) untold_trouble_.push_back({store.Name(), cause});
 }

@@ -121,7 +121,7 @@ Result<uint32_t> DiskStore::Prepare() {
   return permissions & 0666;
 }
 
-Result<std::optional<std::string>> DiskStore::Get(const Digest& key, Deadline /*deadline*/) {
+Result<std::optional<std::string>> DiskStore::Get(const Digest& key, TimePoint /*deadline*/) {
   KILN_TRY(CheckOwner());
   Result<std::string> bytes = ReadAndTouch(PathOf(key));
   if (bytes) return std::optional(std::move(*bytes));
@@ -129,7 +129,7 @@ Result<std::optional<std::string>> DiskStore::Get(const Digest& key, Deadline /*
   return bytes.error();
 }
 
-Status DiskStore::Put(const Digest& key, std::string_view bytes, Deadline /*deadline*/) {
+Status DiskStore::Put(const Digest& key, std::string_view bytes, TimePoint /*deadline*/) {
   if (bytes.size() > capacity_) return {};
   KILN_TRY(const uint32_t permissions, Prepare());
   Status status = PublishFile(PathOf(key), bytes, permissions);
@@ -139,10 +139,13 @@ Status DiskStore::Put(const Digest& key, std::string_view bytes, Deadline /*dead
   return {};
 }
 
-Result<Store::Lock> DiskStore::TryLock(const Digest& key, Deadline /*deadline*/) {
+Result<Store::Lock> DiskStore::TryLock(const Digest& key, TimePoint /*deadline*/) {
   KILN_TRY(Prepare());
-  KILN_TRY(std::optional<FileLock> lock, FileLock::Try(root_ + "/locks", key.low | 1));
-  return lock ? Lock(std::make_shared<FileLock>(std::move(*lock))) : Lock();
+  const std::string path = root_ + "/locks";
+  KILN_TRY(std::optional<FileLock> lock, FileLock::Try(path, key.low | 1));
+  // A stopped process may never go on, and compiling the same thing twice does no harm.
+  if (!lock && !FileLock::HolderIsStopped(path, key.low | 1)) return Lock();
+  return Lock(std::make_shared<std::optional<FileLock>>(std::move(lock)));
 }
 
 std::string DiskStore::WorkDir() {

@@ -27,9 +27,9 @@ class DiskStore final : public Store {
   DiskStore(std::string folder, uint64_t capacity, bool must_be_private);
 
   std::string Name() const override { return folder_; }
-  Result<std::optional<std::string>> Get(const Digest& key, Deadline deadline) override;
-  Status Put(const Digest& key, std::string_view bytes, Deadline deadline) override;
-  Result<Lock> TryLock(const Digest& key, Deadline deadline) override;
+  Result<std::optional<std::string>> Get(const Digest& key, TimePoint deadline) override;
+  Status Put(const Digest& key, std::string_view bytes, TimePoint deadline) override;
+  Result<Lock> TryLock(const Digest& key, TimePoint deadline) override;
 
   // Empty if the folder cannot be used, or is too small for precompiled preambles.
   std::string WorkDir();

@@ -25,6 +25,7 @@ class ToolkitHeaders {
  public:
   explicit ToolkitHeaders(FileSet files) : files_(std::move(files)) {}
   bool IsCurrent(FileHashes& hashes) const;
+  const FileSet& files() const { return files_; }
 
  private:
   FileSet files_;

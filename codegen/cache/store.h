@@ -17,16 +17,16 @@ class Store {
  public:
   // The right to compile a key, until it is destroyed or its holder dies.
   using Lock = std::shared_ptr<void>;
-  using Deadline = std::chrono::steady_clock::time_point;
+  using TimePoint = std::chrono::steady_clock::time_point;
 
   virtual ~Store() = default;
 
   // For messages. Holds no credentials.
   virtual std::string Name() const = 0;
-  virtual Result<std::optional<std::string>> Get(const Digest& key, Deadline deadline) = 0;
-  virtual Status Put(const Digest& key, std::string_view bytes, Deadline deadline) = 0;
+  virtual Result<std::optional<std::string>> Get(const Digest& key, TimePoint deadline) = 0;
+  virtual Status Put(const Digest& key, std::string_view bytes, TimePoint deadline) = 0;
   // Null if someone else has it.
-  virtual Result<Lock> TryLock(const Digest& key, Deadline deadline) = 0;
+  virtual Result<Lock> TryLock(const Digest& key, TimePoint deadline) = 0;
   // For `kiln doctor`: finds trouble that a compile would meet.
   virtual Status Check() { return {}; }
 };

@@ -6,6 +6,7 @@
 #include "kiln/artifact/cubin.h"
 #include "kiln/artifact/image.h"
 #include "kiln/artifact/ptx.h"
+#include "kiln/cxx/lexer.h"
 
 namespace kiln {
 namespace {
@@ -14,17 +15,20 @@ size_t LineAt(std::string_view text, size_t offset) {
   return 1 + std::count(text.begin(), text.begin() + offset, '\n');
 }
 
-Status CheckNesting(std::string_view text, const std::string& name, int64_t limit) {
+// PTX has the comments and strings of C++. So has IR, whose comments also start at a semicolon.
+Status CheckNesting(std::string_view text, Format format, const std::string& name, int64_t limit) {
+  const auto opens = [](char c) { return c == '(' || c == '[' || c == '{'; };
+  if (std::ranges::count_if(text, opens) <= limit) return {};
   int64_t depth = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    // Brackets in strings and line comments need not match.
-    if (c == '"') i = std::min(text.find_first_of("\"\n", i + 1), text.size());
-    if (c == '/' && text.substr(i).starts_with("//")) i = std::min(text.find('\n', i), text.size());
+  cxx::Lexer lexer(text, cxx::Lexer::kFlat);
+  while (const cxx::Token token = lexer.Next()) {
+    if (token.kind != cxx::Token::kMark) continue;
+    const char c = token.text[0];
+    if (c == ';' && format == Format::kIr) lexer.SkipLine();
     if (c == ')' || c == ']' || c == '}') depth = std::max<int64_t>(depth - 1, 0);
-    if ((c == '(' || c == '[' || c == '{') && ++depth > limit) {
+    if (opens(c) && ++depth > limit) {
       return Fail(ErrorCode::kLimit, "{}:{}: brackets nest deeper than max_nesting={}", name,
-                  LineAt(text, i), limit);
+                  LineAt(text, lexer.offset()), limit);
     }
   }
   return {};
@@ -61,7 +65,7 @@ Error UnknownBinary(std::string_view bytes, const std::string& name) {
               name, start);
 }
 
-Status CleanText(std::string& text, const std::string& name, const Policy& policy) {
+Status CleanText(std::string& text, Format format, const std::string& name, const Policy& policy) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     return Fail(ErrorCode::kCompileFailed, "{} is UTF-16; save it as UTF-8", name);
   }
@@ -75,7 +79,7 @@ Status CleanText(std::string& text, const std::string& name, const Policy& polic
     return Fail(ErrorCode::kCompileFailed, "{}:{}: the text holds a NUL byte", name,
                 LineAt(text, nul));
   }
-  return CheckNesting(text, name, policy.Get(option::kMaxNesting).value_or(INT64_MAX));
+  return CheckNesting(text, format, name, policy.Get(option::kMaxNesting).value_or(INT64_MAX));
 }
 
 Status CheckFinalCubin(const Artifact::Contents& contents, const std::string& name,
@@ -119,10 +123,10 @@ Status CheckAndClean(Source& source, const Policy& policy) {
       return Fail(ErrorCode::kCompileFailed, "{}: {}", source.name, cubin.error().message);
   }
   for (Source::Header& header : source.headers)
-    KILN_TRY(CleanText(header.text, header.name, policy));
+    KILN_TRY(CleanText(header.text, source.format, header.name, policy));
   const bool is_bitcode = source.format == Format::kIr && SniffFormat(source.bytes) == Format::kIr;
   if (is_bitcode || source.format == Format::kObject || source.format == Format::kLtoIr) return {};
-  return CleanText(source.bytes, source.name, policy);
+  return CleanText(source.bytes, source.format, source.name, policy);
 }
 
 Result<Artifact::Contents> CheckOutput(const Unit& unit, const Trace& trace) {

@@ -41,7 +41,7 @@ const Status& LocalRunner::Load() {
 }
 
 Facts LocalRunner::Run(Job job) {
-  if (job.patience.HasRunOut()) return Facts::Failure(job.Interrupted("waiting"));
+  if (job.deadline.HasPassed()) return Facts::Failure(job.Interrupted("waiting"));
   if (!Load()) return Facts::Failure(loaded_.error());
   if (job.sources.empty()) return ListBackends();
   const Result<Policy> policy =
@@ -73,9 +73,9 @@ Facts LocalRunner::Compile(const Job& job, const Policy& policy) {
   for (const Source& source : job.sources) {
     trace.record.sources.push_back({source.name, source.format});
   }
-  const auto start = Patience::Clock::now();
+  const auto start = Deadline::Clock::now();
   const StepEnd end = BuildImage(trace);
-  trace.record.seconds = std::chrono::duration<double>(Patience::Clock::now() - start).count();
+  trace.record.seconds = std::chrono::duration<double>(Deadline::Clock::now() - start).count();
   const auto limit = static_cast<size_t>(policy.Get(option::kMaxLogSize).value_or(0));
   trace.record.contents.log = Shorten(trace.record.contents.log, limit);
   Facts facts = {.ending = end.ending,

@@ -7,6 +7,7 @@
 #include "kiln/codegen/execute/checks.h"
 #include "kiln/codegen/execute/link_parts.h"
 #include "kiln/codegen/execute/reproducer.h"
+#include "kiln/config/flags.h"
 
 namespace kiln {
 namespace {
@@ -25,12 +26,13 @@ Policy Adapt(Policy policy, const StepPlan& plan, const Unit& unit, const Job& j
 
 bool AsksForOptimisedCode(const Policy& policy) {
   if (policy.IsSet(option::kDeviceCodeOptimize)) return policy.Get(option::kDeviceCodeOptimize);
-  const auto is_level = [](const std::string& flag) {
-    return IsOneOf(flag, "-O1 -O2 -O3 --opt-level=1 --opt-level=2 --opt-level=3");
+  const auto is_level = [](const GivenFlag& flag) {
+    return flag.option == option::kOptimizationLevel.name && flag.value != "0";
   };
+  const auto flags = ReadFlagsLeniently(policy.Get(option::kPtxasOptions), Tool::kPtxas);
   return !policy.Get(option::kDebug) &&
-         (std::ranges::any_of(policy.Get(option::kPtxasOptions), is_level) ||
-          policy.IsSet(option::kDebug) || policy.Get(option::kOptimizationLevel).value_or(0) > 0);
+         (std::ranges::any_of(flags, is_level) || policy.IsSet(option::kDebug) ||
+          policy.Get(option::kOptimizationLevel).value_or(0) > 0);
 }
 
 StepRequest MakeRequest(const StepPlan& plan, const Unit& unit, const Policy& policy,

@@ -1,15 +1,10 @@
 #include "kiln/codegen/job/encoding.h"
 
-#include "kiln/artifact/image.h"
+#include "kiln/codegen/job/public_fields.h"
 #include "kiln/support/wire.h"
 
 namespace kiln {
 
-void Fields(auto& archive, Error& v) { archive(v.code, v.message); }
-void Fields(auto& archive, Source::Header& v) { archive(v.name, v.text); }
-void Fields(auto& archive, Source& v) {
-  archive(v.format, v.name, v.bytes, v.headers, v.name_expressions);
-}
 void Fields(auto& archive, Goal& v) { archive(v.arch, v.arch_is_of_device, v.output, v.is_link); }
 void Fields(auto& archive, Job& v) {
   archive(v.goal, v.folder, v.dump_folder, v.work_dir, v.work_dir_lasts, v.may_wait, v.crashed,

@@ -9,4 +9,11 @@ const UsedOption* FindUsed(const std::vector<UsedOption>& options, std::string_v
   return found != options.end() ? &*found : nullptr;
 }
 
+std::vector<const FileSet*> Facts::Files() const {
+  std::vector sets = {&dependencies.own_files, &dependencies.toolkit_files, own_files_of_hit.get(),
+                      toolkit_files_of_hit.get()};
+  std::erase(sets, nullptr);
+  return sets;
+}
+
 }  // namespace kiln

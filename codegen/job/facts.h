@@ -19,7 +19,7 @@ namespace kiln {
 enum class Ending : uint8_t {
   kDone,
   kFailed,
-  kDeclined,  // Of a step only: its backend cannot take the input, and another may.
+  kDeclined,  // Another must take the input: another backend, or for a job the program's own tool.
   kBusy,      // Another is doing work that this needs, and the caller cannot wait. Try again later.
 };
 
@@ -117,7 +117,7 @@ struct Facts {
   static Facts Failure(Error error) { return {.error = std::move(error)}; }
 
   Ending ending = Ending::kFailed;
-  Error error;                           // Of a failure.
+  Error error;                           // Of a failure, or why the job was declined.
   std::shared_ptr<const Record> record;  // Null if the job failed before or outside its steps.
 
   Dependencies dependencies;
@@ -129,6 +129,11 @@ struct Facts {
   // The cache adds these.
   CacheStatus cache = CacheStatus::kOff;
   std::vector<CacheTrouble> cache_trouble;
+  // A hit shares these with its entry, in place of `dependencies`. Either may be null.
+  std::shared_ptr<const FileSet> own_files_of_hit, toolkit_files_of_hit;
+
+  // Every set of files that a finished job depends on, whether it was a hit or not.
+  std::vector<const FileSet*> Files() const;
 };
 
 }  // namespace kiln

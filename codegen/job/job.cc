@@ -3,9 +3,9 @@
 namespace kiln {
 
 Error Job::Interrupted(std::string_view activity) const {
-  if (patience.stop.stop_requested()) return {ErrorCode::kCancelled, "the compile was cancelled"};
+  if (deadline.stop.stop_requested()) return {ErrorCode::kCancelled, "the compile was cancelled"};
   return Fail(ErrorCode::kLimit, "{} took longer than timeout={} seconds on {}", activity,
-              static_cast<double>(patience.timeout.count()) / 1000, Name());
+              static_cast<double>(deadline.timeout.count()) / 1000, Name());
 }
 
 }  // namespace kiln

@@ -22,7 +22,7 @@ struct Goal {
 };
 
 // When a caller stops waiting.
-struct Patience {
+struct Deadline {
   using Clock = std::chrono::steady_clock;
 
   std::chrono::milliseconds timeout{0};  // 0 for none.
@@ -30,14 +30,14 @@ struct Patience {
   std::stop_token stop;
   std::function<void()> on_wait;
 
-  Clock::time_point deadline() const {
+  Clock::time_point end() const {
     return timeout.count() > 0 ? start + timeout : Clock::time_point::max();
   }
-  bool HasRunOut() const { return stop.stop_requested() || Clock::now() > deadline(); }
+  bool HasPassed() const { return stop.stop_requested() || Clock::now() > end(); }
   // The same for a thread that has been waiting, which first calls `on_wait`.
   bool Poll() const {
     if (on_wait) on_wait();
-    return HasRunOut();
+    return HasPassed();
   }
 };
 
@@ -60,11 +60,11 @@ struct Job {
   // These stay in the host.
   std::optional<Digest> key;  // Without one, the cache is bypassed.
   uint64_t memory_limit = 0;  // 0 for none.
-  Patience patience;
+  Deadline deadline;
 
   // For messages.
   std::string Name() const { return sources.empty() ? "the list of backends" : sources[0].name; }
-  // The error of a job whose patience ran out during `activity`, such as "nvrtc".
+  // The error of a job whose deadline passed during `activity`, such as "nvrtc".
   Error Interrupted(std::string_view activity) const;
 };
 

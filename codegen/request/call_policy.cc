@@ -1,7 +1,5 @@
 #include "kiln/codegen/request/call_policy.h"
 
-#include "kiln/codegen/job/encoding.h"
-
 namespace kiln {
 
 Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings settings) {
@@ -25,9 +23,14 @@ Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings setting
     const bool is_for_one = !setting.backend.empty();
     if (!spec.Is(kSecret)) call.for_job.push_back(setting);
     call.has_backend_settings = call.has_backend_settings || is_for_one;
-    // No route can miss the arch.
-    if (setting.values.empty() || spec.name == option::kArch) continue;
-    if ((is_for_one || policy.IsDecidedBy(setting)) && setting.values[0] != "false") {
+    if (setting.values.empty()) continue;
+    const bool holds = is_for_one || policy.IsDecidedBy(setting);
+    if (holds && setting.layer != Layer::kHost &&
+        (spec.ChangesOutput() || IsOneOf(spec.name, "toolkit plugins dump_dir"))) {
+      call.overrides.push_back({setting, &spec});
+    }
+    if (spec.name == option::kArch) continue;  // No route can miss the arch.
+    if (holds && setting.values[0] != "false") {
       call.uses_cache = call.uses_cache && !spec.Is(kSideEffect);
       call.embeds_folder = call.embeds_folder || spec.Is(kEmbedsFolder);
     }
@@ -38,22 +41,6 @@ Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings setting
   }
   call.settings = std::move(settings);
   return call;
-}
-
-Digest CallPolicy::KeyOf(const Digest& fingerprint, const Job& job) const {
-  const Goal& goal = job.goal;
-  Hasher hasher;
-  hasher.Add(kEncodingVersion).Add(fingerprint).Add(digest).Add(goal.arch);
-  hasher.Add(goal.output ? static_cast<uint64_t>(*goal.output) : 0);
-  hasher.Add((goal.arch_is_of_device ? 1 : 0) + (goal.is_link ? 2 : 0));
-  if (embeds_folder) hasher.Add(job.folder);
-  for (const Source& source : job.sources) {
-    hasher.Add(static_cast<uint64_t>(source.format)).Add(source.name).Add(source.bytes);
-    hasher.Add(source.headers.size()).Add(source.name_expressions.size());
-    for (const auto& [name, text] : source.headers) hasher.Add(name).Add(text);
-    for (const std::string& expression : source.name_expressions) hasher.Add(expression);
-  }
-  return hasher.digest();
 }
 
 }  // namespace kiln

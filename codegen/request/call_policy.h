@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -15,12 +14,7 @@ struct CallPolicy {
   // The `table` must outlive the result.
   static Result<CallPolicy> Create(const OptionTable& table, Settings settings);
 
-  // Covers all that can change a job's record, except the files and variables that its tools read,
-  // which a cache entry lists.
-  Digest KeyOf(const Digest& fingerprint, const Job& job) const;
-
-  // A setting that the user must be told of if it has no effect.
-  struct Reportable {
+  struct KnownSetting {
     Setting setting;
     const OptionSpec* spec;
   };
@@ -29,7 +23,10 @@ struct CallPolicy {
   Settings settings;
   Policy policy;  // Without the settings that are for one backend.
   bool has_backend_settings = false;
-  std::vector<Reportable> reportable;
+  std::vector<KnownSetting> reportable;  // The user must be told of these if they have no effect.
+  // What the user has set that a vendor's tool would not do by itself. With none, a program's own
+  // call gives the same code with or without Kiln.
+  std::vector<KnownSetting> overrides;
   std::vector<Setting> for_job;  // The settings, less those that may hold a password.
   Digest digest;
 

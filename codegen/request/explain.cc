@@ -63,9 +63,9 @@ std::vector<Explanation::Value> ValuesOf(const CallPolicy& call, const Strings& 
 
 }  // namespace
 
-Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, JobReport report) {
-  Explanation explanation = {.warnings = std::move(report.warnings)};
-  if (report.error) explanation.status = std::move(*report.error);
+Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, Verdict verdict) {
+  Explanation explanation = {.warnings = std::move(verdict.warnings)};
+  if (verdict.error) explanation.status = std::move(*verdict.error);
   if (facts.record != nullptr) {
     explanation.route = facts.record->contents.route;
     for (const StepFacts& step : facts.record->steps) {

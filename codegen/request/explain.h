@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kiln/codegen/explanation.h"
-#include "kiln/codegen/request/report.h"
+#include "kiln/codegen/request/judge.h"
 
 namespace kiln {
 
-Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, JobReport report);
+Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, Verdict verdict);
 
 }  // namespace kiln

@@ -2,16 +2,21 @@
 
 namespace kiln {
 
-LogLine LogLineOf(const Job& job, const Facts& facts, const JobReport& report) {
+LogLine LogLineOf(const Job& job, const Facts& facts, const Verdict& verdict) {
   LogLine line = {.name = job.Name(),
-                  .ok = !report.error,
+                  .ok = !verdict.error,
                   .arch = job.goal.arch,
-                  .warnings = report.warnings,
-                  .no_effect = report.shortfalls};
+                  .warnings = verdict.warnings,
+                  .no_effect = verdict.no_effect};
   if (facts.cache != CacheStatus::kOff) {
     line.cache = facts.cache == CacheStatus::kHit ? "hit" : "miss";
   }
-  if (report.error) line.error = report.error->message;
+  if (verdict.error) line.error = verdict.error->message;
+  if (facts.ending == Ending::kDeclined) {
+    line.bypass = facts.error.message;
+    if (!verdict.error) line.ok.reset();
+    return line;
+  }
   if (facts.record != nullptr) line.route = facts.record->contents.route;
   if (facts.cache == CacheStatus::kHit) line.saved_seconds = facts.record->seconds;
   for (const auto& [name, saved_ms] : facts.shortcuts) {

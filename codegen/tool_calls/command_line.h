@@ -4,7 +4,8 @@
 
 #include <string>
 
-#include "kiln/codegen/tool_calls/tool_compiler.h"
+#include "kiln/codegen/compiler.h"
+#include "kiln/config/tool.h"
 #include "kiln/support/text.h"
 
 namespace kiln {

@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "kiln/codegen/execute/local_runner.h"
-#include "kiln/codegen/workers/channel.h"
+#include "kiln/codegen/sockets/channel.h"
 #include "kiln/codegen/workers/protocol.h"
 #include "kiln/support/process.h"
 #include "kiln/support/this_process.h"
@@ -15,42 +15,43 @@ constexpr size_t kMostStrayOutput = 16 << 10;
 constexpr uint64_t kRoomForWorkFiles = uint64_t{1} << 30;
 
 // A host ends a worker by killing it, so a closed socket means that the host is gone.
-[[noreturn]] void CleanUpAndExit(const Hello& hello) {
+[[noreturn]] void CleanUpAndExit(const WorkerConfig& worker_config) {
   // The second time takes what a running step made during the first.
-  for (int i = 0; i < 2; ++i) RemoveTree(hello.installation.temp_root);
+  for (int i = 0; i < 2; ++i) RemoveTree(worker_config.installation.temp_root);
   KillOwnGroup();
 }
 
-void WatchHost(const Channel& channel, const Hello& hello) {
+void WatchHost(const Channel& channel, const WorkerConfig& worker_config) {
   // A forked child of the host may keep the socket open, hence the second test.
-  while (!channel.WaitClosed(std::chrono::milliseconds(250)) && ParentProcessId() == hello.host) {
+  while (!channel.WaitClosed(std::chrono::milliseconds(250)) &&
+         ParentProcessId() == worker_config.host) {
   }
-  CleanUpAndExit(hello);
+  CleanUpAndExit(worker_config);
 }
 
 // NVIDIA's linker tags the errors that it prints.
 std::string TakePrinted() { return ReplaceAll(TakeOwnOutput(kMostStrayOutput), "@E@", ""); }
 
 int Serve(const Channel& channel) {
-  Hello hello;
+  WorkerConfig worker_config;
   const Result<std::string> greeting = channel.Receive();
-  if (!greeting || !Decode(*greeting, hello) || hello.version != kEncodingVersion) {
+  if (!greeting || !Decode(*greeting, worker_config) || worker_config.version != kEncodingVersion) {
     std::ignore =
         fputs("kiln-worker is started by the Kiln of its own version, not by hand\n", stderr);
     return 2;
   }
   // The tools may have been replaced since the host looked. Their output must not get its keys.
-  const std::string fingerprint = hello.Fingerprint().Hex();
+  const std::string fingerprint = worker_config.Fingerprint().Hex();
   const bool tools_match_fingerprint =
-      std::exchange(hello.installation.fingerprint, fingerprint) == fingerprint;
+      std::exchange(worker_config.installation.fingerprint, fingerprint) == fingerprint;
   const auto notify = [&, worker = ProcessId()](const StepNotice& notice) {
     // A step's forked children share the socket, and their faults are the step's to handle.
     if (ProcessId() == worker) std::ignore = channel.Send(Encode(Reply{.notice = notice}));
   };
-  LocalRunner runner(hello.installation, {notify, TakePrinted});
+  LocalRunner runner(worker_config.installation, {notify, TakePrinted});
   // Before any other thread starts, so that a backend can choose where its libraries go.
   std::ignore = runner.Load();
-  Result<std::thread> watcher = StartThread([&] { WatchHost(channel, hello); });
+  Result<std::thread> watcher = StartThread([&] { WatchHost(channel, worker_config); });
   if (watcher) watcher->detach();
 
   while (true) {
@@ -59,7 +60,7 @@ int Serve(const Channel& channel) {
     const Result<std::string> message = channel.Receive();
     Assignment assignment;
     if (!message || !Decode(*message, assignment) || !DecodeJob(assignment.job, received)) {
-      CleanUpAndExit(hello);
+      CleanUpAndExit(worker_config);
     }
     runner.SetVariables(std::move(assignment.variables));
     if (!ChangeFolder(job.folder)) std::ignore = ChangeFolder("/");
@@ -67,7 +68,7 @@ int Serve(const Channel& channel) {
     Facts facts = runner.Run(std::move(job));
     facts.is_cacheable = facts.is_cacheable && tools_match_fingerprint;
     const std::string encoded = EncodeFacts(facts);
-    if (!channel.Send(Encode(Reply{.facts = encoded}))) CleanUpAndExit(hello);
+    if (!channel.Send(Encode(Reply{.facts = encoded}))) CleanUpAndExit(worker_config);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "kiln/codegen/workers/channel.h"
+#include "kiln/codegen/sockets/channel.h"
 #include "kiln/support/process.h"
 #include "kiln/support/this_process.h"
 #include "kiln/support/wire.h"
@@ -15,6 +15,8 @@ using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
 constexpr milliseconds kWatchInterval(20);
+// A worker that stops for this long within a message is taken for dead.
+constexpr milliseconds kLongestStall(30'000);
 // A job that passes a memory limit gets another worker if earlier jobs left over 1/8 of the memory.
 constexpr uint64_t kLeftOverParts = 8;
 constexpr size_t kMostLastWords = 4096;
@@ -114,7 +116,7 @@ struct PooledRunner::Worker {
         Attempt attempt;
         alive = alive && DecodeFacts(reply.facts, attempt.facts);
         if (alive) return attempt;
-      } else if (job.patience.Poll()) {
+      } else if (job.deadline.Poll()) {
         return lose(Loss::kKilled, job.Interrupted(step.backend));
       } else if (job.memory_limit > 0 || container) {
         const uint64_t resident = process.ResidentBytes();
@@ -148,27 +150,27 @@ PooledRunner::~PooledRunner() {
   // Signalled together, they give their memory back side by side.
   for (const auto& worker : idle_) worker->process.Signal();
   idle_.clear();
-  RemoveTree(config_.hello.installation.temp_root);
+  RemoveTree(config_.worker_config.installation.temp_root);
 }
 
 Facts PooledRunner::Run(Job job) {
   if (!config_.program) return Facts::Failure(config_.program.error());
-  return RunFor(*config_.program, config_.hello, std::move(job));
+  return RunFor(*config_.program, config_.worker_config, std::move(job));
 }
 
-Facts PooledRunner::RunFor(const std::string& program, Hello hello, Job job) {
-  Installation& installation = hello.installation;
-  hello.host = config_.hello.host;
-  installation.temp_root = config_.hello.installation.temp_root;
+Facts PooledRunner::RunFor(const std::string& program, WorkerConfig worker_config, Job job) {
+  Installation& installation = worker_config.installation;
+  worker_config.host = config_.worker_config.host;
+  installation.temp_root = config_.worker_config.installation.temp_root;
   Hasher kind;
   kind.Add(Encode(program, installation.fingerprint, installation.toolkit, installation.plugins));
   for (const auto& [name, value] : WorkerEnvironment(installation)) kind.Add(name).Add(value);
-  const Needs needs = {program, hello, kind.digest()};
+  const Needs needs = {program, worker_config, kind.digest()};
 
   if (job.folder.empty()) job.folder = CurrentFolder();
-  if (job.work_dir.empty()) job.work_dir = config_.hello.installation.temp_root + "/work";
+  if (job.work_dir.empty()) job.work_dir = config_.worker_config.installation.temp_root + "/work";
   while (true) {
-    if (job.patience.HasRunOut()) return Facts::Failure(job.Interrupted("waiting for its turn"));
+    if (job.deadline.HasPassed()) return Facts::Failure(job.Interrupted("waiting for its turn"));
     Result<std::unique_ptr<Worker>> worker = Acquire(needs, job);
     if (!worker) return Facts::Failure(worker.error());
     Attempt attempt = (*worker)->Run(job, installation.variables, config_.container);
@@ -184,7 +186,7 @@ Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Acquire(const Needs&
     std::unique_lock lock(mutex_);
     while (!freed_.wait_for(lock, kWatchInterval, [&] { return busy_ < config_.size; })) {
       lock.unlock();
-      if (job.patience.Poll()) return job.Interrupted("waiting for a worker");
+      if (job.deadline.Poll()) return job.Interrupted("waiting for a worker");
       lock.lock();
     }
     ++busy_;
@@ -205,14 +207,14 @@ Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Start(const Needs& n
   KILN_TRY(auto ends, Channel::Pair());
   KILN_TRY(Process process,
            Process::Spawn({.arguments = {needs.program},
-                           .environment = WorkerEnvironment(needs.hello.installation),
+                           .environment = WorkerEnvironment(needs.worker_config.installation),
                            .pass = &ends.second.socket(),
                            .own_group = true}));
   auto worker =
       std::make_unique<Worker>(Worker{std::move(ends.first), std::move(process), needs.kind});
   worker->channel.LimitStalls(kLongestStall);
   // If it has died already, the job finds that out, along with the reason.
-  std::ignore = worker->channel.Send(Encode(needs.hello));
+  std::ignore = worker->channel.Send(Encode(needs.worker_config));
   return worker;
 }
 
@@ -227,7 +229,7 @@ void PooledRunner::Release(std::unique_ptr<Worker> worker) {
     }
   }
   // With no worker left, nobody would remove it if the host were killed.
-  if (busy_ == 0 && idle_.empty()) RemoveTree(config_.hello.installation.temp_root);
+  if (busy_ == 0 && idle_.empty()) RemoveTree(config_.worker_config.installation.temp_root);
   freed_.notify_one();
 }
 
@@ -237,7 +239,8 @@ void PooledRunner::EndIdleWorkers() {
     const auto now = Clock::now();
     const size_t ended = std::erase_if(
         idle_, [&](const auto& worker) { return now - worker->idle_since >= config_.idle_time; });
-    if (ended > 0 && busy_ == 0 && idle_.empty()) RemoveTree(config_.hello.installation.temp_root);
+    if (ended > 0 && busy_ == 0 && idle_.empty())
+      RemoveTree(config_.worker_config.installation.temp_root);
     const auto oldest = idle_.empty() ? now : idle_.front()->idle_since;
     reaper_wakes_.wait_until(lock, std::max(oldest + config_.idle_time, now + kWatchInterval));
   }

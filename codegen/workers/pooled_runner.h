@@ -18,7 +18,7 @@ class PooledRunner final : public JobRunner {
  public:
   struct Config {
     Result<std::string> program = Error();  // An error shows only once a worker is needed.
-    Hello hello;
+    WorkerConfig worker_config;
     size_t size = 1;
     std::chrono::milliseconds idle_time{0};
     std::optional<ContainerMemory> container = ContainerMemory::Find();
@@ -33,7 +33,7 @@ class PooledRunner final : public JobRunner {
   Facts Run(Job job) override;
   // The same for another process, whose tools may differ. Workers for all tools count towards the
   // pool's size, so an idle one may end to make room.
-  Facts RunFor(const std::string& program, Hello hello, Job job);
+  Facts RunFor(const std::string& program, WorkerConfig worker_config, Job job);
 
  private:
   struct Worker;
@@ -41,7 +41,7 @@ class PooledRunner final : public JobRunner {
   // What a job needs of its worker.
   struct Needs {
     const std::string& program;
-    const Hello& hello;
+    const WorkerConfig& worker_config;
     Digest kind;  // Equal for jobs that can share a worker.
   };
 

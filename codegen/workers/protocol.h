@@ -1,7 +1,7 @@
 // The messages between a host and its worker.
 //
-// The host sends a Hello, then one Assignment at a time. For each, the worker sends Replies: any
-// number with a notice, then one with the facts.
+// The host sends a WorkerConfig, then one Assignment at a time. For each, the worker sends Replies:
+// any number with a notice, then one with the facts.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace kiln {
 
-struct Hello {
+struct WorkerConfig {
   uint32_t version = kEncodingVersion;
   int host = 0;
   Installation installation;
@@ -30,7 +30,7 @@ struct Hello {
 };
 
 struct Assignment {
-  Strings variables;     // They replace those of the Hello.
+  Strings variables;     // They replace those of the WorkerConfig.
   std::string_view job;  // Encoded.
   void Fields(auto& archive) { archive(variables, job); }
 };

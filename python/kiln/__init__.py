@@ -44,6 +44,8 @@ from kiln._native import (
 )
 from kiln._tensor_map import TensorMap, tensor_map
 
+__version__: str = _native.version
+
 __all__ = [
     "Artifact",
     "Bundle",

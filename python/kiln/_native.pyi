@@ -4,6 +4,8 @@ from typing import Any, Literal
 _Size = int | tuple[int, ...] | list[int]
 _Request = tuple[str, str, dict[str, Any], tuple[dict[str, Any], ...], dict[str, Any]]
 
+version: str
+
 class Source:
     """One input. Its format is told by its content, and by the name's extension on doubt."""
 
@@ -72,6 +74,7 @@ class Explanation:
     route: list[str]
     warnings: list[str]
     error: str | None
+    _has_compiled: bool
 
 class Kernel:
     info: KernelInfo
@@ -221,10 +224,8 @@ class Tool:
         """With its warnings. Without an artifact, the real tool is to run."""
     def bypass(self, reason: str, request: _Request, /) -> list[str]:
         """Counts a compile that goes around Kiln, and returns the warnings."""
-    def toggles(
-        self, request: _Request, /
-    ) -> tuple[list[tuple[str, str]], str, list[str], bool, bool]:
-        """The options that are set, their stamp, warnings, and the values of strict and cache."""
+    def overrides(self, request: _Request, /) -> tuple[list[tuple[str, str]], str, list[str], bool]:
+        """The options that are set, their stamp, warnings, and whether Kiln's cache is on."""
 
 def load(code: Artifact | Bundle, /) -> Module: ...
 def synchronize(stream: object = None) -> None:

@@ -1,7 +1,6 @@
 #include "arguments.h"
 
 #include "kiln/runtime/device.h"
-#include "kiln/runtime/memory.h"
 #include "kiln/runtime/tensor_map.h"
 
 namespace kiln::python {
@@ -132,8 +131,8 @@ inline bool KernelArguments::TakeByExchange(size_t index, nb::handle array) {
 }
 
 bool KernelArguments::TakeOfKnownLibrary(size_t index, nb::handle array) {
-  if (nb::isinstance<Memory>(array)) {
-    TakePointer(index, reinterpret_cast<uintptr_t>(nb::cast<const Memory&>(array).data()));
+  if (nb::isinstance<PythonMemory>(array)) {
+    TakePointer(index, reinterpret_cast<uintptr_t>(nb::cast<const PythonMemory&>(array).data()));
     return true;
   }
   if (const nb::handle torch = LibraryOf(array, "torch", "Tensor")) {
@@ -220,7 +219,7 @@ bool KernelArguments::TakeByArrayInterface(size_t index, nb::handle array) {
   const nb::object busy = description.attr("get")("stream");
   if (!busy.is_none() && NumberOf(ToStream(busy)) != NumberOf(stream_.Get())) {
     Stream stream = ToStream(busy);
-    Unwrap(WithoutGil([&] { return Synchronize(stream); }));
+    UnwrapWithoutGil([&] { return Synchronize(stream); });
   }
   TakePointer(index, nb::cast<uintptr_t>(description["data"][0]));
   return true;

@@ -6,10 +6,13 @@
 #include <span>
 #include <vector>
 
+#include "kiln/runtime/memory.h"
 #include "numbers.h"
 #include "streams.h"
 
 namespace kiln::python {
+
+using PythonMemory = FreedWithoutGil<Memory>;
 
 // Room for one T for each parameter of a kernel. It is on the stack unless they are very many, and
 // is not cleared: both would show in the time of a launch.

@@ -75,6 +75,9 @@ void BindExplanation(nb::module_& module) {
                    [](const Explanation& e) {
                      return e.status ? nb::none() : nb::object(ToText(e.status.error().message));
                    })
+      .def_prop_ro(
+          "_has_compiled",
+          [](const Explanation& e) { return !e.steps.empty() && !e.steps.back().output.empty(); })
       .def_prop_ro("values",
                    [](const Explanation& e) {
                      nb::list values;

@@ -1,17 +1,16 @@
 // What the parts of the extension module share. It uses only what libkiln.so exports.
 #pragma once
 
-#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-#include <unistd.h>
 
 #include <array>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
+#include "gil.h"
 #include "kiln/support/result.h"
 
 namespace kiln::python {
@@ -36,46 +35,10 @@ T Unwrap(Result<T> result) {
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
-// Once the interpreter is exiting, Python before 3.14 ends a daemon thread that asks for the GIL by
-// unwinding its stack, which aborts the process in C++. Such a thread sleeps here instead, as it
-// does in 3.14. Whatever may take the GIL or run Python code goes through this.
+// For a call into the runtime. `call` gives a `Result`, and must not touch a Python object.
 template <class Call>
-auto SleepIfExiting(Call call) {
-  try {
-    return call();
-  } catch (const abi::__forced_unwind&) {
-    while (true) pause();
-  }
-}
-
-// Releases the GIL for as long as it lives.
-class ReleasedGil {
- public:
-  ReleasedGil() : thread_(PyEval_SaveThread()) {}
-  ReleasedGil(const ReleasedGil&) = delete;
-  ReleasedGil& operator=(const ReleasedGil&) = delete;
-  ~ReleasedGil() { Acquire(); }
-
-  // Holds it again for one call on this thread, which must not throw.
-  template <class Call>
-  void Holding(Call call) {
-    Acquire();
-    SleepIfExiting(call);
-    thread_ = PyEval_SaveThread();
-  }
-
- private:
-  void Acquire() {
-    SleepIfExiting([&] { PyEval_RestoreThread(thread_); });
-  }
-
-  PyThreadState* thread_;
-};
-
-template <class Call>
-auto WithoutGil(Call call) {
-  const ReleasedGil released;
-  return call();
+auto UnwrapWithoutGil(Call call) {
+  return Unwrap(WithoutGil(call));
 }
 
 // For a step of the C API that may run Python code, and gives a new reference or null.

@@ -64,7 +64,7 @@ void AddOptions(const nb::dict& given, const char* origin, Options& options) {
   }
 }
 
-Call::Call(const nb::tuple& request) {
+CallOptions::CallOptions(const nb::tuple& request) {
   target = Unwrap(Target::Parse(BytesOf(request[0])));
   options.emit = Unwrap(ParseEmit(BytesOf(request[1])));
   AddOptions(nb::cast<nb::dict>(request[2]), "", options.defaults);

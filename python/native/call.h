@@ -15,9 +15,9 @@ std::string PathOf(nb::handle path);
 void AddOptions(const nb::dict& given, const char* origin, Options& options);
 
 // What `_compiler.py` hands over with each call.
-class Call {
+class CallOptions {
  public:
-  explicit Call(const nb::tuple& request);
+  explicit CallOptions(const nb::tuple& request);
 
   // A signal handler's exception stops the compile, and is raised in its place.
   template <class Work>

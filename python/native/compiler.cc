@@ -64,7 +64,7 @@ Compiler Create(const std::string& config, const nb::dict& defaults, const nb::d
 nb::list CompileMany(const Compiler& compiler, nb::handle given, const nb::tuple& request) {
   std::vector<BatchItem> items;
   for (const nb::handle item : ListOfSources(given)) items.push_back(ToBatchItem(item));
-  Call call(request);
+  CallOptions call(request);
   nb::list results;
   for (auto& result :
        call.Run([&] { return compiler.CompileBatch(items, call.target, call.options); })) {
@@ -77,7 +77,7 @@ Bundle CompileBundle(const Compiler& compiler, nb::handle given,
                      const std::vector<std::string>& archs, bool independent,
                      const nb::tuple& request) {
   const std::vector<Source> sources = ToSources(given);
-  Call call(request);
+  CallOptions call(request);
   const auto compile = independent ? &Compiler::CompileModules : &Compiler::CompileBundle;
   return Unwrap(
       call.Run([&] { return (compiler.*compile)(sources, archs, call.target, call.options); }));
@@ -138,7 +138,7 @@ void BindCompiler(nb::module_& module) {
       .def("compile",
            [](const Compiler& compiler, nb::handle given, const nb::tuple& request) {
              const Source source = ToSource(given);
-             Call call(request);
+             CallOptions call(request);
              return Unwrap(
                  call.Run([&] { return compiler.Compile(source, call.target, call.options); }));
            })
@@ -146,14 +146,14 @@ void BindCompiler(nb::module_& module) {
       .def("link",
            [](const Compiler& compiler, nb::handle given, const nb::tuple& request) {
              const std::vector<Source> sources = ToSources(given);
-             Call call(request);
+             CallOptions call(request);
              return Unwrap(
                  call.Run([&] { return compiler.Link(sources, call.target, call.options); }));
            })
       .def("bundle", CompileBundle)
       .def("explain", [](const Compiler& compiler, nb::handle given, const nb::tuple& request) {
         const std::vector<Source> sources = ToSources(given);
-        Call call(request);
+        CallOptions call(request);
         return Unwrap(
             call.Run([&] { return compiler.Explain(sources, call.target, call.options); }));
       });

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "arguments.h"
-#include "kiln/runtime/memory.h"
 #include "kiln/runtime/tensor_map.h"
 
 namespace kiln::python {
@@ -14,28 +13,28 @@ namespace {
 
 using nb::literals::operator""_a;
 
-void Write(const Memory& memory, nb::handle data) {
+void Write(const PythonMemory& memory, nb::handle data) {
   if (PyObject_CheckBuffer(data.ptr()) == 0) {
     RaiseWrongType("write() takes bytes or an array on the host, such as NumPy's", data);
   }
   const nb::object copy = FromPython([&] { return PyBytes_FromObject(data.ptr()); });
   const std::string_view bytes = BytesOf(copy);
-  Unwrap(WithoutGil([&] { return memory.Write(bytes.data(), bytes.size()); }));
+  UnwrapWithoutGil([&] { return memory.Write(bytes.data(), bytes.size()); });
 }
 
-nb::object Read(const Memory& memory) {
+nb::object Read(const PythonMemory& memory) {
   nb::object bytes = FromPython(
       [&] { return PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(memory.size())); });
   char* const data = PyBytes_AsString(bytes.ptr());
-  Unwrap(WithoutGil([&] { return memory.Read(data, memory.size()); }));
+  UnwrapWithoutGil([&] { return memory.Read(data, memory.size()); });
   return bytes;
 }
 
-uintptr_t AddressOfMemory(const Memory& memory) {
+uintptr_t AddressOfMemory(const PythonMemory& memory) {
   return reinterpret_cast<uintptr_t>(memory.data());
 }
 
-nb::dict ArrayInterface(const Memory& memory) {
+nb::dict ArrayInterface(const PythonMemory& memory) {
   nb::dict description;
   description["version"] = 3;
   description["shape"] = nb::make_tuple(memory.size());
@@ -59,10 +58,12 @@ nb::tuple EncodeTensorMap(nb::handle array, uint8_t element, std::vector<uint64_
     RaiseWrongType("a tensor map is of an array or an address", array);
   void* data = nullptr;
   std::memcpy(static_cast<void*>(&data), argument.list()[0].data, sizeof(data));
-  const TensorMap map = Unwrap(TensorMap::Tiled(
-      {static_cast<TensorMapSpec::Element>(element), data, std::move(shape), std::move(box),
-       std::move(strides), std::move(steps), static_cast<TensorMapSpec::Swizzle>(swizzle),
-       static_cast<TensorMapSpec::L2Promotion>(l2_promotion), fill_with_nan}));
+  const TensorMap map = UnwrapWithoutGil([&] {
+    return TensorMap::Tiled({static_cast<TensorMapSpec::Element>(element), data, std::move(shape),
+                             std::move(box), std::move(strides), std::move(steps),
+                             static_cast<TensorMapSpec::Swizzle>(swizzle),
+                             static_cast<TensorMapSpec::L2Promotion>(l2_promotion), fill_with_nan});
+  });
   return nb::make_tuple(nb::bytes(&map, sizeof(map)), argument.exports());
 }
 
@@ -84,7 +85,7 @@ nb::object StridesByDlpack(nb::handle array) {
 
 void BindDevice(nb::module_& module) {
   nb::class_<Device>(module, "Device")
-      .def_static("current", [] { return Unwrap(WithoutGil(Device::Current)); })
+      .def_static("current", [] { return UnwrapWithoutGil(Device::Current); })
       .def_ro("ordinal", &Device::ordinal)
       .def_ro("name", &Device::name)
       .def_ro("capability", &Device::capability)
@@ -94,10 +95,12 @@ void BindDevice(nb::module_& module) {
       .def_ro("max_shared_bytes", &Device::max_shared_bytes)
       .def_ro("has_clusters", &Device::has_clusters)
       .def_ro("has_cooperative_launch", &Device::has_cooperative_launch);
-  nb::class_<Memory>(module, "Memory")
+  nb::class_<PythonMemory>(module, "Memory")
       .def(
           "__init__",
-          [](Memory* self, size_t size) { new (self) Memory(Unwrap(Memory::Allocate(size))); },
+          [](PythonMemory* self, size_t size) {
+            new (self) PythonMemory(UnwrapWithoutGil([&] { return Memory::Allocate(size); }));
+          },
           "size"_a)
       .def_prop_ro("address", AddressOfMemory)
       .def_prop_ro("size", &Memory::size)
@@ -108,8 +111,8 @@ void BindDevice(nb::module_& module) {
       "synchronize",
       [](nb::handle given) {
         Stream stream = given.is_none() ? nullptr : ToStream(given);
-        Unwrap(WithoutGil(
-            [&] { return given.is_none() ? SynchronizeDevice() : Synchronize(stream); }));
+        UnwrapWithoutGil(
+            [&] { return given.is_none() ? SynchronizeDevice() : Synchronize(stream); });
       },
       "stream"_a = nb::none());
   module.def("encode_tensor_map", EncodeTensorMap);

@@ -30,7 +30,10 @@ nb::object Consume(nb::handle capsule, Managed* managed, const char* used_name) 
   PyCapsule_SetName(capsule.ptr(), used_name);
   return nb::capsule(managed, [](void* pointer) noexcept {
     auto* const owned = static_cast<Managed*>(pointer);
-    if (owned->deleter != nullptr) owned->deleter(owned);
+    if (owned->deleter == nullptr) return;
+    // It may free device memory. By DLPack's rules, a deleter that needs the GIL takes it.
+    const ReleasedGil released;
+    SleepIfExiting([&] { owned->deleter(owned); });
   });
 }
 
@@ -141,7 +144,7 @@ void KeepUntilDone(Stream stream, std::vector<nb::object> objects) {
   std::vector<PyObject*> owned;
   owned.reserve(objects.size());
   for (nb::object& object : objects) owned.push_back(object.release().ptr());
-  Unwrap(WhenDone(stream, [&finished, owned] { finished.Add(owned); }));
+  UnwrapWithoutGil([&] { return WhenDone(stream, [&finished, owned] { finished.Add(owned); }); });
 }
 
 }  // namespace kiln::python

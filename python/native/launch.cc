@@ -1,6 +1,5 @@
 // These are plain methods, since nanobind's dispatch of keywords costs as much as the rest of
-// Kiln's part. They hold the GIL: a launch takes less time than handing it over and getting it back
-// can.
+// Kiln's part.
 #include "launch.h"
 
 #include <algorithm>
@@ -123,13 +122,14 @@ LaunchConfig ReadKeywords(const FastCall& call, StreamChoice& stream) {
 // Reads the keywords and the arguments that `launch` and `prepare` both take, and hands them to
 // `use`.
 nb::object WithLaunch(const FastCall& call, const auto& use) {
-  const auto& kernel = call.Self<Kernel>();
+  const auto& kernel = call.Self<PythonKernel>();
   const KernelInfo& info = kernel.info();
   StreamChoice stream;
   LaunchConfig config = ReadKeywords(call, stream);
   // With another count, a value would be held against the wrong parameter before the count is.
   if (call.positional.size() != info.params.size()) {
-    Unwrap(kernel.LaunchArguments(config, std::vector<Argument>(call.positional.size())));
+    const std::vector<Argument> blanks(call.positional.size());
+    UnwrapWithoutGil([&] { return kernel.LaunchArguments(config, blanks); });
   }
   KernelArguments arguments(info, call.positional, stream);
   config.stream = stream.Get();
@@ -139,7 +139,7 @@ nb::object WithLaunch(const FastCall& call, const auto& use) {
 nb::object Launch(const FastCall& call) {
   return WithLaunch(call, [](const Kernel& kernel, const LaunchConfig& config,
                              KernelArguments& arguments, const StreamChoice&) {
-    Unwrap(kernel.LaunchArguments(config, arguments.list()));
+    UnwrapWithoutGil([&] { return kernel.LaunchArguments(config, arguments.list()); });
     if (!arguments.exports().empty()) KeepUntilDone(config.stream, std::move(arguments.exports()));
     return nb::none();
   });
@@ -155,13 +155,15 @@ nb::object OwnerOf(nb::handle value, const std::vector<nb::object>& exports) {
 nb::object Prepare(const FastCall& call) {
   return WithLaunch(call, [&](const Kernel& kernel, const LaunchConfig& config,
                               KernelArguments& arguments, const StreamChoice& stream) {
-    Prepared prepared = {
-        kernel, Unwrap(kernel.PrepareArguments(config, arguments.list())), stream, {}};
+    PreparedLaunch launch =
+        UnwrapWithoutGil([&] { return kernel.PrepareArguments(config, arguments.list()); });
+    std::unique_ptr<Prepared> prepared(
+        new Prepared{PythonKernel(kernel), std::move(launch), stream});
     for (PyObject* value : call.positional) {
-      prepared.owners.push_back(OwnerOf(value, arguments.exports()));
+      prepared->owners.push_back(OwnerOf(value, arguments.exports()));
     }
-    prepared.has_exports = !arguments.exports().empty();
-    return nb::cast(std::move(prepared));
+    prepared->has_exports = !arguments.exports().empty();
+    return nb::cast(prepared.release(), nb::rv_policy::take_ownership);
   });
 }
 
@@ -176,17 +178,28 @@ nb::object LaunchPrepared(const FastCall& call) {
     if (count == 1) stream = call.positional.empty() ? call.keyword(0) : call.positional[0];
   }
   Stream chosen = stream.is_none() ? prepared.stream.Get() : ToStream(stream);
-  Unwrap(prepared.launch.Launch(chosen));
-  if (prepared.has_exports) KeepUntilDone(chosen, prepared.owners);
+  std::unique_lock lock = LockWithoutGil(prepared.mutex);
+  const Status status = WithoutGil([&] { return prepared.launch.Launch(chosen); });
+  std::vector<nb::object> kept;
+  if (prepared.has_exports) kept = prepared.owners;
+  lock.unlock();  // What follows may run Python code, which may use this launch.
+  Unwrap(status);
+  if (!kept.empty()) KeepUntilDone(chosen, std::move(kept));
   return nb::none();
 }
 
 void SetArgument(Prepared& prepared, size_t index, nb::handle value) {
   PyObject* const pointer = value.ptr();
   KernelArguments argument(prepared.kernel.info(), {&pointer, 1}, prepared.stream, index);
-  Unwrap(prepared.launch.SetArgument(index, argument.list()[0]));
-  prepared.owners[index] = OwnerOf(value, argument.exports());
-  prepared.has_exports = prepared.has_exports || !argument.exports().empty();
+  nb::object owner = OwnerOf(value, argument.exports());
+  std::unique_lock lock = LockWithoutGil(prepared.mutex);
+  const Status status = prepared.launch.SetArgument(index, argument.list()[0]);
+  if (status) {
+    std::swap(prepared.owners[index], owner);
+    prepared.has_exports = prepared.has_exports || !argument.exports().empty();
+  }
+  lock.unlock();  // The end of the former owner may run Python code, which may use this launch.
+  Unwrap(status);
 }
 
 template <nb::object (*kMethod)(const FastCall&)>

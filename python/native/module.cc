@@ -57,6 +57,7 @@ std::string_view BytesOf(nb::handle text) {
 NB_MODULE(_native, module) {
   // Hosts keep compilers and kernels in registries that outlive the interpreter.
   nanobind::set_leak_warnings(false);
+  module.attr("version") = KILN_VERSION;
   kiln::python::BindArtifacts(module);
   kiln::python::BindCompiler(module);
   kiln::python::BindDevice(module);

@@ -2,7 +2,7 @@
 #include <nanobind/stl/optional.h>
 
 #include "call.h"
-#include "kiln/codegen/tool_calls/tool_compiler.h"
+#include "kiln/codegen/tool_calls/hook_call.h"
 
 namespace kiln::python {
 namespace {
@@ -13,15 +13,13 @@ nb::list ToList(const std::vector<std::string>& texts) {
   return list;
 }
 
-// `work` gets the tool's call with the request's layers, and runs without the GIL.
-auto RunWith(ToolCall tool, const nb::tuple& request, auto work) {
-  if (tool.environment.empty()) tool.environment = CurrentEnvironment();
-  Call call(request);
-  return call.Run([&] {
-    tool.target = call.target;
-    tool.call = call.options;
-    return work(tool);
-  });
+// Answers the call under the request's layers, without the GIL.
+ToolResult Answer(ToolCall tool, const nb::tuple& request) {
+  CallOptions call(request);
+  ToolResult result =
+      call.Run([&] { return AnswerHookCall(std::move(tool), call.target, call.options); });
+  if (result.ending == ToolResult::Ending::kFailed) Raise(result.error);
+  return result;
 }
 
 nb::tuple Compile(ToolCall tool, const nb::list& arguments, nb::handle name, nb::handle text,
@@ -31,26 +29,29 @@ nb::tuple Compile(ToolCall tool, const nb::list& arguments, nb::handle name, nb:
   for (const auto [variable, value] : environment.value_or(nb::dict())) {
     tool.environment.emplace(BytesOf(variable), BytesOf(value));
   }
-  const ToolResult result = RunWith(std::move(tool), request, CompileToolCall);
-  if (result.error) Raise(*result.error);
-  return nb::make_tuple(result.artifact, ToList(result.warnings));
-}
-
-nb::list Bypass(const ToolCall& tool, const std::string& reason, const nb::tuple& request) {
-  const ToolResult result =
-      RunWith(tool, request, [&](const ToolCall& call) { return BypassToolCall(call, reason); });
-  if (result.error) Raise(*result.error);
-  return ToList(result.warnings);
-}
-
-nb::tuple ReadToggles(const ToolCall& tool, const nb::tuple& request) {
-  const Toggles toggles = Unwrap(RunWith(tool, request, TogglesOf));
-  nb::list values;
-  for (const Explanation::Value& value : toggles.values) {
-    values.append(nb::make_tuple(value.name, ToText(value.value)));
+  ToolResult result = Answer(std::move(tool), request);
+  std::optional<Artifact> artifact;
+  if (result.ending == ToolResult::Ending::kDone) {
+    artifact.emplace(std::make_shared<const Artifact::Contents>(std::move(*result.contents)),
+                     result.cache, result.warnings);
   }
-  return nb::make_tuple(values, toggles.stamp, ToList(toggles.warnings), toggles.strict,
-                        toggles.uses_cache);
+  return nb::make_tuple(artifact, ToList(result.warnings));
+}
+
+nb::list Bypass(ToolCall tool, const std::string& reason, const nb::tuple& request) {
+  tool.action = ToolCall::Action::kReportBypass;
+  tool.bypass_reason = reason;
+  return ToList(Answer(std::move(tool), request).warnings);
+}
+
+nb::tuple ListOverrides(ToolCall tool, const nb::tuple& request) {
+  tool.action = ToolCall::Action::kListOverrides;
+  const ToolResult result = Answer(std::move(tool), request);
+  nb::list values;
+  for (const auto& [name, value] : result.overrides) {
+    values.append(nb::make_tuple(name, ToText(value)));
+  }
+  return nb::make_tuple(values, result.stamp, ToList(result.warnings), result.uses_cache);
 }
 
 }  // namespace
@@ -63,13 +64,12 @@ void BindToolCalls(nb::module_& module) {
              const Tool program = name == "nvcc" ? Tool::kNvcc : Tool::kPtxas;
              new (self) ToolCall{.tool = name == "nvrtc" ? Tool::kNvrtc : program,
                                  .path = std::move(path),
-                                 .tvm_variables = tvm_variables,
-                                 .is_from_hook = true};
+                                 .tvm_variables = tvm_variables};
            })
       .def("compile", Compile, "arguments"_a, "source_name"_a, "source_text"_a,
            "environment"_a.none(), "request"_a)
       .def("bypass", Bypass)
-      .def("toggles", ReadToggles);
+      .def("overrides", ListOverrides);
 }
 
 }  // namespace kiln::python

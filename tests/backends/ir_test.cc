@@ -159,11 +159,12 @@ TEST_CASE("bitcode is read" * doctest::skip(ProgramPath("llvm-as-22").empty())) 
 
 TEST_CASE("the core works without the LLVM plugin, and says what needs it") {
   const Scratch home;
-  Setup setup = Must(Setup::Read(ConfigIn(home, {{"cache", false}})));
-  setup.hello.installation.ir_plugin.clear();
+  Setup setup = Must(Setup::Read({ConfigIn(home, {{"cache", false}})}));
+  setup.worker_config.installation.ir_plugin.clear();
   const std::unique_ptr<Engine> engine = Must(Engine::Create(std::move(setup)));
   const auto compile = [&](const Source& source, Options options) {
-    return *engine->Run(Must(engine->Prepare(Sm90(), {std::move(options)}, false)), {&source, 1});
+    const Request request = engine->RequestFor(SourceList({source}), Sm90(), {std::move(options)});
+    return *engine->Run(Must(engine->Prepare(request)), {});
   };
   CHECK(compile(Case("plain/kernel.cu"), {}));
   CHECK(Must(compile(Case("duplicate_options/kernel.ll"), {})).route()[0] == "nvvm");

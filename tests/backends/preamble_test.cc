@@ -150,6 +150,36 @@ TEST_CASE(
   check("#define SAY(x) #x\n#define AGAIN(x) SAY(x)\nconstexpr int N = AGAIN(T)[0];\n", false);
   check("#ifdef T\n#define N 1\n#else\n#define N 2\n#endif\n", false);
   check("#define N 1\n#define double float\n", false);
+  check("namespace n { extern \"C\" { enum { M }; } }\n#define N 1\n", true);
+}
+
+TEST_CASE("nothing is moved or cut where a header leaves something open") {
+  const auto check = [](const char* begin, const char* end, const std::string& text) {
+    CAPTURE(begin);
+    const Scratch home;
+    home.Write("begin.h", begin);
+    home.Write("end.h", end);
+    const Source source = Source::Cuda(text, home / "kernel.cu");
+    const Compiler compiler = CompilerIn(home);
+    const Artifact plain = Must(compiler.Compile(source, Sm90(), {{{"shortcuts", false}}}));
+    const Artifact quick = Must(compiler.Compile(source, Sm90()));
+    CHECK(Hash(quick.image()).Hex() == Hash(plain.image()).Hex());
+    CHECK(quick.log() == plain.log());
+  };
+  const std::string kernel = "__global__ void k(T* p) { *p = p[1] * p[2]; }";
+  const std::string alias = "#include \"begin.h\"\ntypedef float T;\n#include \"end.h\"\n";
+  const std::string inside = alias + "namespace a { namespace b { " + kernel + " } }";
+  check("namespace a { typedef double T; namespace b {\n", "} }\n", inside);
+  check("namespace a { typedef double T; }\nstruct S {\n", "};\n", inside);
+  check("#define DROP(x)\nnamespace a { typedef double T; }\nDROP(\n", ")\n", inside);
+  check("__attribute__((aligned(16)))\n", "",
+        alias + "__global__ void k(int* p) { *p = __alignof__(T); }");
+  check("", "_Pragma(\"push_macro(\\\"T\\\")\")\n",
+        alias + "#pragma pop_macro(\"T\")\n#ifndef T\n" + kernel +
+            "\n#else\n__global__ void j() {}\n#endif");
+  for (const char* start : {"extern \"C\"\n", "__launch_bounds__(64)\n", "static\n"}) {
+    check(start, "", "#include \"begin.h\"\n__global__ void k(int* p) { *p = 1; }");
+  }
 }
 
 TEST_CASE("a preamble's file serves a later process, unless it is damaged") {

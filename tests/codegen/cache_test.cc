@@ -4,6 +4,7 @@
 #include <set>
 
 #include "kiln/codegen/engine.h"
+#include "kiln/codegen/request/key.h"
 #include "kiln/tests/helpers.h"
 
 namespace kiln::test {
@@ -128,8 +129,8 @@ TEST_CASE("property: requests have one key exactly when they differ in nothing t
                                {"timeout", random() % 9}},
                               random() % 2 == 0 ? Layer::kFile : Layer::kCall),
                       table));
-    const std::string key = Must(CallPolicy::Create(table, settings))
-                                .KeyOf(Hash(tools), {.sources = {&source, 1}, .goal = goal})
+    const std::string key = KeyOf(Hash(tools), Must(CallPolicy::Create(table, settings)).digest,
+                                  {.sources = {&source, 1}, .goal = goal})
                                 .Hex();
     const std::string request =
         Join({source.bytes, source.name, source.headers.empty() ? "" : source.headers[0].text,

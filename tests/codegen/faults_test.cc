@@ -227,6 +227,19 @@ TEST_CASE("past a limit, the refusal names the option") {
               "timeout=0.5");
 }
 
+TEST_CASE("brackets in literals and comments are not nesting") {
+  const Options limit = {{"max_nesting", 3}};
+  const std::string hidden = R"x(constexpr char a[] = {'(', '(', '(', '"'}, b[] = "\"((((";
+    /* ((((
+    */ constexpr char c[] = R"(
+    ((((
+    )";)x";
+  CHECK(Compile(Storing("a[0] + b[0] + c[0]", hidden), limit));
+  CHECK_HOLDS(Failure(Compile(Storing("'\"' + ((((1))))"), limit)), "max_nesting=3");
+  CHECK_HOLDS(Failure(Compile(Storing("N", "#define N ((((1))))"), limit)), "max_nesting=3");
+  CHECK_HOLDS(Failure(Compile(Source::Ir("; /* ((((\n[[[["), limit)), "kernel.ll:2: brackets");
+}
+
 TEST_CASE("a limit holds whatever the cache has seen") {
   const Scratch home;
   const Compiler compiler = CompilerIn(home);

@@ -1,5 +1,6 @@
 """What the tests of `kiln exec` share."""
 
+import functools
 import json
 import os
 import re
@@ -22,7 +23,13 @@ HEAVY = """extern "C" __global__ void __launch_bounds__(128) k(float* p) {
 }
 """
 
+needs_namespaces = pytest.mark.skipif(
+    subprocess.run("unshare -rpf --mount-proc true", shell=True, capture_output=True).returncode,
+    reason="this machine allows no namespaces",
+)
 
+
+@functools.cache
 def path_of(backend):
     listing = subprocess.run([KILN, "backends", "--json"], capture_output=True, text=True).stdout
     (line,) = [line for line in listing.splitlines() if json.loads(line)["name"] == backend]
@@ -36,6 +43,22 @@ def under_kiln(*settings):
 
 def client():
     return [sys.executable, str(Path(__file__).with_name("nvrtc_client.py")), path_of("nvrtc")]
+
+
+def in_python(script):
+    """A command that runs the script, which may call NVRTC by `compiles` and `is_fused`."""
+    start = f"""import ctypes, os, sys
+sys.path.append({str(Path(__file__).parent)!r})
+from nvrtc_client import run
+nvrtc = ctypes.CDLL({path_of("nvrtc")!r})
+def compiles(source, *flags):
+    return run(nvrtc, source, ["-arch=sm_90", *flags])["status"] == 0
+def is_fused(library=nvrtc):
+    ptx = run(library, {MULTIPLY_ADD!r}, ["-arch=compute_90"], outputs=["PTX"])["PTX"]
+    assert ".entry" in ptx
+    return "fma." in ptx
+"""
+    return [sys.executable, "-B", "-c", start + script]
 
 
 def call_nvrtc(jobs, prefix=(), **variables):

@@ -44,6 +44,8 @@ def nvcc(tmp_path):
         (HEAVY, ["--cubin", "-gencode", "arch=compute_80,code=sm_80", "-maxrregcount", "32"]),
         (MULTIPLY_ADD + "__global__ void w() { int unused; }", ["-cubin", "-use_fast_math"]),
         (MULTIPLY_ADD, ["-ptx", "-arch=sm_90", "-DN=(1+2)"]),
+        (HEAVY, ["-ptx", "-arch=sm_90", "-maxrregcount=24", "-Xptxas=-v"]),
+        (MULTIPLY_ADD, ["-ptx", "-arch=sm_90", "-Xptxas=-O9"]),
         ("__global__ void k() { oops; }", ["-cubin"]),
     ],
 )
@@ -56,6 +58,13 @@ def test_with_nothing_set_a_program_gets_nvccs_own_answers(nvcc, log, source, fl
     else:
         assert our_output == their_output
     assert [(line["route"], line["bypass"]) for line in log.lines()] == [(["nvcc"], "")]
+
+
+def test_a_pre_included_header_comes_after_nvccs_own(nvcc, log, tmp_path):
+    (tmp_path / "n.h").write_text("#ifdef CUDART_VERSION\n#define N 1\n#else\n#define N 2\n#endif")
+    arguments = ("__device__ int n = N;", ["-ptx", "-include", tmp_path / "n.h"])
+    assert nvcc(*arguments, under_kiln()) == nvcc(*arguments)
+    assert [line["ok"] for line in log.lines()] == [True]
 
 
 def test_options_reach_it_beside_nvccs_own_variables(nvcc):

@@ -49,6 +49,7 @@ def test_with_nothing_set_a_program_gets_nvrtcs_own_answers(log):
         job('#include "a/b.h"\n', "-D N=1, 2", headers={"a/b.h": "__device__ int x[] = {N};"}),
         job("#include <cuda_fp16.h>\n" + MULTIPLY_ADD, *toolkit_flags()),
         job("__device__ int f() { return 1; }"),
+        job("__device__ char table[] = {" + "'('," * 4200 + "};"),
         job("__global__ void k(int* p) { *p = sizeof(__FILE__); }", name="/tmp/tmpabc/k.cu"),
         job(ASSERTS, name="/tmp/tmpabc/k.cu", outputs=EVERY_OUTPUT),
         job(ASSERTS, name="/tmp/tmpabc/k.cu", outputs=("CUBIN", "PTX")) | {"flags": []},
@@ -128,6 +129,14 @@ def test_a_new_temporary_name_is_a_hit_unless_the_code_holds_it(log):
     ours, _ = call_nvrtc(jobs, under_kiln())
     assert [line["cache"] for line in log.lines()] == ["miss", "hit", "miss", "miss"]
     assert names[1] in ours[1]["ProgramLog"] and names[1] in ours[3]["CUBIN"]
+
+
+@pytest.mark.parametrize("use", ["sizeof(__FILE__)", "__FILE__[9]", "sizeof(JOIN(__FI, LE__))"])
+def test_a_headers_macro_sees_the_real_name(tmp_path, use):
+    (tmp_path / "n.h").write_text(f"#define JOIN(a, b) a##b\n#define N {use}")
+    source = "#include <n.h>\n__device__ int n = N;"
+    jobs = [job(source, f"-I{tmp_path}", name="/tmp/tmpabc/k.cu", outputs=("CUBIN", "PTX"))]
+    assert call_nvrtc(jobs, under_kiln())[0][0]["PTX"] == call_nvrtc(jobs)[0][0]["PTX"]
 
 
 def test_a_header_beside_a_temporary_source_is_found(tmp_path):

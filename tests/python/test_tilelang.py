@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 from machine_code import machine_code
 
@@ -22,13 +25,14 @@ def installed():
         (kernels.softmax, {"tl.enable_fast_math": True, "tl.ptxas_register_usage_level": 10}),
     ],
 )
-def test_the_machine_code_is_tilelangs_own(compiled, function, config):
+def test_the_machine_code_is_tilelangs_own(compiled, function, config, monkeypatch):
     import tvm_ffi
 
     kernel = tilelang.compile(function(512), target=kernels.TARGET, pass_configs=config)
     (ours,) = compiled
     assert ours.route == [config.get("tl.cuda_compiler", "nvcc")]
     kiln.integrations.tilelang.uninstall()
+    monkeypatch.setenv("TILELANG_DISABLE_CACHE", "1")  # It would answer with Kiln's cubin.
     own_path = tvm_ffi.get_global_func("tilelang_callback_cuda_compile")
     theirs = own_path(
         kernel.get_kernel_source(), tilelang.tvm.target.Target(kernels.TARGET), config
@@ -51,6 +55,45 @@ def test_a_toggle_beats_tilelangs_caches(compiled):
         assert make(256) is not precise
     assert make(256) is precise
     assert ["fast_math = true" in artifact.policy for artifact in compiled] == [False, True]
+
+
+def test_tilelangs_caches_are_shared_with_a_plain_run_until_an_option_is_set(compiled):
+    import tvm_ffi
+
+    def compile_afresh():
+        tilelang.cache._dispatch_map["tvm_ffi"]._memory_cache.clear()
+        return tilelang.compile(kernels.softmax(512), target=kernels.TARGET).get_kernel_source()
+
+    def cubin_of(source):
+        compile = tvm_ffi.get_global_func("tilelang_callback_cuda_compile")
+        return bytes(compile(source, tilelang.tvm.target.Target(kernels.TARGET), {}))
+
+    def files():
+        return set(Path(os.environ["TILELANG_CACHE_DIR"]).glob("**/*"))
+
+    with kiln.options(fast_math=True):
+        source = compile_afresh()
+    toggled = files()
+    kiln.integrations.tilelang.uninstall()
+    compile_afresh()
+    plain, before = cubin_of(source), files()
+    assert before > toggled and machine_code(plain) != machine_code(compiled[0].image)
+    kiln.integrations.tilelang.install()
+    compile_afresh()
+    assert cubin_of(source) == plain and files() == before and len(compiled) == 1
+    with kiln.options(fast_math=True):
+        assert cubin_of(source) == compiled[0].image
+
+
+def test_the_autotuners_key_is_its_own_until_an_option_is_set():
+    def key():
+        return tilelang.autotuner.AutoTuner(kernels.softmax, [{}]).generate_cache_key({}, {})
+
+    with kiln.options(fast_math=True):
+        toggled = key()
+    plain = key()
+    kiln.integrations.tilelang.uninstall()
+    assert plain == key() != toggled
 
 
 @pytest.mark.parametrize("executor", ["thread", "process"])

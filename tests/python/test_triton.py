@@ -1,8 +1,11 @@
+import concurrent.futures
 import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from machine_code import machine_code
@@ -32,9 +35,10 @@ def compile_add(**options):
     "options",
     [{}, {"enable_fp_fusion": False}, {"ptx_options": "-O1"}, {"num_warps": 1}, {"maxnreg": 40}],
 )
-def test_the_machine_code_is_tritons_own(compiled, options):
+def test_the_machine_code_is_tritons_own(compiled, options, monkeypatch, tmp_path):
     ours = compile_add(**options)
     kiln.integrations.triton.uninstall()
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "empty"))
     assert machine_code(compile_add(**options)) == machine_code(ours)
     assert [artifact.image for artifact in compiled] == [ours]
 
@@ -51,6 +55,115 @@ def test_a_toggle_beats_tritons_cache(monkeypatch):
         kiln.Bundle.parse(c).images[0].kernels[0].registers for c in (free, compile_add())
     )
     assert capped <= 32 < free
+
+
+def entries():
+    return set(os.listdir(os.environ["TRITON_CACHE_DIR"]))
+
+
+def test_tritons_cache_is_shared_with_a_plain_run_until_an_option_is_set(compiled):
+    with kiln.options(fma=False):
+        unfused = compile_add()
+    kiln.integrations.triton.uninstall()
+    plain, before = compile_add(), entries()
+    kiln.integrations.triton.install()
+    assert compile_add() == plain != unfused
+    assert entries() == before and len(compiled) == 1
+
+
+@pytest.fixture
+def add(monkeypatch):
+    """A function with empty caches, and enough of a device to compile it."""
+    driver = SimpleNamespace(
+        get_current_device=lambda: 0,
+        get_current_stream=lambda _: 0,
+        get_current_target=lambda: triton.backends.compiler.GPUTarget("cuda", 90, 32),
+    )
+    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+    return triton.jit(kernels.add.fn)
+
+
+def warm_up(function, **options):
+    x = triton.runtime.jit.MockTensor(triton.language.float32)
+    with kiln.options(**options):
+        return function.warmup(x, x, 1000, BLOCK=128, grid=(1,))
+
+
+def is_fused(kernel):
+    return "fma.rn" in kernel.asm["ptx"]
+
+
+def test_one_async_mode_compiles_a_kernel_under_each_policy(add):
+    with concurrent.futures.ThreadPoolExecutor(2) as pool, triton.AsyncCompileMode(pool):
+        warm_up(add)
+        warm_up(add, fma=False)
+    assert is_fused(warm_up(add)) and not is_fused(warm_up(add, fma=False))
+
+
+@pytest.mark.parametrize("step", ["parse_options", "make_llir"])
+def test_a_variable_that_changes_under_an_async_compile_spoils_no_cache(add, monkeypatch, step):
+    """The first of these steps comes before the key of the disk is made, and the second after."""
+    backend = triton.backends.nvidia.compiler.CUDABackend
+    own = getattr(backend, step)
+
+    with monkeypatch.context() as patch:
+
+        def change_variable(*args):
+            if threading.current_thread() is not threading.main_thread():
+                patch.setenv("KILN_FMA", "0")
+            return own(*args)
+
+        patch.setattr(backend, step, change_variable)
+        with (
+            pytest.raises(kiln.UsageError, match="variables changed"),
+            concurrent.futures.ThreadPoolExecutor(1) as pool,
+            triton.AsyncCompileMode(pool),
+        ):
+            warm_up(add)
+    assert is_fused(warm_up(triton.jit(add.fn)))
+
+
+def test_a_preloaded_kernel_is_kept_under_the_policy_that_compiled_it(add, monkeypatch):
+    saved = []
+
+    def save(**details):
+        saved.append(details["compile"]["specialization_data"])
+
+    monkeypatch.setattr(triton.knobs.runtime, "jit_post_compile_hook", save)
+    warm_up(add)
+    warm_up(add, fma=False)
+    later = triton.jit(add.fn)
+    with kiln.options(fma=False):
+        unfused = later.preload(saved[0])
+    assert is_fused(warm_up(later)) and warm_up(later, fma=False) is unfused
+    later = triton.jit(add.fn)
+    assert later.preload(saved[1]) is warm_up(later)
+
+
+def test_the_autotuner_chooses_for_each_policy(add):
+    timed = []
+
+    def make_tuner():
+        def time(*_, **__):
+            timed.append(1)
+            return [1, 1, 1]
+
+        configs = [triton.Config({"BLOCK": size}) for size in (128, 256)]
+        return triton.autotune(configs, ["n"], do_bench=time, cache_results=True)(add)
+
+    def tunes(tuner, **options):
+        timed.clear()
+        x = triton.runtime.jit.MockTensor(triton.language.float32)
+        with kiln.options(**options):
+            tuner.run(x, x, 1000, grid=(1,), warmup=True)
+        return bool(timed)
+
+    kiln.integrations.triton.uninstall()
+    tuner = make_tuner()
+    assert tunes(tuner)
+    kiln.integrations.triton.install()
+    assert not tunes(tuner) and not tunes(make_tuner())
+    assert tunes(tuner, fma=False) and not tunes(make_tuner(), fma=False)
 
 
 def test_dump_dir_gets_a_kernel_that_triton_has_cached(tmp_path):

@@ -1,7 +1,11 @@
-"""Compiles generated sources with and without shortcuts: compare_edges.py COUNT [FIRST_SEED]"""
+"""Compiles generated sources with and without shortcuts: compare_edges.py COUNT [FIRST_SEED]
+
+The seeds are shared among all the cores that the process may use.
+"""
 
 import collections
 import multiprocessing
+import os
 import re
 import sys
 import tempfile
@@ -74,7 +78,7 @@ def run(seed):
 
 def compare(seeds):
     counts, differences = collections.Counter(), []
-    with multiprocessing.get_context("spawn").Pool() as pool:
+    with multiprocessing.get_context("spawn").Pool(len(os.sched_getaffinity(0))) as pool:
         for taken, found in pool.imap_unordered(run, seeds):
             counts.update(taken)
             differences += found

@@ -216,6 +216,9 @@ def aliases(rng):
             "#undef T\n#define kValue 1",
             '#pragma push_macro("T")\n#define kValue 1',
             "#define double float\n#define kValue 1",
+            '_Pragma("push_macro(\\"T\\")")\n#define kValue 1',
+            "#define HAS(a, b) defined(a##b)\n#define HAS_T HAS(T,)\n"
+            "#if HAS_T\n#define kValue 1\n#else\n#define kValue 2\n#endif",
         ]
     )
     alias = rng.choice(
@@ -238,6 +241,76 @@ def aliases(rng):
         for element in rng.sample(["float", "double", "unsigned char", "long long"], 2)
     ]
     return Case(sources, arithmetic(rng), [{"edge.h": header + "\n"}, {}])
+
+
+# What one header leaves open, and the text that closes it.
+SCOPES = [
+    ("namespace lib { typedef double T; namespace inner {", "} }"),
+    ("namespace lib { typedef double T; inline namespace inner {", "} }"),
+    ("namespace {", "}"),
+    ("inline namespace v1 {", "}"),
+    ('extern "C" {', "}"),
+    ('extern "C++" {', "}"),
+    ("namespace lib { typedef double T; }\nstruct Outer {", "};"),
+    ("namespace lib { typedef double T; }\n__device__ inline void outer() {", "}"),
+    ("#define OPEN namespace lib { typedef double T; namespace inner {\nOPEN", "} }"),
+    ("#define DROP(...)\nnamespace lib { typedef double T; }\nDROP(", ")"),
+    ("#define WRAP(...) namespace lib { __VA_ARGS__ }\nWRAP(", ")"),
+    ("#pragma pack(push, 1)", "#pragma pack(pop)"),
+    ("#pragma pack(push, 2)\n#pragma pack(push, 16)", "#pragma pack(pop)"),
+    ("#pragma nv_diagnostic push\n#pragma nv_diag_suppress 177", "#pragma nv_diagnostic pop"),
+    ("#pragma GCC visibility push(hidden)", "#pragma GCC visibility pop"),
+    ('#pragma push_macro("T")\n#define T int', '#pragma pop_macro("T")'),
+    ('#pragma push_macro("TILE")\n#undef TILE', '#pragma pop_macro("TILE")'),
+    ('_Pragma("push_macro(\\"T\\")")', '_Pragma("pop_macro(\\"T\\")")'),
+    ("#define float double", "#undef float"),
+    ("#if 1", "#endif"),
+    ("/*", "*/"),
+]
+# The start of a declaration, which whatever follows the header completes.
+DECLARATION_STARTS = [
+    'extern "C"',
+    'extern "C++"',
+    "const",
+    "static",
+    "inline",
+    "unsigned",
+    "__device__",
+    "__launch_bounds__(64)",
+    "__attribute__((aligned(16)))",
+    "[[deprecated]]",
+    "template <class U>",
+    "#pragma nv_exec_check_disable",
+]
+
+
+def scopes(rng):
+    """Typedefs among includes, whose headers open and close something at any two places."""
+    opening, closing = rng.choice(
+        SCOPES + [(start, "") for start in DECLARATION_STARTS] + [("", "")] * 8
+    )
+    headers = {"begin.h": opening, "end.h": closing, "edge.h": "#define kValue 1"}
+    lines = ["typedef {} T;", some(rng, ["typedef int W;"], 0.4), '#include "edge.h"']
+    lines.insert(rng.choice([0, 0, 0, 1, 3]), '#include "begin.h"')
+    closes_late = rng.random() < 0.25
+    if closing and not closes_late:
+        lines.insert(rng.randint(lines.index('#include "begin.h"') + 1, 4), '#include "end.h"')
+    first = some(rng, ["__device__ int count;", "struct First { char c; int i; };"], 0.3)
+    use = "p[5] = kValue + TILE + sizeof(T) + __alignof__(T) + sizeof(Packed);" + tested("T")
+    body = kernel(rng, "k", use, 0).replace("{\n", "{\nstruct Packed { char c; int i; };\n", 1)
+    if rng.random() < 0.5:
+        body = body.removeprefix('extern "C" ')
+    if "lib" in opening:
+        body = f"namespace lib {{ namespace inner {{\n{body}}} }}"
+    rest = [first, body]
+    if closes_late:
+        rest.insert(rng.randint(0, 2), closing)
+    sources = [
+        "\n".join([f"#define TILE {tile}", *(line.format(element) for line in lines), *rest, ""])
+        for tile, element in [(16, "float"), (32, rng.choice(["short", "unsigned char"]))]
+    ]
+    options = rng.choice([{}] * 4 + [{"disable_warnings": True}, {"brief_diagnostics": True}])
+    return Case(sources, options, [{name: text + "\n" for name, text in headers.items()}, {}])
 
 
 def parked(rng):
@@ -309,7 +382,7 @@ def link(rng):
     return Case(sources, arithmetic(rng), [{"edge.h": "#define kValue 3\n"}, edit], is_link=True)
 
 
-KINDS = [minimal, stand_ins, preamble, spread] * 3 + [aliases, aliases, parked, link]
+KINDS = [minimal, stand_ins, preamble, spread] * 3 + [aliases, aliases, parked, link] + [scopes] * 4
 
 
 def case(seed):

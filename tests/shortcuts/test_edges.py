@@ -1,7 +1,6 @@
 import compare_edges
-import edge_sources
 
 
 def test_sources_near_the_edge_of_each_shortcut_compile_as_without_it():
-    _, differences = compare_edges.compare(range(8 * len(edge_sources.KINDS)))
+    _, differences = compare_edges.compare(range(128))
     assert differences == []

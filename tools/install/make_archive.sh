@@ -13,7 +13,7 @@ for file in "$@"; do
     */licences/*) install -Dm644 "$file" "$root/share/doc/kiln/licences/${file#*/licences/}" ;;
     */libhiredis.so.1) install -D "$file" "$root/lib/libkiln_hiredis.so" ;;
     *.h) install -Dm644 -t "$root/include/kiln/$(basename "$(dirname "$file")")" "$file" ;;
-    *.py) install -Dm644 -t "$root/libexec/kiln/site" "$file" ;;
+    *.py) install -Dm644 -t "$root/libexec/kiln" "$file" ;;
     *.cmake) install -Dm644 -t "$root/lib/cmake/Kiln" "$file" ;;
     *LICENSE) install -Dm644 -t "$root/share/doc/kiln" "$file" ;;
     */kiln) install -Ds -t "$root/bin" "$file" ;;
@@ -28,7 +28,7 @@ if [[ -e $hiredis ]]; then
   nm -Dj --defined-only "$hiredis" | sed 's/.*/& kiln_hiredis_&/' >"$stage/symbols"
   patchelf --set-soname libkiln_hiredis.so --remove-rpath "$hiredis"
   patchelf --rename-dynamic-symbols "$stage/symbols" "$hiredis"
-  for user in "$root/bin/kiln" "$root/lib/libkiln.so" "$root/libexec/kiln/libkiln_interposer.so"; do
+  for user in "$root/bin/kiln" "$root/lib/libkiln.so"; do
     patchelf --set-rpath "\$ORIGIN/$(realpath --relative-to="${user%/*}" "$root/lib")" "$user"
     patchelf --replace-needed libhiredis.so.1 libkiln_hiredis.so "$user"
     patchelf --rename-dynamic-symbols "$stage/symbols" "$user"

@@ -6,6 +6,7 @@
 
 #include "kiln/backends/common/programs.h"
 #include "kiln/backends/nvcc/parking/preprocessed.h"
+#include "kiln/config/flags.h"
 #include "kiln/support/memory.h"
 #include "kiln/support/this_process.h"
 #include "kiln/support/wire.h"
@@ -16,12 +17,6 @@ namespace {
 constexpr size_t kMostParked = 2;
 // A front end that has read CUTLASS holds about this much.
 constexpr uint64_t kTypicalBytes = uint64_t{256} << 20;
-
-// Flags that nvcc only passes on. Others, such as --keep and --verbose, change what it does itself.
-constexpr std::string_view kPassedOn =
-    "O O0 O1 O2 O3 m64 ccbin compiler-bindir Xcompiler compiler-options Xcudafe Xcicc cubin ptx "
-    "expt-relaxed-constexpr expt-extended-lambda extended-lambda allow-unsupported-compiler "
-    "Wno-deprecated-gpu-targets Wno-deprecated-declarations isystem system-include";
 
 // One worker's share: a quarter of the memory, divided by the cores.
 uint64_t MemoryBudget() { return UsableMemory() / 4 / UsableCores(); }
@@ -98,16 +93,8 @@ Status Parking::Allow(const Step& step) {
       step.IsSet(option::kFdeviceTimeTrace) || step.IsSet(option::kSplitCompile)) {
     return Invalid("debug, split_compile or an option for timing is set");
   }
-  bool is_value = false;
-  for (const std::string& word : step.Get(option::kExtraOptions)) {
-    if (std::exchange(is_value, false)) continue;
-    const size_t start = std::min(word.find_first_not_of('-'), word.size());
-    const std::string name = word.substr(start, word.find('=') - start);
-    if (start == 0 || !IsOneOf(name, kPassedOn)) return Invalid("extra_options has {}", word);
-    is_value = !Contains(word, "=") &&
-               IsOneOf(name,
-                       "O ccbin compiler-bindir Xcompiler compiler-options Xcudafe Xcicc "
-                       "isystem system-include");
+  for (const GivenFlag& flag : ReadFlagsLeniently(step.Get(option::kExtraOptions))) {
+    if (!flag.Is(kKeepsSteps)) return Invalid("extra_options has {}", flag.words[0]);
   }
   if (MemoryBudget() < kTypicalBytes) return Invalid("there is too little memory to hold it");
   return {};

@@ -1,5 +1,6 @@
 #include "kiln/backends/nvcc/parking/preprocessed.h"
 
+#include "kiln/cxx/lexer.h"
 #include "kiln/support/text.h"
 
 namespace kiln::nvcc {
@@ -42,10 +43,9 @@ std::string MacrosOf(std::string_view dump) {
 
 std::string OpenConditionals(std::string_view text) {
   int depth = 0;
-  for (std::string_view line : Lines(text)) {
-    if (!Trim(line).starts_with('#')) continue;
-    line = Trim(Trim(line).substr(1));
-    depth += static_cast<int>(line.starts_with("if")) - static_cast<int>(line.starts_with("endif"));
+  cxx::Lexer lexer(text);
+  while (const cxx::Token token = lexer.Next()) {
+    if (token.kind == cxx::Token::kDirective) depth += cxx::Directive::Of(token.text).DepthChange();
   }
   std::string directives;
   for (; depth > 0; --depth) directives += "#if 1\n";

@@ -1,4 +1,4 @@
-// The longer texts of the stand-ins that host_headers.h lists.
+// The longer texts of the replacement headers that host_headers.h lists.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Stand-ins for the C and C++ headers of the host, which nvcc has and NVRTC lacks.
+// Replacements for the C and C++ headers of the host, which nvcc has and NVRTC lacks.
 #pragma once
 
 #include <string>
@@ -16,13 +16,13 @@ const std::vector<Program::Header>& HostHeaders();
 inline constexpr const char* kNoHostHeader = "__kiln_no_host.h";
 // With it, std::numeric_limits can be specialised.
 inline constexpr const char* kNumericLimitsHeader = "__kiln_numeric_limits.h";
-// With it, std::byte is libcu++'s, which takes longer to read than the stand-in's own.
+// With it, std::byte is libcu++'s, which takes longer to read than the replacement's own.
 inline constexpr const char* kLibcudacxxByteFlag = "-D__KILN_LIBCUDACXX_BYTE";
 
 // The header that gives a name which nvcc supplies unasked, such as INFINITY; "" if there is none.
 std::string HostHeaderFor(std::string_view name, bool in_std = false);
 
-// The flag that makes a 64-bit type of the stand-ins a long long, which is how source that is
+// The flag that makes a 64-bit type of the replacements a long long, which is how source that is
 // written for NVRTC declares it; "" for any other type.
 std::string LongLongFlag(std::string_view type);
 

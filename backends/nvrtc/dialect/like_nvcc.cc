@@ -109,7 +109,7 @@ std::optional<Program> MoreLikeNvcc(const Step& step, const Program& program,
       wants_all_of_cub || more.flags.size() > program.flags.size() ||
       std::ranges::any_of(QuotedAfter(log, "open source file \""), is_lacking);
   for (const Program::Header& header : needs_headers ? HostHeaders() : decltype(more.headers)()) {
-    // A user who has the toolkit on their path still needs the stand-ins for its cu* headers.
+    // A user who has the toolkit on their path still needs the replacements for its cu* headers.
     const bool is_hidden = !header.name.starts_with("cu") && UserHas(step, program, header.name);
     if (is_lacking(header.name) && !is_hidden) more.headers.push_back(header);
   }

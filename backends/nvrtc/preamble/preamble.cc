@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <optional>
 
-#include "kiln/backends/nvrtc/source/lexer.h"
+#include "kiln/cxx/lexer.h"
 #include "kiln/support/text.h"
 
 namespace kiln::nvrtc {
 namespace {
+
+using cxx::Token;
 
 // These differ between a header and the main file, or are not kept in a precompiled header.
 constexpr std::string_view kPlaceDependent =
@@ -21,12 +23,16 @@ constexpr std::string_view kStatementStarts =
 // this struct's size, and is compiled plainly.
 constexpr std::string_view kPackingProbe = "{ char __narrow; double2 __wide; }";
 
+bool DependsOnPlace(const Token& token) {
+  return token.text.starts_with('_') && IsOneOf(token.text, kPlaceDependent);
+}
+
 class Scanner {
  public:
   explicit Scanner(std::string_view source) : lexer_(source) {}
 
   std::vector<Cut> Scan() {
-    for (Token token = lexer_.Next(); token.kind != Token::kEnd; token = lexer_.Next()) {
+    while (const Token token = lexer_.Next()) {
       if (token.kind == Token::kUnclear) break;
       if (!(token.kind == Token::kDirective ? OnDirective(token.text) : OnCode(token))) break;
     }
@@ -46,12 +52,8 @@ class Scanner {
 
   // Each of these returns whether the preamble goes on.
   bool OnDirective(std::string_view text) {
-    Lexer words(text.substr(1));
-    const std::string_view name = words.Next().text;
-    static const Strings place_dependent = Split(kPlaceDependent, " ");
-    for (const std::string& word : place_dependent) {
-      if (Contains(text, word)) return false;
-    }
+    const auto [name, operands] = cxx::Directive::Of(text);
+    if (std::ranges::any_of(operands, DependsOnPlace)) return false;
     const bool is_conditional = IsOneOf(name, "if ifdef ifndef elif else endif");
     if (is_conditional && !OnConditional(name)) return false;
     if (!is_conditional && !IsOneOf(name, "include define undef error warning")) return false;
@@ -88,9 +90,7 @@ class Scanner {
   bool OnCode(const Token& token) {
     const std::string_view text = token.text;
     has_code_ = true;
-    if (token.kind == Token::kWord && (IsOneOf(text, kPlaceDependent) || text == "__global__")) {
-      return false;
-    }
+    if (DependsOnPlace(token) || text == "__global__") return false;
     if (IsInBody()) {
       if (text == "{") braces_.push_back(kBody);
       if (text == "}") braces_.pop_back();
@@ -124,7 +124,7 @@ class Scanner {
 
   enum Brace : uint8_t { kNamespace, kBody };
 
-  Lexer lexer_;
+  cxx::Lexer lexer_;
   std::vector<Cut> cuts_;
   std::optional<Cut> inside_conditional_;  // Used only if the conditional's end is out of reach.
   std::vector<Conditional> conditionals_;
@@ -143,13 +143,20 @@ std::vector<Cut> FindCuts(std::string_view source) {
   return Scanner(source).Scan();
 }
 
-std::string HeaderOf(std::string_view preamble, const Cut& cut) {
-  std::string header(preamble);
+// No other scope, C linkage, specifier or attribute allows an explicit specialisation. NVRTC lets a
+// macro's arguments run past the end of a header; there the lone parenthesis ends them too early.
+std::string ScopeProbe(size_t number) {
+  return Fmt("template <> struct {}<__kiln_open {})> {{}};\n", kScopeProbeName, number);
+}
+
+std::string HeaderOf(std::string_view preamble, const Cut& cut, std::string_view name) {
+  std::string header = Fmt("template <int> struct {};\n#define __kiln_open (\n#line 1 {}\n{}",
+                           kScopeProbeName, name.empty() ? "" : Fmt("\"{}\"", name), preamble);
   // The conditions may no longer hold by the time the body is read, so their results are recorded.
   for (size_t level = cut.open_conditionals; level > 0; --level) {
     header += Fmt("#define __KILN_TAKEN_{}\n#endif\n", level);
   }
-  return header + Fmt("struct __kiln_before {};\n", kPackingProbe);
+  return header + Fmt("{}struct __kiln_before {};\n", ScopeProbe(0), kPackingProbe);
 }
 
 std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name,
@@ -169,10 +176,12 @@ std::string BodyAt(std::string_view source, const Cut& cut, std::string_view hea
 }
 
 Status CheckHeaderText(std::string_view name, std::string_view text, bool has_counter) {
-  const std::string joined = JoinContinuedLines(text);
+  const std::string joined = cxx::JoinContinuedLines(text);
   // Parts of the names, so that a macro which pastes one together is found too.
-  Strings parts =
-      Split("INCLUDE_LEVEL _LEVEL__ BASE_FILE __TIME __DATE hdrstop __kiln_before", " ");
+  Strings parts = Split(
+      "INCLUDE_LEVEL _LEVEL__ BASE_FILE __TIME __DATE hdrstop __kiln_before __kiln_scope "
+      "__kiln_open",
+      " ");
   if (has_counter) Append(parts, {"__COUNTER", "COUNTER__"});
   for (const std::string& part : parts) {
     if (Contains(joined, part)) return Invalid("{} uses {}", name, part);

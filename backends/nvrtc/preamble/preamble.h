@@ -23,8 +23,16 @@ struct Cut {
 // common.
 std::vector<Cut> FindCuts(std::string_view source);
 
-// The text before the cut, as a header.
-std::string HeaderOf(std::string_view preamble, const Cut& cut);
+// A line for the text of `HeaderOf` that compiles only between two declarations at global scope. A
+// header may leave anything open, and only the compiler can tell. Each has its own `number`,
+// from 1.
+std::string ScopeProbe(size_t number);
+// Stands in the message of a probe that fails.
+inline constexpr std::string_view kScopeProbeName = "__kiln_scope";
+
+// The text before the cut, as a header that compiles only if it leaves nothing open. Its lines have
+// the file's `name`, unless that is empty.
+std::string HeaderOf(std::string_view preamble, const Cut& cut, std::string_view name);
 // A main file that includes that header, has the directives of `definitions`, and goes on from the
 // cut with the same line numbers.
 std::string BodyAt(std::string_view source, const Cut& cut, std::string_view header_name,

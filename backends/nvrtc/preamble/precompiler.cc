@@ -10,6 +10,7 @@
 #include "kiln/backends/nvrtc/preamble/preamble.h"
 #include "kiln/backends/nvrtc/preamble/tuning_macros.h"
 #include "kiln/backends/nvrtc/preamble/type_aliases.h"
+#include "kiln/cxx/name_uses.h"
 #include "kiln/support/memory.h"
 #include "kiln/support/work_file.h"
 
@@ -18,10 +19,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 using Outcome = Precompiler::Outcome;
-using Prospect = Precompiler::Prospect;
+using Hint = Precompiler::Hint;
 using std::chrono::milliseconds;
 
 constexpr std::string_view kHeaderName = "__kiln_preamble.h";
+constexpr std::string_view kLeftOpen = "a header leaves a scope or a declaration open";
 // Making a file adds about a third to a compile, and each use saves most of one. So the first sight
 // of a preamble is enough, unless this many recent files went unused.
 constexpr int kMostWasted = 6;
@@ -60,7 +62,8 @@ class Attempt {
         header_name_(JoinPath(FolderOf(program_.name), kHeaderName)),
         cuts_(FindCuts(program_.source)) {
     if (cuts_.back().follows_code && !step_.Get(option::kLineinfo) && step_.raw().is_part == 0) {
-      aliases_ = MoveAliases(program_, cuts_.back().offset, pinned);
+      aliases_ =
+          MoveAliases(std::string_view(program_.source).substr(0, cuts_.back().offset), pinned);
     }
     Hasher key;
     key.Add(step_.raw().fingerprint).Add(context.library.addresses()).Add(header_name_);
@@ -78,7 +81,7 @@ class Attempt {
   // After `Run`: macros that were moved, and turned out to matter to the preamble.
   const Strings& must_stay() const { return must_stay_; }
 
-  Outcome Run(Prospect prospect) {
+  Outcome Run(Hint hint) {
     const size_t last = cuts_.size() - 1;
     for (const auto start = Clock::now(); Clock::now() - start < kLongestWait;) {
       if (const auto index = Find(last)) return Use(last, *index);
@@ -89,7 +92,7 @@ class Attempt {
       while (cut > 0 && !shorter) shorter = Find(--cut);
       const int64_t time_lost = folder_.TimeLost(key());
       const bool pays =
-          prospect == Prospect::kReusedAtOnce ||
+          hint == Hint::kReusedAtOnce ||
           (shorter ? time_lost >= shorter->cost_ms : time_lost > 0 || IsWorthAFirstTry());
       const std::string trouble = folder_.WhyBad(key());
 
@@ -110,7 +113,7 @@ class Attempt {
         return outcome;
       }
       // Making the file takes longer than a plain compile, which is worth a core that would idle.
-      if (prospect == Prospect::kHasIdleCore && folder_.MakingFor(key()) < kJustBegun) break;
+      if (hint == Hint::kHasIdleCore && folder_.MakingFor(key()) < kJustBegun) break;
       if (step_.raw().may_wait == 0) return {.busy = true};
       std::this_thread::sleep_for(kPollInterval);
     }
@@ -163,13 +166,13 @@ class Attempt {
                         const std::string& file, FileSetBuilder* files) const {
     step_.Report(KILN_REPORT_SHORTCUT, "a precompiled preamble");
     Program split = program;
-    std::string start = KeepsName(cut) ? Fmt("#line 1 \"{}\"\n", program_.name) : "";
+    std::string header = HeaderOf(PreambleAt(cut), cuts_[cut], KeepsName(cut) ? program_.name : "");
     std::string definitions = moved_.definitions;
     if (MovesAliases(cut)) {
-      start = "#define __kiln_unclosed(x)\n#line 1\n";
+      header.insert(0, "#define __kiln_unclosed(x)\n");
       definitions += aliases_->declarations;
     }
-    split.headers.push_back({header_name_, start + HeaderOf(PreambleAt(cut), cuts_[cut])});
+    split.headers.push_back({header_name_, std::move(header)});
     split.source = BodyAt(program.source, cuts_[cut], header_name_, definitions);
     // Templates are then instantiated when a plain compile would do it.
     Append(split.flags, {flag + file, "--instantiate-templates-in-pch=false"});
@@ -190,6 +193,7 @@ class Attempt {
     if (Contains(compiled.log, Fmt(" of {})", program_.name))) {
       return No("a message refers to a line of the preamble");
     }
+    if (Contains(compiled.log, kScopeProbeName)) return No(std::string(kLeftOpen));
     // The warning would name the line to which the macro was moved.
     if ((!moved_.names.empty() || aliases_) && Contains(compiled.log, "redefinition of macro")) {
       return No("the source redefines a macro");
@@ -239,24 +243,28 @@ class Attempt {
   // Fails if a header could tell that it was precompiled, and fills `must_stay_`.
   Status CheckHeaders(const FileSet& headers) {
     const Strings toolkit = step_.Tools("include");
-    Strings mentioned =
-        MentionedIn(moved_.names.empty() ? "" : context_.library.BuiltinHeader(), moved_.names);
-    bool touches_aliases = false;
+    const Strings aliases = aliases_ ? aliases_->names : Strings();
+    Strings names = moved_.names;
+    Append(names, aliases);
+    cxx::NameUses uses;
+    if (!moved_.names.empty()) uses.Add(context_.library.BuiltinHeader(), moved_.names);
+    for (const Program::Header& header : program_.headers) uses.Add(header.text, names);
     Status status;
     for (const FileSet::File& file : headers.files) {
       const bool is_toolkits = std::ranges::any_of(
           toolkit, [&](const std::string& folder) { return file.path.starts_with(folder + "/"); });
-      if (is_toolkits && moved_.names.empty() && !aliases_) continue;
+      if (is_toolkits && names.empty()) continue;
       KILN_TRY(const std::string text, ReadFile(file.path));
-      Append(mentioned, MentionedIn(text, moved_.names));
-      touches_aliases = touches_aliases || (aliases_ && aliases_->AreTouchedBy(text));
+      uses.Add(text, names);
       if (is_toolkits || !status) continue;
       status = CheckHeaderText(file.path, text, context_.library.may_have_counter());
     }
-    for (const std::string& name : moved_.names) {
-      if (Contains(mentioned, name)) must_stay_.push_back(name);
+    for (const std::string& name : names) {
+      // Short names are often a macro's parameters. The placeholder catches those that are
+      // expanded.
+      const bool is_alias = Contains(aliases, name);
+      if ((is_alias ? uses.inspected : uses.written).contains(name)) must_stay_.push_back(name);
     }
-    if (touches_aliases) Append(must_stay_, aliases_->names);
     return status;
   }
 
@@ -271,9 +279,11 @@ class Attempt {
     Status status = CheckHeaders(files.set());
     const bool expanded_placeholder = Contains(compiled.log, "unrecognized token") ||
                                       Contains(compiled.log, "improperly terminated macro");
-    if (must_stay_.empty() && !log && expanded_placeholder) {
+    const bool probe_failed = Contains(compiled.log, kScopeProbeName);
+    if (must_stay_.empty() && !log && (expanded_placeholder || (probe_failed && aliases_))) {
       must_stay_ = aliases_ ? aliases_->names : moved_.names;
     }
+    if (probe_failed) status = Invalid("{}", kLeftOpen);
     if (compiled.met_trouble || !HasRoomForWorkFiles(folder_.path())) {
       status = Invalid("there was too little memory or disk space for it");
     }
@@ -330,7 +340,7 @@ Status CheckProgram(const Step& step, const Library& library, const Program& pro
 }  // namespace
 
 Outcome Precompiler::Compile(const Step& step, const Library& library, const Program& program,
-                             Prospect prospect) {
+                             Hint hint) {
   if (const Status allowed = CheckProgram(step, library, program); !allowed) {
     return No(allowed.error().message);
   }
@@ -355,7 +365,7 @@ Outcome Precompiler::Compile(const Step& step, const Library& library, const Pro
   // Each round pins at least one more macro.
   for (Strings pinned = context.folder.PinnedMacros(key_without_pins);;) {
     Attempt attempt(context, MoveMacros(program, size, pinned), pinned);
-    Outcome outcome = attempt.Run(prospect);
+    Outcome outcome = attempt.Run(hint);
     if (attempt.must_stay().empty()) return outcome;
     Append(pinned, attempt.must_stay());
     context.folder.PinMacros(key_without_pins, pinned);

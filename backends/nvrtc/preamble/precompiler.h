@@ -22,14 +22,13 @@ class Precompiler {
   };
 
   // What the caller knows of whether a file will pay.
-  enum class Prospect : uint8_t {
+  enum class Hint : uint8_t {
     kUnknown,
     kHasIdleCore,  // A plain compile is quicker than waiting for a file that is only just begun.
     kReusedAtOnce,
   };
 
-  Outcome Compile(const Step& step, const Library& library, const Program& program,
-                  Prospect prospect);
+  Outcome Compile(const Step& step, const Library& library, const Program& program, Hint hint);
 
  private:
   // Files whose checksum this worker has verified, as they were then.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kiln/backends/nvrtc/source/lexer.h"
+#include "kiln/cxx/lexer.h"
 
 namespace kiln::nvrtc {
 namespace {
@@ -16,12 +16,13 @@ bool IsSimpleValue(std::string_view value) {
 // The names that follow `defined`, #ifdef or #ifndef.
 Strings TestedNames(std::string_view text) {
   Strings names;
-  for (const std::string_view line : Lines(text)) {
-    if (!Trim(line).starts_with('#')) continue;
-    const Strings words = Split(line, " \t\r\n#()!&|");
-    for (size_t i = 1; i < words.size(); ++i) {
-      if (IsOneOf(words[i - 1], "defined ifdef ifndef")) names.push_back(words[i]);
-    }
+  // Generated code has its few tests near the start of a long text.
+  const size_t end = text.rfind("def") + 1;
+  for (cxx::Lexer lexer(text, cxx::Lexer::kFlat); lexer.offset() < end;) {
+    const cxx::Token token = lexer.Next();
+    if (token.text != "defined" && token.text != "ifdef" && token.text != "ifndef") continue;
+    const std::string_view next = lexer.Next().text;
+    names.emplace_back(next == "(" ? lexer.Next().text : next);
   }
   return names;
 }
@@ -30,7 +31,7 @@ class Mover {
  public:
   Mover(const Program& program, size_t preamble_size, const Strings& pinned)
       : moved_{.program = program}, pinned_(pinned) {
-    context_ = JoinContinuedLines(std::string_view(program.source).substr(0, preamble_size));
+    context_ = cxx::JoinContinuedLines(std::string_view(program.source).substr(0, preamble_size));
     for (const std::string& flag : program.flags)
       context_ += "\n" + flag.substr(flag.size() < 2 ? 0 : 2);
     for (const Program::Header& header : program.headers) context_ += "\n" + header.text;
@@ -54,12 +55,14 @@ class Mover {
   void MoveLeadingDefines() {
     const std::string source = std::exchange(moved_.program.source, "");
     size_t copied = 0;
-    Lexer lexer(source);
-    for (Token line = lexer.Next(); line.text.starts_with("#define "); line = lexer.Next()) {
-      const std::string_view rest = Trim(line.text.substr(sizeof("#define")));
-      const std::string_view name = rest.substr(0, rest.find_first_of(" \t"));
-      const std::string_view value = rest.substr(name.size());
-      if (!Take(name, value.substr(0, value.find("//")))) continue;
+    cxx::Lexer lexer(source);
+    for (cxx::Token line = lexer.Next(); line.kind == cxx::Token::kDirective; line = lexer.Next()) {
+      const auto [directive, operands] = cxx::Directive::Of(line.text);
+      if (directive != "define" || operands.empty()) break;
+      const std::string_view name = operands[0].text;
+      const std::string_view value = {name.end(), operands.back().text.end()};
+      // The line numbers must stay, and a macro with parameters has no value.
+      if (Contains(Trim(line.text), "\n") || value.starts_with('(') || !Take(name, value)) continue;
       const size_t start = lexer.offset() - line.text.size();
       moved_.program.source +=
           Fmt("{}#define {} {}\n", source.substr(copied, start - copied), name, kPlaceholder);
@@ -84,8 +87,7 @@ class Mover {
     if (std::ranges::none_of(tested, is_moved)) return;
     for (const std::string& name : tested) {
       if (moved_.names.size() >= kMostMacros || is_moved(name) || !IsUsersName(name) ||
-          name != Upper(name) || IsDigit(name[0]) || Contains(pinned_, name) ||
-          ContainsWord(context_, name)) {
+          name != Upper(name) || Contains(pinned_, name) || cxx::ContainsWord(context_, name)) {
         continue;
       }
       moved_.names.push_back(name);
@@ -96,8 +98,8 @@ class Mover {
   bool Take(std::string_view name, std::string_view value) {
     if (moved_.names.size() + refused_ >= kMostMacros) return false;
     if (!IsUsersName(name) || !IsSimpleValue(value) || Contains(pinned_, name) ||
-        ContainsWord(std::string_view(context_).substr(FindWord(context_, name) + name.size()),
-                     name)) {
+        cxx::ContainsWord(
+            std::string_view(context_).substr(cxx::FindWord(context_, name) + name.size()), name)) {
       ++refused_;
       return false;
     }
@@ -115,8 +117,9 @@ class Mover {
 }  // namespace
 
 bool IsUsersName(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, IsWordCharacter) && !name.starts_with('_') &&
-         !name.starts_with("CU") && !name.starts_with("cu") && !name.starts_with("NV");
+  return !name.empty() && !IsDigit(name[0]) && std::ranges::all_of(name, IsWordCharacter) &&
+         !name.starts_with('_') && !name.starts_with("CU") && !name.starts_with("cu") &&
+         !name.starts_with("NV");
 }
 
 MovedMacros MoveMacros(const Program& program, size_t preamble_size, const Strings& pinned) {
@@ -124,24 +127,6 @@ MovedMacros MoveMacros(const Program& program, size_t preamble_size, const Strin
   mover.MoveFlags(std::string_view(program.source).substr(preamble_size));
   mover.MoveLeadingDefines();
   return mover.Finish();
-}
-
-Strings MentionedIn(std::string_view text, const Strings& names) {
-  const std::string joined = JoinContinuedLines(text);
-  Strings found;
-  for (const std::string& name : names) {
-    if (ContainsWord(joined, name)) found.push_back(name);
-  }
-  if (found.empty()) return found;
-  // Most short names occur in some comment, so those are left out.
-  std::string code;
-  Lexer lexer(joined);
-  for (Token token = lexer.Next(); token.kind != Token::kEnd; token = lexer.Next()) {
-    if (token.kind == Token::kUnclear) return found;
-    code.append(token.text).append(" ");
-  }
-  std::erase_if(found, [&](const std::string& name) { return !ContainsWord(code, name); });
-  return found;
 }
 
 }  // namespace kiln::nvrtc

@@ -30,7 +30,4 @@ struct MovedMacros {
 // a name which is not `pinned`, and which neither the preamble nor another flag mentions.
 MovedMacros MoveMacros(const Program& program, size_t preamble_size, const Strings& pinned);
 
-// Those of `names` that are a token of `text`.
-Strings MentionedIn(std::string_view text, const Strings& names);
-
 }  // namespace kiln::nvrtc

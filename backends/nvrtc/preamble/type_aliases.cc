@@ -2,97 +2,64 @@
 
 #include <algorithm>
 
+#include "kiln/backends/nvrtc/preamble/preamble.h"
 #include "kiln/backends/nvrtc/preamble/tuning_macros.h"
-#include "kiln/backends/nvrtc/source/lexer.h"
+#include "kiln/cxx/lexer.h"
+#include "kiln/cxx/name_uses.h"
 
 namespace kiln::nvrtc {
 namespace {
 
 constexpr std::string_view kTypeKeywords = "bool char short int long signed unsigned float double";
 
-// The words of such a line, of which the last is the alias. None for any other line.
-Strings WordsOfAlias(std::string_view line) {
-  line = Trim(line);
-  if (!line.ends_with(';')) return {};
-  const Strings words = Split(line.substr(0, line.size() - 1), " \t");
-  const auto is_keyword = [](const std::string& word) { return IsOneOf(word, kTypeKeywords); };
-  const bool is_alias = words.size() > 2 && words[0] == "typedef" && IsUsersName(words.back()) &&
-                        !IsDigit(words.back()[0]) && !is_keyword(words.back()) &&
-                        std::all_of(words.begin() + 1, words.end() - 1, is_keyword);
-  return is_alias ? words : Strings();
+// Reads the rest of `typedef KEYWORD... NAME;`. Returns the name, or nothing for any other text.
+std::string_view ReadAlias(cxx::Lexer& lexer) {
+  std::string_view name = lexer.Next().text;
+  if (!IsOneOf(name, kTypeKeywords)) return "";
+  while (IsOneOf(name, kTypeKeywords)) name = lexer.Next().text;
+  return IsUsersName(name) && lexer.Next().text == ";" ? name : "";
+}
+
+// Directives that fail if the condition holds, or if a word of an alias's declaration is a macro. A
+// file serves aliases of any type, so all the keywords count.
+std::string FailIf(std::string_view condition) {
+  return Fmt("#if {} || defined typedef || defined {}\n#error {}\n#endif\n", condition,
+             ReplaceAll(kTypeKeywords, " ", " || defined "), kScopeProbeName);
 }
 
 }  // namespace
 
-bool MovedAliases::AreTouchedBy(std::string_view text) const {
-  const std::string joined = JoinContinuedLines(text);
-  if (std::ranges::none_of(words, [&](const auto& word) { return ContainsWord(joined, word); })) {
-    return false;
-  }
-  Lexer lexer(joined);
-  for (Token token = lexer.Next(); token.kind != Token::kEnd; token = lexer.Next()) {
-    if (token.kind == Token::kUnclear) return true;
-    if (token.kind != Token::kDirective) continue;
-    Lexer parts(token.text.substr(1));
-    const std::string_view directive = parts.Next().text;
-    if (IsOneOf(directive, "include error warning")) continue;
-    if (directive == "define" && Contains(words, parts.Next().text)) return true;
-    // A macro's text is expanded, which the placeholder notices, unless it holds a test.
-    if (directive == "define" && !ContainsWord(token.text, "defined")) continue;
-    if (std::ranges::any_of(names,
-                            [&](const auto& name) { return ContainsWord(token.text, name); })) {
-      return true;
-    }
-  }
-  return false;
-}
-
-std::optional<MovedAliases> MoveAliases(const Program& program, size_t preamble_size,
-                                        const Strings& pinned) {
-  const std::string_view text = std::string_view(program.source).substr(0, preamble_size);
-  // A file serves aliases of any of these types, so all the keywords count.
-  MovedAliases moved = {.words = Split(Fmt("typedef {}", kTypeKeywords), " ")};
+std::optional<MovedAliases> MoveAliases(std::string_view preamble, const Strings& pinned) {
+  MovedAliases moved;
   size_t copied = 0;
   int depth = 0;
-  Lexer lexer(text);
-  for (Token token = lexer.Next(); token.kind != Token::kEnd; token = lexer.Next()) {
-    if (token.kind == Token::kDirective) {
-      const std::string_view directive = Lexer(token.text.substr(1)).Next().text;
-      depth +=
-          static_cast<int>(directive.starts_with("if")) - static_cast<int>(directive == "endif");
+  cxx::Lexer lexer(preamble);
+  while (const cxx::Token token = lexer.Next()) {
+    if (token.kind == cxx::Token::kDirective) {
+      depth += cxx::Directive::Of(token.text).DepthChange();
       continue;
     }
-    if (lexer.offset() <= copied) continue;
-    const size_t start = text.rfind('\n', lexer.offset() - 1) + 1;
-    const size_t end = std::min(text.find('\n', start), text.size());
-    const std::string_view line = text.substr(start, end - start);
-    const Strings words = WordsOfAlias(line);
-    if (words.empty() || depth != 0 || Contains(pinned, words.back()) ||
-        Contains(moved.names, words.back())) {
+    const size_t first = lexer.offset() - token.text.size();
+    const std::string_view name = token.text == "typedef" ? ReadAlias(lexer) : "";
+    const size_t start = preamble.rfind('\n', first) + 1;
+    const std::string_view line = preamble.substr(start, preamble.find('\n', first) - start);
+    if (name.empty() || Trim(line) != preamble.substr(first, lexer.offset() - first) ||
+        depth != 0 || Contains(pinned, name) || Contains(moved.names, name)) {
       return std::nullopt;
     }
-    moved.preamble +=
-        Fmt("{}#define {} {}", text.substr(copied, start - copied), words.back(), kPlaceholder);
-    moved.declarations += Fmt("#undef {}\n#line {}\n{}\n", words.back(),
-                              1 + std::count(text.begin(), text.begin() + start, '\n'), line);
-    moved.names.push_back(words.back());
-    moved.words.push_back(words.back());
-    copied = end;
+    const auto number = 1 + std::ranges::count(preamble.substr(0, start), '\n');
+    moved.names.emplace_back(name);
+    moved.preamble += Fmt("{}{}{}#define {} {}\n#line {}\n",
+                          preamble.substr(copied, start - copied), ScopeProbe(moved.names.size()),
+                          FailIf(Fmt("defined {}", name)), name, kPlaceholder, number);
+    moved.declarations += Fmt("#undef {}\n#line {}\n{}\n", name, number, line);
+    copied = start + line.size();
   }
-  moved.preamble += text.substr(copied);
-  const auto names_a_word = [&](const std::string& flag) {
-    return (flag.starts_with("-D") || flag.starts_with("-U") || Contains(flag, "-macro")) &&
-           std::ranges::any_of(
-               moved.words, [&](const auto& word) { return ContainsWord(flag.substr(2), word); });
-  };
-  const auto touches = [&](const Program::Header& header) {
-    return moved.AreTouchedBy(header.text);
-  };
-  if (moved.names.empty() || moved.AreTouchedBy(text) ||
-      std::ranges::any_of(program.flags, names_a_word) ||
-      std::ranges::any_of(program.headers, touches)) {
-    return std::nullopt;
-  }
+  cxx::NameUses uses;
+  uses.Add(preamble, moved.names);
+  if (moved.names.empty() || depth != 0 || !uses.inspected.empty()) return std::nullopt;
+  moved.preamble += Fmt("{}{}", preamble.substr(copied),
+                        FailIf("!defined " + Join(moved.names, " || !defined ")));
   return moved;
 }
 

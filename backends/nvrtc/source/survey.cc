@@ -32,12 +32,6 @@ bool MatchesAny(std::string_view word, std::string_view patterns) {
   return false;
 }
 
-std::string Spelling(std::span<const Token> tokens) {
-  std::string text;
-  for (const Token& token : tokens) text.append(text.empty() ? "" : " ").append(token.text);
-  return text;
-}
-
 size_t Survey::Count(std::string_view name) const {
   const auto found = names_.find(name);
   return found == names_.end() ? 0 : found->second;
@@ -47,45 +41,38 @@ void Survey::CountName(const Token& token) {
   if (token.kind == Token::kWord && !IsDigit(token.text[0])) ++names_[token.text];
 }
 
-Result<Survey::Directive> Survey::ReadDirective(std::string_view text) {
-  const std::string& line = joined_lines_.emplace_back(JoinContinuedLines(text));
-  Lexer lexer(line);
-  Directive directive = {lexer.Next().text};
-  for (Token token = lexer.Next(); token.kind != Token::kEnd; token = lexer.Next()) {
-    // A `#` is unclear too, so no macro pastes tokens or makes a string of them.
-    if (token.kind == Token::kUnclear) {
+Status Survey::Check(const Directive& directive) {
+  if (directive.name == "include") {
+    const std::string& header = includes_.emplace_back(cxx::HeaderName(directive.operands));
+    if (IsOneOf(header, kKnownHeaders) && directive.operands.back().text == ">") return {};
+    return Invalid("the source includes {}", header.empty() ? "what a macro names" : header);
+  }
+  const std::string_view first = directive.operands.empty() ? "" : directive.operands[0].text;
+  if (!IsOneOf(directive.name, "define undef if ifdef ifndef elif else endif error") &&
+      (directive.name != "pragma" || first != "unroll")) {
+    return Invalid("the source has #{} {}", directive.name, first);
+  }
+  for (const Token& token : directive.operands) {
+    // So no macro pastes tokens or makes a string of them.
+    if (token.kind == Token::kUnclear || token.text.starts_with('#')) {
       return Invalid("a #{} holds {}", directive.name,
                      token.text.empty() ? "odd text" : token.text);
     }
-    directive.operands.push_back(token);
+    CountName(token);
   }
-  if (directive.name == "include") {
-    includes_.push_back(ReplaceAll(Spelling(directive.operands), " ", ""));
-    const std::string& header = includes_.back();
-    if (IsOneOf(header, kKnownHeaders) && Contains(line, header)) return directive;
-    return Invalid("the source includes {}", header);
-  }
-  const bool unrolls = directive.name == "pragma" && !directive.operands.empty() &&
-                       directive.operands[0].text == "unroll";
-  if (!unrolls && !IsOneOf(directive.name, "define undef if ifdef ifndef elif else endif error")) {
-    return Invalid("the source has #{}", Trim(line.substr(0, 40)));
-  }
-  for (const Token& token : directive.operands) CountName(token);
-  return directive;
+  return {};
 }
 
 Result<Survey> Survey::Of(std::string_view source, const Strings& flags) {
-  if (Contains(source, "?\?/")) return Invalid("the source has a trigraph");
   Survey survey;
-  Lexer lexer(source);
-  for (Token token = lexer.Next(); token.kind != Token::kEnd; token = lexer.Next()) {
+  cxx::Lexer lexer(source);
+  while (const Token token = lexer.Next()) {
     if (token.kind == Token::kUnclear) {
       return Invalid("line {} of the source can be read in more than one way",
                      std::ranges::count(source.substr(0, lexer.offset()), '\n') + 1);
     }
     if (token.kind == Token::kDirective) {
-      KILN_TRY(survey.directives_[survey.tokens_.size()],
-               survey.ReadDirective(token.text.substr(1)));
+      KILN_TRY(survey.Check(survey.directives_[survey.tokens_.size()] = Directive::Of(token.text)));
     }
     survey.CountName(token);
     survey.tokens_.push_back(token);
@@ -94,9 +81,9 @@ Result<Survey> Survey::Of(std::string_view source, const Strings& flags) {
     if (!flag.starts_with("-D") && !flag.starts_with("-U")) continue;
     if (flag[1] == 'D' && !Contains(flag, "=")) flag += "=1";
     if (const size_t equals = flag.find('='); equals != std::string::npos) flag[equals] = ' ';
-    KILN_TRY(Directive directive,
-             survey.ReadDirective((flag[1] == 'D' ? "define " : "undef ") + flag.substr(2)));
-    survey.flag_directives_.push_back(std::move(directive));
+    survey.flag_lines_.push_back((flag[1] == 'D' ? "#define " : "#undef ") + flag.substr(2));
+    survey.flag_directives_.push_back(Directive::Of(survey.flag_lines_.back()));
+    KILN_TRY(survey.Check(survey.flag_directives_.back()));
   }
   for (const std::string& name : Split(kHiddenDirectives, " ")) {
     if (survey.Count(name) > 0) return Invalid("the source uses {}", name);

@@ -10,28 +10,22 @@
 #include <vector>
 
 #include "kiln/backends/nvrtc/library/library.h"
-#include "kiln/backends/nvrtc/source/lexer.h"
+#include "kiln/cxx/lexer.h"
 
 namespace kiln::nvrtc {
 
+using cxx::Directive;
+using cxx::Token;
 using Words = std::vector<std::string_view>;
 
 // Whether `word` matches one of the space-separated `patterns`. A `*` at either end of a pattern
 // stands for any text.
 bool MatchesAny(std::string_view word, std::string_view patterns);
 
-// The tokens, with one space between each two.
-std::string Spelling(std::span<const Token> tokens);
-
 // Exists only for a source whose own text shows every name that it can use: it pastes no tokens,
 // has no pragma but `unroll`, and includes only a few well-known headers.
 class Survey {
  public:
-  struct Directive {
-    std::string_view name;  // "define"
-    std::vector<Token> operands;
-  };
-
   // The error says what stands in the way. The result refers to `source`.
   static Result<Survey> Of(std::string_view source, const Strings& flags);
 
@@ -52,7 +46,7 @@ class Survey {
 
  private:
   Survey() = default;
-  Result<Directive> ReadDirective(std::string_view text);
+  Status Check(const Directive& directive);
   void CountName(const Token& token);
 
   std::vector<Token> tokens_;
@@ -60,7 +54,7 @@ class Survey {
   std::vector<Directive> flag_directives_;
   std::unordered_map<std::string_view, size_t> names_;
   Strings includes_;
-  std::deque<std::string> joined_lines_;  // The directives' operands refer to these.
+  std::deque<std::string> flag_lines_;  // `flag_directives_` refer to these.
 };
 
 // As `Survey::Of`, if the program's options bring in no further text.

@@ -55,9 +55,8 @@ Result<size_t> Helpers::Read(size_t at) {
   return at + size;
 }
 
-Status Helpers::ReadDirective(const Survey::Directive& directive) {
-  open_conditionals_ += static_cast<int>(directive.name.starts_with("if")) -
-                        static_cast<int>(directive.name == "endif");
+Status Helpers::ReadDirective(const Directive& directive) {
+  open_conditionals_ += directive.DepthChange();
   if (directive.name == "pragma") return Invalid("a pragma stands outside the kernels");
   if (directive.name != "define" || directive.operands.empty()) return {};
   const std::string_view name = directive.operands[0].text;
@@ -127,7 +126,7 @@ Result<size_t> Helpers::ReadDeclaration(std::span<const Token> tokens) {
 }
 
 Status Helpers::Finish() {
-  for (const Survey::Directive& directive : survey_.flag_directives()) {
+  for (const Directive& directive : survey_.flag_directives()) {
     KILN_TRY(ReadDirective(directive));
   }
   if (open_conditionals_ != 0) return Invalid("the kernels stand in a conditional");

@@ -27,14 +27,14 @@ class Helpers {
   Status Finish();
 
  private:
-  Status ReadDirective(const Survey::Directive& directive);
+  Status ReadDirective(const Directive& directive);
   Result<size_t> ReadMacroCall(size_t at);
   // Returns the size of the declaration that `tokens` start with.
   Result<size_t> ReadDeclaration(std::span<const Token> tokens);
 
   const Survey& survey_;
   int open_conditionals_ = 0;
-  std::multimap<std::string_view, const Survey::Directive*> macros_;
+  std::multimap<std::string_view, const Directive*> macros_;
   std::set<std::string_view> functions_, called_, mentioned_;
 };
 

@@ -52,7 +52,7 @@ class Reader {
       if (TextAt(at) != "extern") continue;
       size_t last = at;
       while (last < end && TextAt(last) != ";") ++last;
-      const std::string text = Spelling(std::span(tokens_).subspan(at, last - at));
+      const std::string text = cxx::Spelling(std::span(tokens_).subspan(at, last - at));
       if (!text.starts_with("extern __shared__ ") || !text.ends_with(" [ ]") ||
           Contains(text, ",") || externs_.emplace(TextAt(last - 3), text).first->second != text) {
         return Invalid("a kernel declares {}", text);

@@ -55,13 +55,14 @@ std::optional<std::vector<CompiledGroup>> CompileGroups(const KernelGroups& kern
 }
 
 StepResult<Assembled> Assemble(const Step& step, const std::string& ptx, size_t kernel_count) {
-  Strings flags = PtxasFlags(step);
-  flags.push_back("--gpu-name=" + step.arch().Real());
+  Flags flags(step, Tool::kPtxas);
+  for (std::string& flag : PtxasFlags(step)) flags.Add(std::move(flag));
+  flags.Add(option::kArch, step.arch().Real());
   // The cubin records this flag, so it must not depend on the machine. 0 means every core.
-  if (kernel_count <= kMostKernelsForThreads) flags.emplace_back("--split-compile=0");
-  if (!step.Get(option::kFma)) flags.emplace_back("--fmad=false");
-  if (step.Get(option::kDisableWarnings)) flags.emplace_back("--disable-warnings");
-  return RunPtxas(step, ptx, flags);
+  if (kernel_count <= kMostKernelsForThreads) flags.Add(option::kSplitCompile, "0");
+  if (!step.Get(option::kFma)) flags.Add(option::kFma, "false");
+  flags.Switches({option::kDisableWarnings});
+  return RunPtxas(step, ptx, flags.list());
 }
 
 // Wheels of different releases may be installed side by side. Both tools print the same line.
@@ -114,9 +115,11 @@ std::optional<Compiled> CompileSpread(const Step& step, const Program& program,
   Program part = program;
   part.source = std::string(kernels.common) + "\n";
   part.output_format = KILN_FORMAT_PTX;
-  std::erase_if(part.flags, [](auto& flag) { return flag.starts_with("--ptxas-options="); });
-  std::ranges::replace(part.flags, "--gpu-architecture=" + step.arch().Real(),
-                       "--gpu-architecture=" + step.arch().Virtual());
+  std::erase_if(part.flags, [](auto& flag) {
+    return flag.starts_with(SpellFlag(Tool::kNvrtc, option::kPtxasOptions));
+  });
+  std::ranges::replace(part.flags, SpellFlag(Tool::kNvrtc, option::kArch, step.arch().Real()),
+                       SpellFlag(Tool::kNvrtc, option::kArch, step.arch().Virtual()));
   // This precompiles the preamble for the children, and reports the headers that they will read.
   std::optional<Compiled> common = compile(part);
   if (!common) return std::nullopt;

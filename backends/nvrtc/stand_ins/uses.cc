@@ -31,7 +31,7 @@ class PrologueReader {
         end = i;
       }
     }
-    for (const Survey::Directive& directive : survey_.flag_directives()) {
+    for (const Directive& directive : survey_.flag_directives()) {
       // TVM defines these as nothing. The stand-ins give the warnings that follow from that.
       if (directive.name == "define" && directive.operands.size() == 1 &&
           directive.operands[0].text.starts_with("__NV_SILENCE_")) {
@@ -58,7 +58,7 @@ class PrologueReader {
   }
 
  private:
-  static bool IncludesLibcudacxx(const Survey::Directive& directive) {
+  static bool IncludesLibcudacxx(const Directive& directive) {
     return directive.name == "include" && directive.operands[1].text == "cuda";
   }
 
@@ -66,8 +66,8 @@ class PrologueReader {
     for (const Token& token : tokens) ++allowed_[token.text];
   }
 
-  Status CheckDirective(const Survey::Directive& directive, bool libcudacxx_follows = true) {
-    const std::string operands = Spelling(directive.operands);
+  Status CheckDirective(const Directive& directive, bool libcudacxx_follows = true) {
+    const std::string operands = cxx::Spelling(directive.operands);
     if ((directive.name == "define" && operands == kInfinity) ||
         (directive.name == "ifndef" && operands == "INFINITY")) {
       MarkAllowed(directive.operands);
@@ -84,12 +84,12 @@ class PrologueReader {
     // Each costs a search through two megabytes.
     constexpr int kMostMacros = 32;
     if (++macro_count_ > kMostMacros) return Invalid("many macros come before libcu++");
-    if (!ContainsWord(library_text_, name)) return {};
+    if (!cxx::ContainsWord(library_text_, name)) return {};
     return Invalid("libcu++ would see the macro {}", name);
   }
 
   std::string SpellingAt(size_t start, size_t size) const {
-    return Spelling(std::span(tokens_).subspan(start, std::min(size, tokens_.size() - start)));
+    return cxx::Spelling(std::span(tokens_).subspan(start, std::min(size, tokens_.size() - start)));
   }
 
   // These return how many tokens they took, which is 0 if the form is another.

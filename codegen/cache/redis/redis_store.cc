@@ -24,13 +24,13 @@ constexpr const char* kEntrySeconds = "2592000";  // 30 days
 
 // All traffic runs on one thread. Callers then wait no longer than the timeout, whatever a resolver
 // or a trickling server does, and SIGPIPE stays away from the host.
-class Line {
+class CommandQueue {
  public:
-  Line(redis::Address address, milliseconds timeout)
+  CommandQueue(redis::Address address, milliseconds timeout)
       : connection_(std::move(address), timeout), timeout_(timeout) {}
 
   // A caller whose `deadline` passes stops waiting, and the command is sent all the same.
-  redis::Reply Ask(Strings command, Store::Deadline deadline) {
+  redis::Reply Ask(Strings command, Store::TimePoint deadline) {
     std::unique_lock lock(mutex_);
     const bool reads = command[0] == "GET";
     if (Clock::now() < resting_until_ && !(reads && only_writes_rest_)) return trouble_;
@@ -112,50 +112,51 @@ class Line {
 
 class RedisStore final : public Store {
  public:
-  RedisStore(std::string name, std::shared_ptr<Line> line)
-      : name_(std::move(name)), line_(std::move(line)) {}
+  RedisStore(std::string name, std::shared_ptr<CommandQueue> commands)
+      : name_(std::move(name)), commands_(std::move(commands)) {}
   RedisStore(const RedisStore&) = delete;
   RedisStore& operator=(const RedisStore&) = delete;
-  ~RedisStore() override { line_->Close(); }
+  ~RedisStore() override { commands_->Close(); }
 
   std::string Name() const override { return name_; }
 
-  redis::Reply Get(const Digest& key, Deadline deadline) override {
-    return line_->Ask({"GET", EntryOf(key)}, deadline);
+  redis::Reply Get(const Digest& key, TimePoint deadline) override {
+    return commands_->Ask({"GET", EntryOf(key)}, deadline);
   }
 
-  Status Put(const Digest& key, std::string_view bytes, Deadline deadline) override {
-    KILN_TRY(line_->Ask({"SET", EntryOf(key), std::string(bytes), "EX", kEntrySeconds}, deadline));
+  Status Put(const Digest& key, std::string_view bytes, TimePoint deadline) override {
+    KILN_TRY(
+        commands_->Ask({"SET", EntryOf(key), std::string(bytes), "EX", kEntrySeconds}, deadline));
     return {};
   }
 
-  Result<Lock> TryLock(const Digest& key, Deadline deadline) override {
+  Result<Lock> TryLock(const Digest& key, TimePoint deadline) override {
     const std::string name = "kiln:1:claim:" + key.Hex();
     // A lock that is refused and not there has just ended. Time after time, it is a broken server.
     for (int attempt = 1;; ++attempt) {
       KILN_TRY(
           const auto granted,
-          line_->Ask({"SET", name, "1", "NX", "PX", std::to_string(kLease.count())}, deadline));
+          commands_->Ask({"SET", name, "1", "NX", "PX", std::to_string(kLease.count())}, deadline));
       if (granted) break;
-      KILN_TRY(const auto holder, line_->Ask({"GET", name}, deadline));
+      KILN_TRY(const auto holder, commands_->Ask({"GET", name}, deadline));
       if (holder) return Lock();
       if (attempt < 8) continue;
       const Error nonsense = {ErrorCode::kSystem, "its answers contradict each other"};
-      line_->Rest(nonsense, /*only_writes=*/false);
+      commands_->Rest(nonsense, /*only_writes=*/false);
       return nonsense;
     }
-    line_->SetRenewal(name, true);
-    return Lock(line_.get(), [name, deadline](Line* line) {
-      line->SetRenewal(name, false);
-      std::ignore = line->Ask({"DEL", name}, deadline);
+    commands_->SetRenewal(name, true);
+    return Lock(commands_.get(), [name, deadline](CommandQueue* commands) {
+      commands->SetRenewal(name, false);
+      std::ignore = commands->Ask({"DEL", name}, deadline);
     });
   }
 
   Status Check() override {
-    KILN_TRY(Get({}, Deadline::max()));
-    KILN_TRY(TryLock({}, Deadline::max()));
+    KILN_TRY(Get({}, TimePoint::max()));
+    KILN_TRY(TryLock({}, TimePoint::max()));
     // A cluster's node has passed so far if it holds those keys. A server may forbid INFO.
-    const redis::Reply info = line_->Ask({"INFO", "cluster"}, Deadline::max());
+    const redis::Reply info = commands_->Ask({"INFO", "cluster"}, TimePoint::max());
     if (info && Contains(info->value_or(""), "cluster_enabled:1")) return redis::ClusterError();
     return {};
   }
@@ -164,19 +165,19 @@ class RedisStore final : public Store {
   static std::string EntryOf(const Digest& key) { return "kiln:1:entry:" + key.Hex(); }
 
   const std::string name_;
-  const std::shared_ptr<Line> line_;
+  const std::shared_ptr<CommandQueue> commands_;
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Store>> OpenRemoteStore(const std::string& url, milliseconds timeout) {
   KILN_TRY(const redis::Address address, redis::Address::Parse(url));
-  auto line = std::make_shared<Line>(address, timeout);
+  auto commands = std::make_shared<CommandQueue>(address, timeout);
   // Nobody joins it: it may be stuck in a call, and it owns all that it uses.
-  KILN_TRY(std::thread thread, StartThread([line] { line->Serve(); }));
+  KILN_TRY(std::thread thread, StartThread([commands] { commands->Serve(); }));
   thread.detach();
   return std::unique_ptr<Store>(
-      std::make_unique<RedisStore>(Fmt("redis://{}:{}", address.host, address.port), line));
+      std::make_unique<RedisStore>(Fmt("redis://{}:{}", address.host, address.port), commands));
 }
 
 }  // namespace kiln

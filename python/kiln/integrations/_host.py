@@ -31,7 +31,7 @@ class ToolCall:
 
 
 @dataclasses.dataclass(frozen=True)
-class Toggles:
+class Overrides:
     """What the user has set that can change machine code."""
 
     stamp: str
@@ -52,14 +52,14 @@ class Host:
         self,
         name: str,
         tool: ToolName,
-        probe: Callable[[Toggles], Explanation] | None = None,
+        probe: Callable[[Overrides], Explanation] | None = None,
         reword: Callable[[str], str] = str,
     ) -> None:
         self.name = name
         self._usual_tool = _native.Tool(tool, "", name == "TVM")
         self._probe = probe
         self._reword = reword
-        self._toggles: dict[tuple[bytes, str], Toggles] = {}
+        self._overrides: dict[tuple[bytes, str], Overrides] = {}
 
     def compile(self, call: ToolCall) -> Artifact:
         """The call's own flags are the lowest layer. Raises `LeftToTool`."""
@@ -84,25 +84,25 @@ class Host:
         if target or "KILN_EXEC_FOLDER" not in os.environ:
             self.report_bypass(reason, target)
 
-    def toggles(self) -> Toggles:
+    def overrides(self) -> Overrides:
         """Cheap enough for each launch. The first call under a policy reports what has no effect,
         since the host's own cache may answer every compile."""
         key = (_native.policy_variables(), _compiler.scopes_text())
-        if (toggles := self._toggles.get(key)) is None:
-            if len(self._toggles) > 64:
-                self._toggles.clear()
-            toggles = self._toggles[key] = self._read_toggles()
-        return toggles
+        if (overrides := self._overrides.get(key)) is None:
+            if len(self._overrides) > 64:
+                self._overrides.clear()
+            overrides = self._overrides[key] = self._read_overrides()
+        return overrides
 
-    def _read_toggles(self) -> Toggles:
+    def _read_overrides(self) -> Overrides:
         request = _compiler.request(None, None, {})
-        values, stamp, warnings, strict, uses_cache = self._usual_tool.toggles(request)
-        toggles = Toggles(stamp if uses_cache else uuid.uuid4().hex, values)
+        values, stamp, warnings, uses_cache = self._usual_tool.overrides(request)
+        overrides = Overrides(stamp if uses_cache else uuid.uuid4().hex, values)
         if values and self._probe is not None:
-            explanation = self._probe(toggles)
+            explanation = self._probe(overrides)
             warnings = explanation.warnings
-            if strict and warnings and explanation.error and warnings[-1] in explanation.error:
+            if explanation.error and explanation._has_compiled:  # So the error is that of `strict`.
                 raise UsageError(self._reword(explanation.error))
         for message in warnings:
             warn(self._reword(message))
-        return toggles
+        return overrides

@@ -4,9 +4,7 @@ import contextlib
 import ctypes
 import dataclasses
 import functools
-import os
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -79,7 +77,7 @@ def _compile(success: object, real: Callable[..., Any], *arguments: Any, **keywo
     try:
         program.artifact = watch.host.compile(call)
     except LeftToTool:
-        with _interposer_paused():
+        with _client_paused():
             return real(*arguments)
     return (success,)
 
@@ -113,14 +111,9 @@ def _library() -> str:
 
 
 @contextlib.contextmanager
-def _interposer_paused() -> Iterator[None]:
+def _client_paused() -> Iterator[None]:
     """Under `kiln exec`, the real call would be offered to Kiln a second time."""
-    audits = [Path(path) for path in os.environ.get("LD_AUDIT", "").split(":")]
-    ours = [path for path in audits if path.name == "libkiln_audit.so"]
-    if not ours:
-        yield
-        return
-    pause = ctypes.CDLL(ours[0].with_name("libkiln_interposer.so")).kiln_interpose_pause
+    pause = getattr(ctypes.CDLL(None), "kiln_exec_pause", lambda _: None)
     pause(1)
     try:
         yield

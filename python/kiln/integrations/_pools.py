@@ -1,5 +1,6 @@
-"""Carries a hook and its policy into a host's pool of processes."""
+"""Carries a hook and its policy into a host's pools of threads and processes."""
 
+import concurrent.futures
 import functools
 import importlib
 import os
@@ -7,6 +8,22 @@ from collections.abc import Callable
 from typing import Any
 
 from kiln._compiler import in_this_scope
+from kiln.integrations._patches import Patches
+
+
+def executors(hook: str, patches: Patches) -> dict[str, type]:
+    """Replacements for the executors of `concurrent.futures`, by their names there."""
+
+    class Threads(concurrent.futures.ThreadPoolExecutor):
+        def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            return super().submit(in_this_scope(function), *args, **kwargs)
+
+    class Processes(concurrent.futures.ProcessPoolExecutor):
+        def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            job = in_another_process(hook, function) if patches else function
+            return super().submit(job, *args, **kwargs)
+
+    return {"ThreadPoolExecutor": Threads, "ProcessPoolExecutor": Processes}
 
 
 def in_another_process(hook: str, function: Callable[..., Any]) -> Callable[..., Any]:

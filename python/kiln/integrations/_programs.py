@@ -1,4 +1,4 @@
-"""A stand-in for the module `subprocess`, through which a watched host runs nvcc or ptxas."""
+"""A replacement for the module `subprocess`, through which a watched host runs nvcc or ptxas."""
 
 import os
 import shutil
@@ -60,10 +60,8 @@ class _Process:
         self._status: int | None = None
 
     def real_environment(self) -> dict[str, str]:
-        """Without the variable by which `kiln exec` would offer the call to Kiln again."""
-        environment = dict(self._keywords.get("env") or os.environ)
-        environment.pop("KILN_EXEC_FOLDER", None)
-        return environment
+        """With the variable that keeps `kiln exec` from offering the call to Kiln again."""
+        return {**(self._keywords.get("env") or os.environ), "KILN_EXEC_OFFERED": "1"}
 
     def offer(self, timeout: float | None) -> tuple[Any, Any] | None:
         """What the tool would have printed into pipes; None if it must run itself."""

@@ -18,7 +18,7 @@ class Watch:
 
     host: Host
     source_name: str = ""
-    """Stands in for the name of a temporary file."""
+    """Replaces the name of a temporary file."""
     target: Mapping[str, Any] | None = None
     cubin_serves_as_fatbin: bool = False
     saw_tool: bool = False

@@ -1,0 +1,169 @@
+#include "kiln/codegen/request/judge.h"
+
+#include <algorithm>
+
+#include "kiln/artifact/cubin.h"
+#include "kiln/codegen/request/option_effects.h"
+#include "kiln/config/values.h"
+#include "kiln/support/arch.h"
+#include "kiln/support/cuda_version.h"
+
+namespace kiln {
+namespace {
+
+void AddOnce(Strings& list, std::string text) {
+  if (!Contains(list, text)) list.push_back(std::move(text));
+}
+
+void AddWithheldVariables(const StepFacts& step, const HostFacts& host, Strings& warnings) {
+  for (std::string_view rest = step.withheld_variables; !rest.empty();) {
+    const std::string_view name = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(name.size() + 1, rest.size()));
+    if (!host.variables.contains(name)) continue;
+    AddOnce(warnings, Fmt("the variable {} has no effect: Kiln withholds it from {}; unset it, and "
+                          "give flags and folders by extra_options",
+                          name, step.backend));
+  }
+}
+
+// The warnings that `strict` turns into an error: something that the user asked for did not happen.
+Strings WithoutEffect(const CallPolicy& call, const HostFacts& host, const Facts& facts) {
+  Strings warnings;
+  for (const std::string& name : host.empty_homes) {
+    warnings.push_back(Fmt("{}={} has no effect: there is no CUDA toolkit there{}", name,
+                           host.variables.at(name),
+                           host.toolkit.empty() ? "" : ", so Kiln uses " + host.toolkit));
+  }
+  if (host.overrides_isolation) {
+    warnings.push_back(Fmt("isolation=none (from {}) has no effect: kiln exec compiles in its pool",
+                           call.policy.Origin(option::kIsolation)));
+  }
+  if (facts.record == nullptr) return warnings;
+  for (const StepFacts& step : facts.record->steps) {
+    AddWithheldVariables(step, host, warnings);
+    if (!step.is_on_route) continue;
+    for (const std::string& text : step.warnings) AddOnce(warnings, text);
+    if (step.approximations.empty()) continue;
+    AddOnce(warnings, Fmt("reference_math does not reach {}, which {} spells out; approximate math "
+                          "that is written so, or inlined from a library, stays approximate",
+                          Join(step.approximations, ", "), step.input));
+  }
+  Append(warnings, facts.record->warnings);
+  for (std::string& text : OptionsWithoutEffect(call, *facts.record, facts.ending)) {
+    AddOnce(warnings, std::move(text));
+  }
+  return warnings;
+}
+
+Verdict VerdictOn(const CallPolicy& call, Strings no_effect) {
+  Verdict verdict = {.warnings = no_effect, .no_effect = std::move(no_effect)};
+  if (call.strict && !verdict.no_effect.empty()) {
+    verdict.error = Invalid("{}\nThat is an error under strict=true (from {})",
+                            Join(verdict.no_effect, "\n"), call.policy.Origin(option::kStrict));
+  }
+  return verdict;
+}
+
+Error WithReproducer(Error error, const Job& job, const Facts& facts) {
+  const bool has_run = facts.record != nullptr || error.code == ErrorCode::kCrashed ||
+                       error.code == ErrorCode::kLimit;
+  if (has_run && !job.dump_folder.empty()) {
+    error.message += "\nThe reproducer is in " + job.dump_folder;
+  } else if (error.code == ErrorCode::kCrashed) {
+    error.message += "\nSet dump_dir to keep a reproducer";
+  }
+  return error;
+}
+
+}  // namespace
+
+Error Verdict::ErrorWithWarnings() const {
+  Error whole = *error;
+  for (const std::string& text : warnings) {
+    if (!Contains(whole.message, text)) whole.message += "\nwarning: " + text;
+  }
+  return whole;
+}
+
+Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, const Facts& facts,
+              int driver_version) {
+  Verdict verdict = VerdictOn(call, WithoutEffect(call, host, facts));
+  Strings& warnings = verdict.warnings;
+  warnings.clear();
+  for (const auto& [store, cause] : facts.cache_trouble) {
+    warnings.push_back(Fmt("trouble with the cache {}, so compiling without it: {}", store, cause));
+  }
+  Append(warnings, call.settings.warnings);
+  if (host.remote_cache) {
+    warnings.push_back(Fmt("cache_url (from {}) has no effect: {}",
+                           call.policy.Origin(option::kCacheUrl), host.remote_cache->message));
+  }
+  if (facts.shared_pool_is_lost) {
+    warnings.emplace_back("kiln exec no longer answers, so this process starts workers of its own");
+  }
+  Append(warnings, verdict.no_effect);
+  if (facts.ending != Ending::kDone) {
+    verdict.error = WithReproducer(facts.error, job, facts);
+    const bool has_ir = std::ranges::count(job.sources, Format::kIr, &Source::format) > 0;
+    if (has_ir && !host.has_ir_plugin) {
+      warnings.emplace_back(
+          "this Kiln lacks its LLVM plugin, without which only libNVVM's own dialect of IR is "
+          "read; build Kiln with LLVM 22 (LLVM_CONFIG names its llvm-config), or use the wheel");
+    }
+    return verdict;
+  }
+  if (facts.record->device_is_too_new) {
+    warnings.push_back(
+        Fmt("the toolkit cannot make a cubin for this {} device, so the output is {} "
+            "PTX for the driver to compile",
+            job.goal.arch, facts.record->contents.arch));
+  }
+  if (!DriverLoads(driver_version, host.toolkit_version)) {
+    // The cubin has the last word, since `ptxas_program` may be of another release.
+    const int version = ToolkitVersionOf(facts.record->contents.image);
+    const Status fits = CheckDriverLoads(driver_version, version);
+    if (!fits) warnings.push_back(fits.error().message);
+  }
+  return verdict;
+}
+
+Verdict JudgeBypass(const CallPolicy& call, std::string_view reason) {
+  Strings warnings;
+  for (const auto& [setting, spec] : call.overrides) {
+    warnings.push_back(Fmt("{} has no effect on a compile that goes around Kiln: {}",
+                           ShowSetting(setting, *spec), reason));
+  }
+  return VerdictOn(call, std::move(warnings));
+}
+
+Verdict JudgeFinished(const CallPolicy& call, const std::string& name,
+                      std::span<const std::string> archs, std::span<const Artifact> images) {
+  Strings warnings;
+  for (const auto& [setting, spec] : call.reportable) {
+    if (setting.backend.empty() && !call.policy.IsDecidedBy(setting)) continue;
+    const std::string line = Fmt(
+        "\n{} = {}\n", spec->name,
+        ShowValue(*spec, setting.backend.empty() ? call.policy.List(spec->name) : setting.values));
+    const auto was_compiled_so = [&](const Artifact& image) {
+      return Contains("\n" + image.contents().policy, line);
+    };
+    if (std::ranges::all_of(images, was_compiled_so)) continue;
+    AddOnce(warnings, Fmt("{} does not reach {}, which is compiled already",
+                          ShowSetting(setting, *spec), name));
+  }
+  if (archs.empty() && Arch::Parse(call.arch)) archs = {&call.arch, 1};
+  for (const std::string& text : archs) {
+    const Result<Arch> arch = Arch::Parse(text);
+    if (!arch) return {.error = arch.error()};
+    const auto serves = [&](const Artifact& image) {
+      const Result<Arch> own = Arch::Parse(image.arch());
+      return own && own->RunsOn(arch->number) && (own->is_virtual || !arch->is_virtual);
+    };
+    if (std::ranges::none_of(images, serves)) {
+      warnings.push_back(Fmt("{} is compiled already, and has no code for {}", name, arch->Name()));
+    }
+  }
+  return VerdictOn(call, std::move(warnings));
+}
+
+}  // namespace kiln

@@ -1,0 +1,50 @@
+// The one judge: it words every warning about a request, and decides what `strict` makes an error.
+// It is a pure function of the settings and the facts, so a cache hit says what the miss said.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "kiln/codegen/request/call_policy.h"
+
+namespace kiln {
+
+// What holds for every request of one host.
+struct HostFacts {
+  // The variables that are not empty. Every call looks a few up.
+  std::unordered_map<std::string_view, std::string_view> variables;
+  std::string toolkit;  // Its folder; empty if none was found.
+  int toolkit_version = 0;
+  bool has_ir_plugin = false;
+  Strings empty_homes;                // Variables that name a toolkit where there is none.
+  std::optional<Error> remote_cache;  // Why the one that `cache_url` names cannot be used.
+  bool overrides_isolation = false;   // It is `none`, and `kiln exec` has a pool.
+};
+
+struct Verdict {
+  Strings warnings;
+  Strings no_effect;  // Those of the warnings that `strict` makes an error.
+  // The job's own error, or else the one that `strict` makes of the warnings.
+  std::optional<Error> error;
+
+  // The error, with the warnings that it does not hold already as further lines.
+  Error ErrorWithWarnings() const;
+};
+
+// For a job that is done or has failed. `driver_version` is 0 unless it is for this machine's
+// device.
+Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, const Facts& facts,
+              int driver_version);
+
+// For a compile that goes around Kiln, and so loses every override.
+Verdict JudgeBypass(const CallPolicy& call, std::string_view reason);
+
+// For finished `images` that go into a bundle as they are, so that no option and none of the
+// `archs` can reach them.
+Verdict JudgeFinished(const CallPolicy& call, const std::string& name,
+                      std::span<const std::string> archs, std::span<const Artifact> images);
+
+}  // namespace kiln

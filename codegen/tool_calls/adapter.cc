@@ -1,0 +1,39 @@
+#include "kiln/codegen/tool_calls/adapter.h"
+
+#include <algorithm>
+#include <array>
+
+#include "kiln/support/file.h"
+
+namespace kiln {
+
+const ToolAdapter* AdapterFor(Tool tool) {
+  if (tool == Tool::kNvrtc) return &NvrtcAdapter();
+  if (tool == Tool::kNvcc) return &NvccAdapter();
+  return tool == Tool::kPtxas ? &PtxasAdapter() : nullptr;
+}
+
+Result<Source> ReadInputFile(const ParsedCall& parsed, Format format) {
+  const std::string path = JoinPath(parsed.call.folder, parsed.line.input);
+  if (IsPrivateToProcess(path) || !IsFile(path)) {
+    return Invalid("its input is not a file of {}", FormatName(format));
+  }
+  const std::string& name = parsed.call.source.name;
+  Source source = {.format = format, .name = name.empty() ? parsed.line.input : name};
+  KILN_TRY(source.bytes, ReadFile(path));
+  return source;
+}
+
+Result<int> DefaultArch(int toolkit_version) {
+  const int major = toolkit_version / 1000;
+  if (major != 12 && major != 13) return Invalid("it names no architecture");
+  return major == 12 ? 52 : 75;
+}
+
+bool IsPrivateToProcess(std::string_view path) {
+  return std::ranges::any_of(
+      std::array{"/proc/self/", "/proc/thread-self/", "/dev/fd/", "/dev/std"},
+      [&](const char* start) { return path.starts_with(start); });
+}
+
+}  // namespace kiln

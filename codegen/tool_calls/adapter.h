@@ -1,0 +1,62 @@
+// All that is particular to one vendor's tool: how its call becomes a Request, and how the result
+// is handed back as the tool would. `kiln exec` and the Python hooks share these.
+#pragma once
+
+#include <string>
+
+#include "kiln/codegen/request/request.h"
+#include "kiln/codegen/tool_calls/command_line.h"
+#include "kiln/codegen/tool_calls/tool_call.h"
+
+namespace kiln {
+
+// A call whose flags have been read to the end.
+struct ParsedCall {
+  const ToolCall& call;
+  CommandLine line;
+  int toolkit_version = 0;  // Of the call's tool, such as 13000 for CUDA 13.0.
+  std::string stamp;        // Of the user's overrides; empty if there are none.
+
+  // With none, Kiln must give exactly what the tool gives, or else leave the call to it.
+  bool HasOverrides() const { return !stamp.empty(); }
+};
+
+// It holds no state. Each error is the reason why the real tool must get the call.
+class ToolAdapter {
+ public:
+  virtual ~ToolAdapter() = default;
+
+  // The backend that runs this tool.
+  virtual const char* backend() const = 0;
+  // The call's arguments, with those that the tool takes from its variables.
+  virtual Strings ArgumentsOf(const ToolCall& call) const { return call.arguments; }
+  // Whether the tool would only print something, such as its version. That is no compile.
+  virtual bool OnlyAsks(const ToolCall& /*call*/) const { return false; }
+  // Makes the host use the call's own tool. `line` is empty if the flags have not been read.
+  virtual void ChooseTool(const ToolCall& call, const CommandLine& line, Host& host) const = 0;
+
+  virtual Result<Source> ReadSource(const ParsedCall& parsed) const = 0;
+  // Adds the tool's own defaults to those of the flags.
+  virtual Status AddDefaults(const ParsedCall& parsed, Options& defaults) const = 0;
+  // Fills in the files or buffers. `record` is that of a job that is done.
+  virtual Status Deliver(const ParsedCall& parsed, const Record& record,
+                         ToolResult& result) const = 0;
+};
+
+const ToolAdapter& NvrtcAdapter();
+const ToolAdapter& NvccAdapter();
+const ToolAdapter& PtxasAdapter();
+
+// Null for a tool that has none.
+const ToolAdapter* AdapterFor(Tool tool);
+
+// For adapters.
+
+// The file that a command line names as its input, as the caller sees it.
+Result<Source> ReadInputFile(const ParsedCall& parsed, Format format);
+// The arch of NVRTC and nvcc where no flag names one, as in "75".
+Result<int> DefaultArch(int toolkit_version);
+// Whether the path names another file in each process, as /dev/stdin does.
+bool IsPrivateToProcess(std::string_view path);
+
+}  // namespace kiln

@@ -1,0 +1,90 @@
+#include "kiln/codegen/tool_calls/tool_request.h"
+
+#include "kiln/backends/builtins.h"
+#include "kiln/codegen/sockets/session_link.h"
+#include "kiln/config/variables.h"
+#include "kiln/support/file.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln {
+
+Host HostOf(const ToolAdapter& adapter, const ToolCall& call, const CommandLine& line) {
+  Host host = {.config = {.environment = call.environment, .tvm_variables = call.tvm_variables},
+               .toolchain = {.backend = adapter.backend()}};
+  Environment& environment = *host.config.environment;
+  const std::optional<SessionLink> session = SessionLink::Find(environment);
+  if (session && session->HasOwnVariables(environment)) {
+    host.folder = call.folder;
+    const std::string config = Variable(environment, "KILN_CONFIG");
+    if (!config.empty() && IsFile(JoinPath(call.folder, config))) {
+      environment["KILN_CONFIG"] = JoinPath(call.folder, config);
+    }
+  }
+  // TVM has put what its other variables ask for among its flags. An empty value counts as unset.
+  RestoreSessionVariables(environment);
+  for (auto& [name, value] : environment) {
+    if (name.starts_with("TVM_CUDA_") && !name.ends_with("_NO_FAST_MATH")) value.clear();
+  }
+  // The real tool has no limits.
+  host.config.defaults = {{option::kTimeout.name, 0},
+                          {option::kMemoryLimit.name, 0},
+                          {option::kMaxSourceSize.name, 0},
+                          {option::kMaxNesting.name, 100'000'000},
+                          {option::kMaxLogSize.name, 0}};
+  adapter.ChooseTool(call, line, host);
+  return host;
+}
+
+Layers LayersOf(const ToolCall& call) {
+  const bool has_settings = !call.target.empty() || !call.options.empty();
+  return {call.defaults, call.target, call.options, has_settings ? call.folder : ""};
+}
+
+Result<Request> RequestOf(const ToolAdapter& adapter, const ParsedCall& parsed,
+                          const CallPolicy& users_policy) {
+  const ToolCall& call = parsed.call;
+  const CommandLine& line = parsed.line;
+  Host host = HostOf(adapter, call, line);
+  if (const std::string name = WithheldVariable(host); !name.empty()) {
+    return Invalid("the variable {} is set", name);
+  }
+  if (IsPrivateToProcess(call.path)) return Invalid("its tool is {}", call.path);
+  const std::string named = users_policy.policy.Get(option::kBackend);
+  const bool keeps_tool = named.empty() || named == "auto" || named == adapter.backend();
+  // The tool's own installation may lack the other backend.
+  if (!keeps_tool) host.toolchain.path.clear();
+
+  std::vector<Source> sources(1);
+  KILN_TRY(sources[0], adapter.ReadSource(parsed));
+  Request request = {.host = std::make_shared<const Host>(std::move(host)),
+                     .sources = SourceList(std::move(sources)),
+                     .layers = LayersOf(call),
+                     .folder = call.folder};
+  Options& defaults = request.layers.defaults;
+  defaults.insert(defaults.end(), line.options.begin(), line.options.end());
+  KILN_TRY(adapter.AddDefaults(parsed, defaults));
+  if (!line.arch.empty()) defaults.emplace_back(option::kArch.name, line.arch);
+  defaults.emplace_back(option::kLikeVendor.name, keeps_tool);
+  // A cubin is not asked for by name, so that a user's own virtual arch gives PTX.
+  if (line.emit == Emit::kPtx) request.goal.output = Format::kPtx;
+  if (line.emit == Emit::kLtoIr) {
+    request.goal.output = Format::kLtoIr;
+    defaults.emplace_back(option::kLinkTimeOptimization.name, true);
+  }
+  return request;
+}
+
+std::string WithheldVariable(const Host& host) {
+  for (const kiln_backend* backend : BuiltinBackends()) {
+    if (backend->name != host.toolchain.backend) continue;
+    for (const std::string& name : Split(backend->withheld_variables, " ")) {
+      if (!Contains(host.toolchain.passed_variables, name) &&
+          !Variable(*host.config.environment, name).empty()) {
+        return name;
+      }
+    }
+  }
+  return "";
+}
+
+}  // namespace kiln

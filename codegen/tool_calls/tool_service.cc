@@ -1,0 +1,279 @@
+#include "kiln/codegen/tool_calls/tool_service.h"
+
+#include <algorithm>
+
+#include "kiln/codegen/job/public_fields.h"
+#include "kiln/codegen/tool_calls/stable_name.h"
+#include "kiln/codegen/tool_calls/tool_request.h"
+#include "kiln/config/values.h"
+#include "kiln/support/wire.h"
+
+namespace kiln {
+namespace {
+
+using Action = ToolCall::Action;
+
+constexpr size_t kMostEngines = 16;
+
+// A change to any other variable, as a test runner makes for each test, keeps the warm engine.
+bool MattersToEngine(std::string_view name, const Toolchain& toolchain) {
+  return name.starts_with("KILN_") || name.starts_with("TVM_CUDA_") || name.starts_with("XDG_C") ||
+         name.starts_with("LD_") || Contains(toolchain.passed_variables, name) ||
+         IsOneOf(name, "HOME PATH TMPDIR CUDA_HOME NVCC_CCBIN SOURCE_DATE_EPOCH");
+}
+
+// Debug information holds the source's name, and symbols that a link must keep apart derive from
+// it.
+bool CodeHoldsName(const Policy& policy) {
+  return policy.Get(option::kDebug) || policy.Get(option::kLineinfo) ||
+         policy.Get(option::kRelocatableDeviceCode) || policy.Get(option::kLinkTimeOptimization);
+}
+
+// Whether the job failed for a reason that neither the input nor the user's settings gave.
+bool IsKilnsOwnFailure(ErrorCode code, const CallPolicy& policy) {
+  const auto is_users_limit = [](const Setting& setting) {
+    return setting.layer != Layer::kHost &&
+           IsOneOf(setting.name, "timeout memory_limit max_source_size max_nesting");
+  };
+  if (code == ErrorCode::kLimit) return std::ranges::none_of(policy.settings.list, is_users_limit);
+  return code == ErrorCode::kUnsupported || code == ErrorCode::kCrashed ||
+         code == ErrorCode::kSystem || code == ErrorCode::kNotFound;
+}
+
+// One call, from its flags to its result.
+class CallRunner {
+ public:
+  CallRunner(ToolService& service, const ToolAdapter& adapter, const ToolCall& call,
+             Deadline deadline, ToolResult& result)
+      : service_(service),
+        adapter_(adapter),
+        call_(call),
+        caller_{std::move(deadline), call.process, call.thread},
+        result_(result) {}
+
+  Status Run() {
+    if (call_.action == Action::kCompile && adapter_.OnlyAsks(call_)) {
+      return {};
+    }
+    KILN_TRY(first_engine_, service_.EngineFor(HostOf(adapter_, call_)));
+    engine_ = first_engine_;
+    KILN_TRY(users_policy_, engine_->Merge(LayersOf(call_)));
+    DescribeOverrides();
+    if (call_.action == Action::kListOverrides) {
+      result_.warnings = users_policy_->settings.warnings;
+      return {};
+    }
+    if (call_.action == Action::kReportBypass) return GoAround(call_.bypass_reason);
+
+    Result<CommandLine> line = ReadFlags();
+    if (!line) return GoAround(line.error().message);
+    const ParsedCall parsed = {call_, std::move(*line),
+                               engine_->setup().worker_config.installation.toolkit.Version(),
+                               result_.stamp};
+    Result<Request> request = RequestOf(adapter_, parsed, *users_policy_);
+    if (!request) return GoAround(request.error().message);
+    KILN_TRY(engine_, service_.EngineFor(*request->host));
+    Result<PreparedRequest> prepared = engine_->Prepare(std::move(*request));
+    if (!prepared) return GoAround(prepared.error().message);
+    KILN_TRY(CheckGivesCubin(parsed.line, *prepared));
+    return call_.action == Action::kMakePtx ? MakePtx(parsed, std::move(*prepared))
+                                            : Compile(parsed, std::move(*prepared));
+  }
+
+ private:
+  void DescribeOverrides() {
+    for (const auto& [setting, spec] : users_policy_->overrides) {
+      result_.overrides.push_back({spec->name, ShowValue(*spec, setting.values)});
+    }
+    result_.stamp = engine_->StampOf(*users_policy_);
+    result_.uses_cache = users_policy_->uses_cache;
+  }
+
+  Result<CommandLine> ReadFlags() const {
+    const Strings arguments = adapter_.ArgumentsOf(call_);
+    Result<CommandLine> line = CommandLine::Parse(call_.tool, arguments);
+    // A hook's user may add any flag through the host, and must not lose their options by that.
+    if (line || !call_.is_from_hook || result_.overrides.empty()) return line;
+    return CommandLine::Parse(call_.tool, arguments, /*is_lenient=*/true);
+  }
+
+  // Counts the call, and reports the options that it loses.
+  Status GoAround(const std::string& reason) {
+    const Source named = {.name = source_.name.empty() ? call_.source.name : source_.name};
+    const Source unnamed = {.name = adapter_.backend()};
+    Engine::Outcome outcome = {
+        .job = {.sources = {named.name.empty() ? &unnamed : &named, 1}},
+        .facts = {.ending = Ending::kDeclined, .error = {ErrorCode::kUnsupported, reason}},
+        .verdict = JudgeBypass(*users_policy_, reason)};
+    engine_->Log(*users_policy_, caller_, outcome);
+    if (outcome.verdict.error) return outcome.verdict.ErrorWithWarnings();
+    Append(result_.warnings, outcome.verdict.warnings);
+    return {};
+  }
+
+  // A hook's host takes PTX as well, but a program would load it as the cubin that it asked for.
+  Status CheckGivesCubin(const CommandLine& line, const PreparedRequest& prepared) const {
+    const bool asks_for_cubin =
+        line.emit == Emit::kCubin || (line.emit == Emit::kAuto && line.arch.starts_with("sm_"));
+    const std::string& arch = prepared.request.goal.arch;
+    if (call_.is_from_hook || !asks_for_cubin || !arch.starts_with("compute_")) return {};
+    return Invalid("arch={} (from {}) gives only PTX, and the program asks for a cubin", arch,
+                   prepared.policy->policy.Origin(option::kArch));
+  }
+
+  // Runs the request under a name that lets the cache hit, where that cannot change the result.
+  Engine::Outcome Attempt(PreparedRequest prepared) {
+    source_ = prepared.request.sources.view()[0];
+    prepared.request.sources = SourceList::Borrow({&source_, 1});
+    const std::string real_name = source_.name;
+    const Policy& policy = prepared.policy->policy;
+    Strings flags = adapter_.ArgumentsOf(call_);
+    for (const std::string& macro : policy.Get(option::kDefineMacro)) flags.push_back("-D" + macro);
+    used_name_ = CodeHoldsName(policy) ? real_name : StableName(source_, flags, call_.environment);
+    if (used_name_ != real_name && IsIndependentOfName(source_, flags, {})) {
+      source_.name = used_name_;
+      Engine::Outcome outcome = engine_->Attempt(prepared, caller_);
+      source_.name = real_name;
+      // While no option is set, the real tool repeats a compile that has failed.
+      if (outcome.facts.ending == Ending::kDone ? NameLeftNoTrace(outcome.facts, flags)
+                                                : result_.overrides.empty()) {
+        return outcome;
+      }
+    }
+    used_name_ = real_name;
+    return engine_->Attempt(prepared, caller_);
+  }
+
+  bool NameLeftNoTrace(const Facts& facts, const Strings& flags) const {
+    Strings paths;
+    for (const FileSet* set : facts.Files()) {
+      for (const FileSet::File& file : set->files) {
+        paths.push_back(file.path.starts_with('/') ? file.path : JoinPath(call_.folder, file.path));
+      }
+    }
+    return !HoldsName(facts.record->contents.image, used_name_) &&
+           !HoldsName(facts.record->ptx_of_cubin, used_name_) &&
+           IsIndependentOfName(source_, flags, paths);
+  }
+
+  // A worker has descriptors of its own, so it cannot have read the caller's.
+  static Status CheckFilesAreShared(const Facts& facts) {
+    for (const FileSet* set : facts.Files()) {
+      if (std::ranges::any_of(set->absent, IsPrivateToProcess) ||
+          std::ranges::any_of(set->files, IsPrivateToProcess, &FileSet::File::path)) {
+        return Invalid("it looks for a header among its own process's descriptors");
+      }
+    }
+    return {};
+  }
+
+  Status Compile(const ParsedCall& parsed, PreparedRequest prepared) {
+    const std::shared_ptr<const CallPolicy> policy = prepared.policy;
+    Engine::Outcome outcome = Attempt(std::move(prepared));
+    const Facts& facts = outcome.facts;
+    const bool is_done = facts.ending == Ending::kDone;
+    const ErrorCode code = facts.error.code;
+    if (!is_done && IsKilnsOwnFailure(code, *policy)) {
+      if (code != ErrorCode::kUnsupported) {
+        result_.warnings.push_back(
+            Fmt("Kiln could not run {}, so the program does that by itself", adapter_.backend()));
+      }
+      return GoAround(facts.error.message.substr(0, facts.error.message.find('\n')));
+    }
+    if (is_done) {
+      Status exact = CheckFilesAreShared(facts);
+      if (exact) exact = adapter_.Deliver(parsed, *facts.record, result_);
+      if (!exact) return GoAround(exact.error().message);
+    }
+    engine_->Log(*policy, caller_, outcome);
+    if (outcome.verdict.error) {
+      // A limit or a stop is the user's own, and the real tool would know neither.
+      const bool input_failed =
+          !is_done && (code == ErrorCode::kCompileFailed || code == ErrorCode::kInvalidArgument);
+      if (input_failed && !parsed.HasOverrides()) return {};
+      return outcome.verdict.ErrorWithWarnings();
+    }
+    const Artifact::Contents& contents = facts.record->contents;
+    result_.ending = ToolResult::Ending::kDone;
+    result_.warnings = std::move(outcome.verdict.warnings);
+    result_.names = contents.names;
+    result_.log = ReplaceAll(contents.log, used_name_, source_.name);
+    result_.cache = facts.cache;
+    if (call_.is_from_hook) result_.contents.emplace(contents).log = result_.log;
+    return {};
+  }
+
+  Status MakePtx(const ParsedCall& parsed, PreparedRequest prepared) {
+    // A header or an option may have changed since the compile.
+    const Facts cubin = Attempt(prepared).facts;
+    if (cubin.ending != Ending::kDone || cubin.record->contents.image != call_.cubin) {
+      return Invalid(
+          "the PTX of this cubin can no longer be made; fetch it before its headers or options "
+          "change");
+    }
+    prepared.request.goal.output = Format::kPtx;
+    KILN_TRY(Compile(parsed, std::move(prepared)));
+    // A name in an unnamed namespace differs from one compile to the next.
+    const std::vector<LoweredName>& cubins_names = cubin.record->contents.names;
+    for (ToolResult::Output& ptx : result_.buffers) {
+      for (size_t i = 0; i < std::min(result_.names.size(), cubins_names.size()); ++i) {
+        ptx.bytes = ReplaceAll(ptx.bytes, result_.names[i].symbol, cubins_names[i].symbol);
+      }
+    }
+    return {};
+  }
+
+  ToolService& service_;
+  const ToolAdapter& adapter_;
+  const ToolCall& call_;
+  const Caller caller_;
+  ToolResult& result_;
+
+  // A policy points into the option table of its engine, so the first engine stays too.
+  std::shared_ptr<Engine> first_engine_, engine_;
+  std::shared_ptr<const CallPolicy> users_policy_;  // Without the tool's flags.
+  Source source_;
+  std::string used_name_;
+};
+
+}  // namespace
+
+ToolResult ToolService::Answer(const ToolCall& call, Deadline deadline) {
+  ToolResult result;
+  const ToolAdapter* adapter = AdapterFor(call.tool);
+  deadline.start = Deadline::Clock::now();
+  const Status status = adapter != nullptr
+                            ? CallRunner(*this, *adapter, call, std::move(deadline), result).Run()
+                            : Invalid("Kiln has no adapter for this tool");
+  if (!status) {
+    result.ending = ToolResult::Ending::kFailed;
+    result.error = status.error();
+  }
+  if (result.ending != ToolResult::Ending::kDone) result.files = result.buffers = {};
+  return result;
+}
+
+Result<std::shared_ptr<Engine>> ToolService::EngineFor(const Host& host) {
+  Hasher hasher;
+  hasher.Add(Encode(host.toolchain, host.folder, host.config.tvm_variables, host.config.defaults,
+                    WithheldVariable(host)));
+  for (const auto& [name, value] : *host.config.environment) {
+    if (MattersToEngine(name, host.toolchain)) hasher.Add(name).Add(value);
+  }
+  const Digest identity = hasher.digest();
+
+  const std::scoped_lock lock(mutex_);
+  const auto known =
+      std::ranges::find(recent_first_, identity, [](auto& each) { return each.first; });
+  if (known != recent_first_.end()) {
+    recent_first_.splice(recent_first_.begin(), recent_first_, known);
+  } else {
+    KILN_TRY(Setup setup, Setup::Read(host));
+    KILN_TRY(std::unique_ptr<Engine> engine, Engine::Create(std::move(setup)));
+    recent_first_.emplace_front(identity, std::move(engine));
+    if (recent_first_.size() > kMostEngines) recent_first_.pop_back();
+  }
+  return recent_first_.front().second;
+}
+
+}  // namespace kiln

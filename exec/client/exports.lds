@@ -1,0 +1,4 @@
+{
+  global: kiln_client_*;
+  local: *;
+};

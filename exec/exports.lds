@@ -1,4 +1,0 @@
-{
-  global: kiln_interpose_*;
-  local: *;
-};

@@ -1,0 +1,55 @@
+/* What the files of libkiln_preload.so share. The loader puts that library into every process under
+ * `kiln exec`, so it does no work until the process loads NVRTC, is nvcc or Python, or starts
+ * another program. It holds no descriptor, no thread and no signal handler. */
+#ifndef KILN_EXEC_PRELOAD_PRELOAD_H_
+#define KILN_EXEC_PRELOAD_PRELOAD_H_
+
+#include <link.h>
+#include <stddef.h>
+
+#include "kiln/exec/client_interface.h"
+
+/* A program that is linked against musl must still start, although it lacks this. */
+#pragma weak _r_debug
+
+/* start.c */
+
+/* This library's path, as LD_PRELOAD has it. Empty until the library's constructor has run. */
+const char* own_path(void);
+/* Writes the path of a file that is installed beside this library. Returns 0 if there is none. */
+int companion_path(const char* name, char* path);
+/* The function that this library's definition hides. `found` remembers it. */
+void* find_next(const char* name, void** found);
+/* A function of the client, which is loaded on the first call. Null if it cannot be. */
+void* find_in_client(const char* name);
+#define CLIENT(name) ((__typeof__(&(name)))find_in_client(#name))
+/* As `kiln_client_report_bypass`, and it also works where the client cannot be loaded. */
+KILN_EXPORT int kiln_exec_report_bypass(const char* name, const char* reason);
+
+/* environment.c */
+
+/* What it costs when a compile does not reach the session; see SessionLink::Loss. */
+enum loss { kLosesNothing, kLosesLog, kLosesOptions, kLossIsError }; /* NOLINT(performance-*) */
+enum loss loss_without_session(void);
+void remember_variables(char** environment);
+/* The value in a list of NAME=VALUE, or null. */
+char* find_variable(char* const* environment, const char* name);
+/* Calls `start` with an environment that leads the new program back to the session. It allocates
+ * nothing, so a child of vfork may call it. */
+int with_session(char* const* environment, int (*start)(void*, char* const*), void* context);
+
+/* exec_family.c */
+
+void find_exec_family(void);
+
+/* redirect.c */
+
+/* Points the functions of a library that has just been loaded at wrappers, if it is NVRTC. */
+void redirect_if_nvrtc(struct link_map* library);
+
+/* python.c */
+
+void prepare_python(void);
+void notice_python_extension(const char* path);
+
+#endif /* KILN_EXEC_PRELOAD_PRELOAD_H_ */

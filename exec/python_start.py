@@ -1,0 +1,64 @@
+# libkiln_preload.so runs this in every Python under `kiln exec`, behind a copy of _after_import.py.
+# It installs each hook once its host is imported. It must work in Python 3.6, and start quickly.
+
+import importlib
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+    from kiln.integrations._after_import import after_import
+
+_HOSTS = ("tilelang", "triton", "tvm")
+
+# These packages read the place of their cache from os.environ, and not through the C library.
+_CACHE_VARIABLES = {
+    "cupy": "CUPY_CACHE_DIR",
+    "deep_gemm": "DG_JIT_CACHE_DIR",
+    "sglang": "SGLANG_DG_CACHE_DIR",
+    "tinygrad": "CACHEDB",
+}
+
+
+def _install_hook(host: "ModuleType") -> None:
+    # TileLang brings a TVM of its own, whose callback it does not use.
+    if host.__name__ == "tvm" and "tilelang" in sys.modules and "tilelang" in str(host.__file__):
+        return
+    try:
+        importlib.import_module(f"kiln.integrations.{host.__name__}").install()
+    except Exception as error:
+        import ctypes
+
+        reason = f"the hook for {host.__name__} cannot be installed in {sys.executable}: {error!r}"
+        report = ctypes.CDLL(None).kiln_exec_report_bypass
+        if not report(host.__name__.encode(), os.fsencode(reason)):
+            raise RuntimeError(f"kiln exec runs under strict=true, and {reason}") from error
+
+
+def _place_cache(package: str) -> None:
+    import ctypes
+
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_char_p
+    value = getenv(_CACHE_VARIABLES[package].encode())
+    if value is not None:
+        os.environ[_CACHE_VARIABLES[package]] = os.fsdecode(value)
+
+
+def start() -> None:
+    sys.builtin_module_names = tuple(
+        name for name in sys.builtin_module_names if name != "sitecustomize"
+    )
+    for host in _HOSTS:
+        after_import(host, _install_hook)
+    for package in _CACHE_VARIABLES:
+        after_import(package, before=_place_cache)
+
+
+def start_from_site() -> None:
+    """`site` takes this function for the module sitecustomize, and ignores its absence."""
+    start()
+    importlib.import_module("sitecustomize")
+    raise ImportError("the program's own sitecustomize has run", name="sitecustomize")
