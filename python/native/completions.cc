@@ -4,7 +4,7 @@ namespace kiln::python {
 
 void Completions::Start(uint64_t number, const Compiler& compiler, Source source,
                         const nb::tuple& request) {
-  Call call(request);
+  CallOptions call(request);
   call.options.stop = running_[number].get_token();
   const auto on_done = [number, queue = queue_](Result<Artifact> result) {
     const std::scoped_lock lock(queue->mutex);

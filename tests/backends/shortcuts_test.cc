@@ -68,7 +68,8 @@ TEST_CASE("stand-ins serve only a source that cannot tell them from libcu++") {
                      {"define_macro", "__NV_SILENCE_DEPRECATION_END="}}),
               "used stand-ins");
   CHECK(CountFiles(home, ".pch") == 0);
-  CHECK_HOLDS(notes("1", "#ifndef INT_\\\nMAX\n#error\n#endif"), "the source names INT_MAX");
+  CHECK_HOLDS(notes("1", "#ifndef INT_MAX\n#error\n#endif"), "the source names INT_MAX");
+  CHECK_HOLDS(notes("1", "#ifndef INT_\\\nMAX\n#error\n#endif"), "read in more than one way");
   CHECK_HOLDS(notes("own++", "__device__ int own;"), "no stand-ins: the source has variables");
 }
 

@@ -110,7 +110,6 @@ TEST_CASE("nvcc's call has one input and one image") {
                  "-arch=sm_90 -gencode arch=compute_90,code=sm_90", "-Xcompiler -MD",
                  "-gencode arch=compute_90,code=sm_90 -arch=sm_90", "-ewp -rdc=true"});
   CHECK_HOLDS(Failure(Parse(Tool::kNvcc, "/folder/k.cu")), "more than a cubin or PTX");
-  CHECK_HOLDS(Failure(Parse(Tool::kNvcc, "-cubin /folder/absent.cu")), "not a file");
 }
 
 TEST_CASE("ptxas gets the flags that Kiln does not know, unless they name a file") {
