@@ -27,7 +27,8 @@ class Nvrtc final : public ToolAdapter {
     const Source& source = parsed.call.source;
     // Kiln would clean these up, and so take a source that NVRTC refuses.
     const auto is_odd = [](std::string_view text) {
-      return WithoutBom(text) != text || (Contains(text, "\r") && !Contains(text, "\r\n"));
+      return WithoutBom(text) != text ||
+             (Contains(text, "\r") && Contains(ReplaceAll(text, "\r\n", ""), "\r"));
     };
     if (is_odd(source.bytes) ||
         std::ranges::any_of(source.headers, is_odd, &Source::Header::text)) {

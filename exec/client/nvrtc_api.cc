@@ -31,6 +31,8 @@ struct Program {
   ToolCall call;
   // Of the latest compile. Unless Kiln left that to NVRTC, it answers every question about it.
   ToolResult result;
+  bool has_been_compiled = false;
+  bool has_overrides = false;
 
   bool IsCompiledByKiln() const { return result.ending == ToolResult::Ending::kDone; }
   const std::string* Buffer(std::string_view name) const {
@@ -148,7 +150,22 @@ class ApiCall {
     return status;
   }
 
+  // NVRTC keeps parts of a program's earlier compile. While no option is set, only NVRTC itself can
+  // be exact about that, so it catches up on the compile that Kiln has made.
+  void PrepareSecondCompile(Program& program) const {
+    if (program.IsCompiledByKiln()) {
+      const std::vector<const char*> options = Pointers(program.call.arguments);
+      library_.real[function_](arguments_[0], program.call.arguments.size(),
+                               reinterpret_cast<uintptr_t>(options.data()), 0, 0, 0);
+    }
+    program.call.action = ToolCall::Action::kReportBypass;
+    program.call.bypass_reason = "its program has been compiled before";
+  }
+
   int Compile(Program& program) const {
+    if (std::exchange(program.has_been_compiled, true) && !program.has_overrides) {
+      PrepareSecondCompile(program);
+    }
     program.result = {};
     const auto* options = Pointer<const char*>(2);
     if (is_paused || Integer(1) < 0 || (Integer(1) > 0 && options == nullptr) ||
@@ -157,6 +174,7 @@ class ApiCall {
     }
     program.call.arguments.assign(options, options + Integer(1));
     ToolResult& result = program.result = Offer(program.call);
+    program.has_overrides = !result.overrides.empty();
     if (result.ending == ToolResult::Ending::kLeftToTool) {
       result = {};
       return Forward();
@@ -211,9 +229,8 @@ class ApiCall {
   int GiveLoweredName(const std::vector<LoweredName>& names) const {
     if (arguments_[1] == 0 || arguments_[2] == 0) return kInvalidInput;
     const auto found = std::ranges::find(names, Pointer<const char>(1), &LoweredName::expression);
-    if (found == names.end()) return kNameExpressionNotValid;
-    *Pointer<const char*>(2) = found->symbol.c_str();
-    return kSuccess;
+    *Pointer<const char*>(2) = found != names.end() ? found->symbol.c_str() : nullptr;
+    return found != names.end() ? kSuccess : kNameExpressionNotValid;
   }
 
   // Each output has one function for its size, and one for its bytes. NVRTC answers for one that

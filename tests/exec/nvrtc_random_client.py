@@ -9,6 +9,7 @@ made, and another gives its answer, so that a crash is an answer too.
 import ctypes
 import hashlib
 import json
+import re
 import struct
 import sys
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
@@ -52,6 +53,7 @@ def digest(data):
 def comparable(output, data):
     """All of an output, less a cubin's note of ptxas's command line and a log's further NULs."""
     if output == "ProgramLog":
+        data = re.sub(rb"auto_pch_\d+_\d+", b"auto_pch", data)  # It holds the process's number.
         return data and data.rstrip(b"\0") + b"\0"
     if output == "CUBIN" and data:
         return " ".join(

@@ -50,7 +50,7 @@ def test_the_hosts_operator_new_is_used_and_its_hiredis_is_not(root, prefix, tmp
 
 def test_nothing_refers_to_the_machine_that_built_it(prefix):
     for program in [*prefix.glob("bin/*"), *prefix.glob("lib/*.so"), *prefix.glob("libexec/*/*")]:
-        if program.is_dir():  # That of the Python files for `kiln exec`.
+        if program.suffix == ".py":
             continue
         paths = re.findall(r"R(?:UN)?PATH.*\[(.*)\]", run("readelf", "-d", program))
         assert paths in ([], ["$ORIGIN/."], ["$ORIGIN/../lib"], ["$ORIGIN/../../lib"]), program

@@ -1,4 +1,5 @@
 import concurrent.futures
+import contextvars
 import json
 import os
 import subprocess
@@ -106,6 +107,10 @@ def test_a_variable_that_changes_under_an_async_compile_spoils_no_cache(add, mon
     backend = triton.backends.nvidia.compiler.CUDABackend
     own = getattr(backend, step)
 
+    def compile_in_background():
+        with concurrent.futures.ThreadPoolExecutor(1) as pool, triton.AsyncCompileMode(pool):
+            warm_up(add)
+
     with monkeypatch.context() as patch:
 
         def change_variable(*args):
@@ -114,12 +119,9 @@ def test_a_variable_that_changes_under_an_async_compile_spoils_no_cache(add, mon
             return own(*args)
 
         patch.setattr(backend, step, change_variable)
-        with (
-            pytest.raises(kiln.UsageError, match="variables changed"),
-            concurrent.futures.ThreadPoolExecutor(1) as pool,
-            triton.AsyncCompileMode(pool),
-        ):
-            warm_up(add)
+        # After an exception, Triton leaves the mode active in its context.
+        with pytest.raises(kiln.UsageError, match="variables changed"):
+            contextvars.copy_context().run(compile_in_background)
     assert is_fused(warm_up(triton.jit(add.fn)))
 
 

@@ -71,7 +71,7 @@ for call in (
     lambda: kernel.occupancy(32, 64 << 10),
     lambda: kernel.suggest_block(),
     lambda: kernel.function_handle,
-    lambda: kiln.tensor_map(memory, (16,)),
+    lambda: kiln.tensor_map(memory, (16,), shape=(256,), dtype="float32"),
     kiln.Device.current,
 ):
     behind_a_callback(call)
