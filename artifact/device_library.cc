@@ -104,4 +104,24 @@ Result<DeviceLibrary> ReadDeviceLibrary(std::string_view bytes) {
   return library;
 }
 
+Result<std::vector<std::string>> UnpackAll(std::string_view bytes) {
+  std::vector<std::string_view> fatbins = {bytes};
+  if (!LooksLikeFatbin(bytes)) {
+    KILN_TRY(const std::vector<Cubin::Section> sections, ReadElfSections(bytes));
+    fatbins.clear();
+    for (const Cubin::Section& section : sections) {
+      if (IsOneOf(section.name, ".nv_fatbin __nv_relfatbin")) fatbins.push_back(section.bytes);
+    }
+  }
+  Strings images;
+  for (const std::string_view each : fatbins) {
+    KILN_TRY(const Fatbin fatbin, ListFatbin(each));
+    for (const FatbinEntry& entry : fatbin.entries) {
+      if (entry.format == Format::kLtoIr) return Error{ErrorCode::kUnsupported, "it holds LTO IR"};
+      KILN_TRY(images.emplace_back(), entry.Unpack());
+    }
+  }
+  return images;
+}
+
 }  // namespace kiln

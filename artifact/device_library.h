@@ -28,4 +28,7 @@ struct DeviceLibrary {
 // The result points into `bytes`. Never reads outside them.
 Result<DeviceLibrary> ReadDeviceLibrary(std::string_view bytes);
 
+// Each cubin and PTX of a fatbin or a host object, finished or not. It fails if there is LTO IR.
+Result<std::vector<std::string>> UnpackAll(std::string_view bytes);
+
 }  // namespace kiln

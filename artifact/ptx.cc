@@ -181,6 +181,13 @@ Result<std::string> CapRegisters(std::string_view text, uint32_t cap, const Stri
   return capped.append(text.substr(copied));
 }
 
+std::string WhyCapDoesNotHold(std::string_view kernel, int64_t cap) {
+  return Fmt(
+      "max_register_count={} does not hold for {}: it uses setmaxnreg, which would wait forever "
+      "for registers that the cap has taken away",
+      cap, kernel);
+}
+
 std::string KeepHalfSubnormals(std::string_view text) {
   if (!Contains(text, "f16")) return std::string(text);
   std::string kept;

@@ -40,6 +40,9 @@ Result<Ptx> ReadPtx(std::string_view text, int device = 0);
 // forever.
 Result<std::string> CapRegisters(std::string_view text, uint32_t cap, const Strings* kernels);
 
+// The warning for such a kernel.
+std::string WhyCapDoesNotHold(std::string_view kernel, int64_t cap);
+
 // Under float32's ftz, LLVM and libNVVM also flush halves, which source never does, and write
 // .ftz for bfloat16, which PTX does not have. This takes it off both, outside inline assembly.
 std::string KeepHalfSubnormals(std::string_view text);

@@ -86,7 +86,10 @@ enum kiln_report {
   KILN_REPORT_SIGNATURE = 20,
   /* The PTX from which the step has made its cubin. Under the option `like_vendor` Kiln keeps it,
    * for a program that asks NVRTC for both. */
-  KILN_REPORT_PTX_OF_CUBIN = 21
+  KILN_REPORT_PTX_OF_CUBIN = 21,
+  /* The next file that the source includes, for a dependency file: "S" for a system header or "U"
+   * for any other, and then its path. */
+  KILN_REPORT_INCLUDED = 22
 };
 
 /* What a backend declares about itself. Each is one bit of `kiln_backend::traits`. */
@@ -165,6 +168,15 @@ struct kiln_step {
   /* As KILN_REPORT_READ, for a file that is open already. It is hashed through `descriptor`. */
   void (*report_open_file)(kiln_step* step, const char* path, int descriptor);
   int is_isolated; /* The step runs alone in a worker process, so it may fork. */
+
+  /* Where Kiln stands in for a program that runs this backend's tool: the command line, to which
+   * the policy has been applied, and its variables as NAME=VALUE. Each list ends in NULL, and is
+   * otherwise empty. The step's one output is the file that the command makes. */
+  const char* const* command;
+  const char* const* command_variables;
+  /* The path of a program on the host's PATH, or the name itself if there is none. A stored result
+   * then depends on that, and on nothing else of PATH. */
+  const char* (*find_program)(kiln_step* step, const char* name);
 };
 
 typedef struct kiln_option_spec {

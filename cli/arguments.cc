@@ -86,11 +86,22 @@ void AddRun(CLI::App& app, Arguments& a, std::string& file) {
       ->check(CLI::NonNegativeNumber);
 }
 
+void AddWarm(CLI::App& app, Arguments& a) {
+  CLI::App& warm =
+      *app.add_subcommand("warm", "Compile what record_file has recorded into the cache");
+  warm.add_option("FILE", a.files, "A recording")->required();
+  AddRepeated(warm, "--arch", a.archs, "ARCH",
+              "Compile for this arch in place of the recorded ones");
+  warm.add_option("--shard", a.shard, "Compile only share I of N")->type_name("I/N");
+  warm.add_option("-j,--jobs", a.jobs, "Compiles at once")->check(CLI::Range(1, 1024));
+  AddSettings(warm, a);
+}
+
 // The words from the command on are not Kiln's to parse.
 int CountExecsOwnWords(int count, char** words) {
   int own = 2;
   while (own < count && words[own][0] == '-' && std::string_view(words[own]) != "--") {
-    own += IsOneOf(words[own], "--set --config") ? 2 : 1;
+    own += IsOneOf(words[own], "--set --config --warm") ? 2 : 1;
   }
   return std::min(own, count);
 }
@@ -115,16 +126,19 @@ std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
   AddSettings(options, a);
   options.add_flag("--markdown", a.markdown, "Print the reference page's table");
   AddSettings(*app.add_subcommand("doctor", "Check the set-up, from the toolkit to a launch"), a);
-  CLI::App& cache = *app.add_subcommand("cache", "Look at or empty the disk cache");
+  CLI::App& cache =
+      *app.add_subcommand("cache", "Look at the disk cache, empty it, or push it to cache_url");
   cache.add_option("ACTION", a.action)
       ->required()
-      ->check(CLI::IsMember({"stats", "prune", "clear"}));
+      ->check(CLI::IsMember({"stats", "prune", "clear", "push"}));
   cache.add_option("--max-size", a.max_size, "What prune leaves; by default cache_size");
   AddSettings(cache, a);
   CLI::App& exec =
       *app.add_subcommand("exec", "Run a program with its compiles going through Kiln");
   exec.usage("Usage: kiln exec [OPTIONS] -- COMMAND...");
   AddLayers(exec, a);
+  AddRepeated(exec, "--warm", a.recordings, "FILE", "Compile this recording beside the program");
+  AddWarm(app, a);
   CLI::App& report = *app.add_subcommand("report", "Sum up what log_file has recorded");
   report.add_option("FILE", file, "The log")->required();
   report.add_option("--timeline", a.output, "Write a trace for Perfetto")->type_name("FILE");

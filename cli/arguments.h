@@ -35,6 +35,10 @@ struct Arguments {
   bool cooperative = false;
   int repeat = 0;
 
+  // warm, exec
+  Strings recordings;
+  std::string shard;
+
   // options, cache
   bool markdown = false;
   std::string action;

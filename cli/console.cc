@@ -60,20 +60,25 @@ void Diagnostics::Once(const std::string& text) {
 
 void Diagnostics::Show(const Artifact& artifact) {
   Once(artifact.log());
-  for (const std::string& warning : artifact.warnings()) Once(Fmt("warning: {}\n", warning));
+  for (const std::string& warning : artifact.warnings()) Warn(warning);
 }
+
+void Diagnostics::Warn(std::string_view warning) { Once(Fmt("warning: {}\n", warning)); }
 
 void Diagnostics::Show(const Error& error) {
   Once(Fmt("error: {}\n", error.message));
   status_ = std::max(status_, StatusOf(error));
 }
 
-void Diagnostics::Advance(std::string_view name) {
+void Diagnostics::Advance(std::string_view name, bool also_in_logs) {
   constexpr size_t kLongestName = 60;
   ClearLine();
   line_is_drawn_ = ++done_ < total_ && StandardErrorIsTerminal();
   name.remove_prefix(name.size() - std::min(name.size(), kLongestName));
   if (line_is_drawn_) PrintDiagnostic(Fmt("[{}/{}] {}", done_, total_, name));
+  const bool ends_tenth = done_ < total_ && done_ * 10 / total_ > (done_ - 1) * 10 / total_;
+  if (also_in_logs && ends_tenth && !line_is_drawn_)
+    PrintDiagnostic(Fmt("[{}/{}]\n", done_, total_));
 }
 
 }  // namespace kiln::cli

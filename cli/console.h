@@ -28,8 +28,10 @@ class Diagnostics {
 
   void Show(const Artifact& artifact);
   void Show(const Error& error);
-  // On a terminal, redraws the line of progress.
-  void Advance(std::string_view name);
+  void Warn(std::string_view warning);
+  // On a terminal, redraws the line of progress. Elsewhere, `also_in_logs` prints one for each
+  // tenth.
+  void Advance(std::string_view name, bool also_in_logs = false);
   int status() const { return status_; }
 
  private:

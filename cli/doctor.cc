@@ -64,7 +64,10 @@ Result<int> Doctor(const Arguments& arguments) {
   show("device",
        device ? Finding(Fmt("{}, sm_{}", device->name, device->capability)) : device.error(), true);
 
-  const Options options = {{"cache", false}, {"arch", device ? "native" : "sm_90"}};
+  const Options options = {{"cache", false},
+                           {"on_miss", "compile"},
+                           {"record_file", ""},
+                           {"arch", device ? "native" : "sm_90"}};
   const Result<Artifact> artifact =
       context.compiler.Compile(Source::Cuda(kProbe), {}, {.options = options});
   show("compile", artifact

@@ -7,6 +7,19 @@
 #include "kiln/support/this_process.h"
 
 namespace kiln::cli {
+namespace {
+
+// The program runs whatever is wrong with its recording, which its first run may be about to make.
+void StartWarming(const Strings& paths, exec::Session& session) {
+  Result<exec::Recordings> recordings = exec::Recordings::Open(paths, {});
+  Strings warnings = recordings ? recordings->warnings() : Strings();
+  const Result<exec::Warmer*> warmer =
+      recordings ? session.Warm(std::move(*recordings), {}) : recordings.error();
+  if (!warmer) warnings.push_back("--warm has no effect: " + warmer.error().message);
+  for (const std::string& text : warnings) PrintDiagnostic(Fmt("kiln: warning: {}\n", text));
+}
+
+}  // namespace
 
 Result<int> Exec(const Arguments& arguments) {
   if (const std::optional<int> status = exec::SplitOffReaper()) return exec::EndLike(*status);
@@ -17,6 +30,7 @@ Result<int> Exec(const Arguments& arguments) {
                                   }};
   KILN_TRY(config.options, ParseSettings(arguments));
   KILN_TRY(std::unique_ptr<exec::Session> session, exec::Session::Start(std::move(config)));
+  if (!arguments.recordings.empty()) StartWarming(arguments.recordings, *session);
   const Result<int> status = exec::Supervise(arguments.values, session->environment(),
                                              /*keeps_errors=*/session->HasOverrides());
   if (!status) {

@@ -107,11 +107,9 @@ std::string BuildJson(const std::string& input, const std::string& output,
 std::string InspectJson(std::span<const Artifact> images) { return Line(ToJson(images)); }
 
 std::string ExplainJson(const Explanation& explanation) {
-  Json json = {{"ok", explanation.status.ok()},
-               {"route", explanation.route},
-               {"values", Json::array()},
-               {"steps", Json::array()},
-               {"warnings", explanation.warnings}};
+  Json json = {{"ok", explanation.status.ok()},    {"route", explanation.route},
+               {"values", Json::array()},          {"steps", Json::array()},
+               {"warnings", explanation.warnings}, {"miss_reason", explanation.miss_reason}};
   for (const auto& [name, value, origin, overrode] : explanation.values) {
     json["values"].push_back(
         {{"name", name}, {"value", value}, {"origin", origin}, {"overrode", overrode}});
@@ -159,6 +157,14 @@ std::string CheckJson(const std::string& name, bool ok, const std::string& detai
   return Line({{"check", name}, {"ok", ok}, {"detail", detail}});
 }
 
+std::string WarmingJson(const WarmingTotals& totals) {
+  return Line({{"requests", totals.requests},
+               {"compiled", totals.compiled},
+               {"cached", totals.cached},
+               {"skipped", totals.skipped},
+               {"seconds", totals.seconds}});
+}
+
 std::string SummaryJson(const LogSummary& summary) {
   Json slowest = Json::array();
   for (const LogLine& line : summary.slowest) {
@@ -169,7 +175,8 @@ std::string SummaryJson(const LogSummary& summary) {
     savings[name] = {{"requests", saving.requests},
                      {"measured", saving.measured},
                      {"estimated", saving.estimated},
-                     {"seconds", saving.seconds}};
+                     {"seconds", saving.seconds},
+                     {"cost_seconds", saving.cost_seconds}};
   }
   return Line({{"compiles", summary.compiles},
                {"failures", summary.failures},
@@ -179,7 +186,9 @@ std::string SummaryJson(const LogSummary& summary) {
                {"slowest", slowest},
                {"savings", savings},
                {"no_effect", summary.no_effect},
-               {"bypass_reasons", summary.bypass_reasons}});
+               {"bypass_reasons", summary.bypass_reasons},
+               {"bypass_seconds", summary.bypass_seconds},
+               {"miss_reasons", summary.miss_reasons}});
 }
 
 std::string TimelineJson(const std::vector<LogLine>& lines) {

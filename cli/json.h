@@ -22,6 +22,14 @@ std::string BackendJson(const BackendInfo& backend, const Strings& reads, const 
 std::string OptionJson(const OptionInfo& option);
 std::string CacheJson(const CacheInfo& cache);
 std::string CheckJson(const std::string& name, bool ok, const std::string& detail);
+struct WarmingTotals {
+  size_t requests = 0;
+  size_t compiled = 0;
+  size_t cached = 0;
+  size_t skipped = 0;
+  double seconds = 0;
+};
+std::string WarmingJson(const WarmingTotals& totals);
 std::string SummaryJson(const LogSummary& summary);
 // In the Trace Event Format, which Perfetto opens.
 std::string TimelineJson(const std::vector<LogLine>& lines);

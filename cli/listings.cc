@@ -110,7 +110,10 @@ Result<int> ManageCache(const Arguments& arguments) {
   if (!arguments.max_size.empty() && arguments.action != "prune") {
     return Invalid("--max-size is for `kiln cache prune`");
   }
-  if (arguments.action != "stats") {
+  if (arguments.action == "push") {
+    KILN_TRY(const uint64_t count, context.compiler.PushCache());
+    PrintDiagnostic(Fmt("pushed {} entries\n", count));
+  } else if (arguments.action != "stats") {
     KILN_TRY(context.compiler.PruneCache(arguments.action == "clear" ? "0" : arguments.max_size));
   }
   const CacheInfo cache = context.compiler.InspectCache();

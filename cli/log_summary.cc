@@ -28,13 +28,13 @@ std::map<std::string, LogSummary::Saving> SavingsOf(const std::vector<LogLine>& 
     if (name.empty()) continue;
     LogSummary::Saving& saving = savings[name];
     ++saving.requests;
-    if (fastest_plain.contains(line.input)) {
-      ++saving.measured;
-      saving.seconds += fastest_plain[line.input] - line.seconds;
-    } else if (line.saved_seconds) {
-      ++saving.estimated;
-      saving.seconds += *line.saved_seconds;
-    }
+    const bool is_measured = fastest_plain.contains(line.input);
+    if (!is_measured && !line.saved_seconds) continue;
+    ++(is_measured ? saving.measured : saving.estimated);
+    const double saved =
+        is_measured ? fastest_plain[line.input] - line.seconds : *line.saved_seconds;
+    saving.seconds += saved;
+    saving.cost_seconds += std::max(-saved, 0.0);
   }
   return savings;
 }
@@ -49,11 +49,14 @@ LogSummary LogSummary::Of(const std::vector<LogLine>& lines) {
     if (IsCompile(line)) {
       ++summary.compiles;
       if (line.ok == false) ++summary.failures;
+      if (!line.miss_reason.empty()) ++summary.miss_reasons[line.miss_reason];
       summary.slowest.push_back(line);
     } else if (line.bypass.empty()) {
       ++summary.hits;
     } else {
       ++summary.bypasses;
+      summary.bypass_seconds += line.seconds;
+      summary.slowest.push_back(line);
       ++summary.bypass_reasons[line.bypass];
     }
   }

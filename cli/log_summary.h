@@ -17,9 +17,10 @@ struct LogSummary {
 
   struct Saving {
     size_t requests = 0;
-    size_t measured = 0;   // Against a plain compile of the same input in the log.
-    size_t estimated = 0;  // By the cache or the backend.
-    double seconds = 0;    // That those two kinds saved.
+    size_t measured = 0;      // Against a plain compile of the same input in the log.
+    size_t estimated = 0;     // By the cache or the backend.
+    double seconds = 0;       // That those two kinds saved, less what they cost.
+    double cost_seconds = 0;  // By which the slower ones among them were slower.
   };
 
   size_t compiles = 0;  // With the failures.
@@ -31,6 +32,8 @@ struct LogSummary {
   std::map<std::string, Saving> savings;  // By the shortcuts that a request took together.
   std::map<std::string, size_t> no_effect;
   std::map<std::string, size_t> bypass_reasons;
+  double bypass_seconds = 0;
+  std::map<std::string, size_t> miss_reasons;
 };
 
 }  // namespace kiln::cli

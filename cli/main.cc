@@ -33,17 +33,12 @@ int RunCommand(int count, char** words) {
   if (const std::optional<int> status = ParseArguments(count, words, arguments)) return *status;
   ReturnToUsersFolder();
   const std::map<std::string, Result<int> (*)(const Arguments&)> commands = {
-      {"compile", Compile},
-      {"link", Link},
-      {"explain", Explain},
-      {"inspect", Inspect},
-      {"run", Run},
-      {"backends", Backends},
-      {"doctor", Doctor},
-      {"options", ListOptions},
-      {"cache", ManageCache},
-      {"exec", Exec},
-      {"report", ReportOnLog},
+      {"compile", Compile},   {"link", Link},
+      {"explain", Explain},   {"inspect", Inspect},
+      {"run", Run},           {"backends", Backends},
+      {"doctor", Doctor},     {"options", ListOptions},
+      {"cache", ManageCache}, {"exec", Exec},
+      {"warm", Warm},         {"report", ReportOnLog},
       {"bundle", MakeBundle}};
   const Result<int> status = commands.at(arguments.command)(arguments);
   return status ? *status : Report(status.error());

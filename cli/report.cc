@@ -19,9 +19,12 @@ std::string Savings(const LogSummary& summary) {
   for (const auto& [name, saving] : summary.savings) {
     const size_t known = saving.measured + saving.estimated;
     all_are_known = all_are_known && known == saving.requests;
-    text += Fmt("  {:>9}  {}: {} of {} requests measured, {} estimated\n",
+    text += Fmt("  {:>9}  {}: {} of {} requests measured, {} estimated{}\n",
                 known > 0 ? Fmt("{:.3f} s", saving.seconds) : "unknown", OnOneLine(name),
-                saving.measured, saving.requests, saving.estimated);
+                saving.measured, saving.requests, saving.estimated,
+                saving.cost_seconds > 0
+                    ? Fmt("; it cost {:.3f} s where it did not pay", saving.cost_seconds)
+                    : "");
   }
   if (all_are_known) return text;
   return text + "  To measure the rest, run again with KILN_SHORTCUTS=0 and the same log_file.\n";
@@ -32,10 +35,12 @@ std::string Text(const LogSummary& summary) {
   if (!summary.slowest.empty()) text += "\nSlowest compiles\n";
   for (const LogLine& line : summary.slowest) {
     text += Fmt("  {:7.3f} s  {}\n", line.seconds,
-                OnOneLine(Fmt("{} ({}{})", line.name, Join(line.route, " -> "),
+                OnOneLine(Fmt("{} ({}{})", line.name,
+                              line.bypass.empty() ? Join(line.route, " -> ") : "around Kiln",
                               line.ok == false ? ", failed" : "")));
   }
-  return text + Savings(summary) + Counts("Options that had no effect", summary.no_effect) +
+  return text + Savings(summary) + Counts("Why the cache missed", summary.miss_reasons) +
+         Counts("Options that had no effect", summary.no_effect) +
          Counts("Went around Kiln", summary.bypass_reasons);
 }
 

@@ -146,6 +146,10 @@ Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Tar
   Engine& engine = Engine::Of(*this);
   Request request =
       engine.RequestFor(SourceList::Borrow(sources), target, call, sources.size() > 1);
+  // Only a compile shows the route, and this is how a user asks why one has missed.
+  if (engine.setup().fixed.Get(option::kOnMiss) != "compile") {
+    request.layers.call.emplace_back(option::kOnMiss.name, "compile").origin = "this explanation";
+  }
   Result<PreparedRequest> prepared = engine.Prepare(request);
   std::string arch_origin = "the current device";
   if (!prepared) {

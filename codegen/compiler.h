@@ -134,6 +134,8 @@ class KILN_API Compiler {
   // Removes the least recently used from the disk cache until at most `size` is left, such as
   // "1 GiB" or "0". An empty one stands for `cache_size`.
   Status PruneCache(std::string_view size = "") const;
+  // Copies the disk cache to the store that `cache_url` names, and returns the number of entries.
+  Result<uint64_t> PushCache() const;
 
  private:
   struct State;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "kiln/codegen/cache/http_store.h"
 #include "kiln/codegen/execute/local_runner.h"
 #include "kiln/codegen/request/key.h"
 #include "kiln/codegen/request/log_line.h"
 #include "kiln/codegen/workers/shared_pool.h"
+#include "kiln/config/flags.h"
 #include "kiln/support/arch.h"
 #include "kiln/support/driver.h"
 #include "kiln/support/this_process.h"
@@ -82,6 +84,24 @@ Digest DigestOfLayers(const Layers& layers) {
   return hasher.digest();
 }
 
+RecordedRequest RecordOf(const Request& request, const Setup& setup) {
+  const CompilerConfig& config = setup.host->config;
+  const std::span<const Source> sources = request.sources.view();
+  return {.arch = request.goal.arch,
+          .arch_is_of_device = request.goal.arch_is_of_device,
+          .output = request.goal.output,
+          .is_link = request.goal.is_link,
+          .toolkit = setup.worker_config.installation.toolkit.root,
+          .compiler_defaults = config.defaults,
+          .compiler_options = config.options,
+          .sources = {sources.begin(), sources.end()},
+          .tvm_variables = config.tvm_variables,
+          .defaults = request.layers.defaults,
+          .target = request.layers.target,
+          .options = request.layers.call,
+          .folder = request.folder};
+}
+
 HostFacts FactsOf(const Setup& setup) {
   const Installation& installation = setup.worker_config.installation;
   const Toolchain& toolchain = setup.host->toolchain;
@@ -128,6 +148,10 @@ Result<std::unique_ptr<Engine>> Engine::Create(Setup setup) {
 Result<std::unique_ptr<Store>> Engine::OpenRemote() const {
   const Policy& fixed = setup_.fixed;
   if (!fixed.IsSet(option::kCacheUrl)) return std::unique_ptr<Store>();
+  if (IsHttpOrS3Url(fixed.Get(option::kCacheUrl))) {
+    return OpenHttpStore(fixed.Get(option::kCacheUrl), setup_.environment,
+                         Duration(fixed, option::kCacheTimeout));
+  }
   if (&OpenRemoteStore == nullptr) {
     return Error{ErrorCode::kUnsupported, "this program is linked without @kiln//:redis"};
   }
@@ -138,8 +162,15 @@ CachingRunner::Config Engine::OpenStores() {
   const Policy& fixed = setup_.fixed;
   const int64_t capacity = fixed.Get(option::kCacheSize).value_or(0);
   if (capacity > 0 && !setup_.cache_dir.empty()) {
-    disk_ =
-        std::make_unique<DiskStore>(setup_.cache_dir, capacity, !fixed.IsSet(option::kCacheDir));
+    disk_ = std::make_unique<DiskStore>(
+        setup_.cache_dir, capacity,
+        fixed.IsSet(option::kCacheDir) ? DiskStore::Use::kShared : DiskStore::Use::kPrivate);
+  }
+  std::vector<Store*> layers;
+  for (const std::string& given : fixed.Get(option::kCacheLayers)) {
+    const std::string folder = JoinPath(CurrentFolder(), given);
+    layers.push_back(&layers_.emplace_back(folder, 0, DiskStore::Use::kReadOnly));
+    if (!IsFolder(folder)) host_facts_.absent_layers.push_back(folder);
   }
   if (Result<std::unique_ptr<Store>> remote = OpenRemote()) {
     remote_ = std::move(*remote);
@@ -147,19 +178,30 @@ CachingRunner::Config Engine::OpenStores() {
     host_facts_.remote_cache = remote.error();
   }
   return {static_cast<uint64_t>(fixed.Get(option::kMemoryCacheSize).value_or(0)), disk_.get(),
-          remote_.get(), setup_.worker_config.installation.variables};
+          remote_.get(), std::move(layers), setup_.worker_config.installation.variables};
 }
 
 Result<std::vector<BackendFacts>> Engine::Backends(bool from_cache) {
   Job job = {.deadline = {Duration(setup_.fixed, option::kTimeout), Deadline::Clock::now()}};
-  if (from_cache) job.key = KeyOf(setup_.fingerprint, {}, job);
+  // The list names the tools by their paths.
+  const KeyPart place({{"place", {setup_.tools.place.Hex()}}}, {});
+  if (from_cache) AddKey(setup_.tools, place, /*embeds_folder=*/false, job);
   const Facts facts = runner_.Run(std::move(job));
   if (facts.ending != Ending::kDone) return facts.error;
   return facts.record->backends;
 }
 
 std::string Engine::StampOf(const CallPolicy& policy) const {
-  return policy.overrides.empty() ? "" : KeyOf(setup_.fingerprint, policy.digest, {}).Hex();
+  if (policy.overrides.empty()) return "";
+  // A program's own cache lists no files, so it can tell two folders apart only by their paths.
+  Hasher hasher;
+  hasher.Add(setup_.tools.digest).Add(policy.key.digest).Add(policy.key.place).Add(policy.arch);
+  for (const ListKey key : {option::kPtxasOptions, option::kExtraOptions}) {
+    for (const std::string& path : FilesNamedBy(policy.policy.Get(key))) {
+      if (const Result<Digest> content = HashFile(path)) hasher.Add(*content);
+    }
+  }
+  return hasher.digest().Hex();
 }
 
 Request Engine::RequestFor(SourceList sources, const Target& target, const CompileOptions& call,
@@ -197,7 +239,8 @@ Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Layers& layers) {
 Result<PreparedRequest> Engine::Prepare(Request request) {
   PreparedRequest prepared = {.request = std::move(request)};
   KILN_TRY(prepared.policy, Merge(prepared.request.layers));
-  if (prepared.policy->embeds_folder && prepared.request.folder.empty()) {
+  if ((prepared.policy->embeds_folder || prepared.request.goal.command) &&
+      prepared.request.folder.empty()) {
     prepared.request.folder = CurrentFolder();
   }
   Goal& goal = prepared.request.goal;
@@ -222,20 +265,30 @@ Engine::Outcome Engine::Attempt(const PreparedRequest& prepared, const Caller& c
              .goal = prepared.request.goal,
              .folder = prepared.request.folder,
              .may_wait = slot == nullptr || slot->may_wait,
+             .is_background = caller.is_warming,
+             .ignores_paths = policy.cache_ignores_paths,
+             .refuses_miss = policy.on_miss == CallPolicy::kRefuse && !caller.is_warming,
              .memory_limit = policy.memory_limit,
              .deadline = caller.deadline};
   job.deadline.timeout = policy.timeout;
-  const Digest key = KeyOf(setup_.fingerprint, policy.digest, job, policy.embeds_folder);
-  if (policy.uses_cache) job.key = key;
+  AddKey(setup_.tools, policy.key, policy.embeds_folder, job);
   if (!policy.dump_dir.empty()) {
-    job.dump_folder = Fmt("{}/{}-{}", policy.dump_dir, StemOf(job.Name()), key.Hex().substr(0, 8));
+    const Digest name = Hasher().Add(*job.key).Add(job.place).digest();
+    job.dump_folder = Fmt("{}/{}-{}", policy.dump_dir, StemOf(job.Name()), name.Hex().substr(0, 8));
   }
+  if (!policy.uses_cache) job.key.reset();
 
   Status status = CheckSizes(job.sources, policy);
   if (status && slot != nullptr && !setup_.worker_config.installation.is_isolated) {
     status = EnterFolder(job.folder, *slot);
   }
-  Facts facts = status ? runner_.Run(job) : Facts::Failure(status.error());
+  if (status && caller.is_warming && !policy.uses_cache) {
+    status = Invalid("it may not be stored: {}", policy.why_uncached);
+  }
+  Facts facts = {.is_refused = status && job.refuses_miss && !policy.uses_cache};
+  if (!facts.is_refused) facts = status ? runner_.Run(job) : Facts::Failure(status.error());
+  if (status && !policy.uses_cache)
+    facts.miss_reason = "it may not be stored: " + policy.why_uncached;
   Verdict verdict = facts.ending == Ending::kBusy
                         ? Verdict()
                         : Judge(policy, host_facts_, job, facts, prepared.driver_version);
@@ -243,7 +296,7 @@ Engine::Outcome Engine::Attempt(const PreparedRequest& prepared, const Caller& c
 }
 
 void Engine::Log(const CallPolicy& policy, const Caller& caller, Outcome& outcome) const {
-  if (policy.log_file.empty() && setup_.session_log.empty()) return;
+  if (!HasLog(policy) || !caller.is_logged) return;
   LogLine line = LogLineOf(outcome.job, outcome.facts, outcome.verdict);
   line.EndAfter(
       std::chrono::duration<double>(Deadline::Clock::now() - caller.deadline.start).count());
@@ -261,11 +314,23 @@ void Engine::Log(const CallPolicy& policy, const Caller& caller, Outcome& outcom
   }
 }
 
+void Engine::Record(const CallPolicy& policy, RecordedRequest request, Outcome& outcome) {
+  const Status status =
+      recorder_.Add(policy.record_file, std::move(request), outcome.job, outcome.facts);
+  if (status) return;
+  outcome.verdict.warnings.push_back(Fmt("record_file (from {}) has no effect: {}",
+                                         policy.policy.Origin(option::kRecordFile),
+                                         status.error().message));
+}
+
 std::optional<Result<Artifact>> Engine::Run(const PreparedRequest& prepared, const Caller& caller,
                                             const Scheduler::Slot* slot) {
   Outcome outcome = Attempt(prepared, caller, slot);
   auto& [job, facts, verdict] = outcome;
   if (facts.ending == Ending::kBusy) return std::nullopt;
+  if (!prepared.policy->record_file.empty() && facts.ending == Ending::kDone) {
+    Record(*prepared.policy, RecordOf(prepared.request, setup_), outcome);
+  }
   Log(*prepared.policy, caller, outcome);
   if (verdict.error) return verdict.ErrorWithWarnings();
   return Artifact({facts.record, &facts.record->contents}, facts.cache,

@@ -2,11 +2,13 @@
 // one for each toolchain and environment among its programs.
 #pragma once
 
+#include <list>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
 
 #include "kiln/codegen/cache/caching_runner.h"
+#include "kiln/codegen/recording/recorder.h"
 #include "kiln/codegen/request/judge.h"
 #include "kiln/codegen/request/request.h"
 #include "kiln/codegen/scheduler.h"
@@ -47,9 +49,14 @@ class Engine {
   // With a `slot`, it runs on a thread of the scheduler, and may end as busy.
   Outcome Attempt(const PreparedRequest& prepared, const Caller& caller,
                   const Scheduler::Slot* slot = nullptr);
+  bool HasLog(const CallPolicy& policy) const {
+    return !policy.log_file.empty() || !setup_.session_log.empty();
+  }
   // Writes the outcome's line of the log. If it cannot, the verdict gets another warning.
   void Log(const CallPolicy& policy, const Caller& caller, Outcome& outcome) const;
-  // `Attempt` and `Log`. It is empty only if the attempt ended as busy.
+  // Adds a request that is done to the policy's `record_file`, with the same kind of warning.
+  void Record(const CallPolicy& policy, RecordedRequest request, Outcome& outcome);
+  // `Attempt`, `Record` and `Log`. It is empty only if the attempt ended as busy.
   std::optional<Result<Artifact>> Run(const PreparedRequest& prepared, const Caller& caller,
                                       const Scheduler::Slot* slot = nullptr);
 
@@ -69,9 +76,11 @@ class Engine {
   Setup setup_;
   HostFacts host_facts_;
   std::unique_ptr<DiskStore> disk_;
+  std::list<DiskStore> layers_;
   std::unique_ptr<Store> remote_;
   std::unique_ptr<JobRunner> executor_;  // A pool of workers, or the host's own process.
   CachingRunner runner_;
+  Recorder recorder_;
 
   std::mutex mutex_;
   std::unordered_map<Digest, std::shared_ptr<const CallPolicy>, Digest::Bucket> policies_;

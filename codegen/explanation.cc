@@ -18,6 +18,7 @@ std::string Explanation::ToString() const {
     if (!step.flags.empty()) text += Fmt("      flags: {}\n", ShellJoin(step.flags));
     for (const std::string& note : step.notes) text += Fmt("      note: {}\n", note);
   }
+  if (!miss_reason.empty()) text += Fmt("\nCache miss: {}\n", miss_reason);
   return text;
 }
 

@@ -29,7 +29,8 @@ struct KILN_API Explanation {
   std::vector<std::string> route;
   std::vector<Step> steps;
   std::vector<std::string> warnings;
-  Status status;  // Of the compile.
+  Status status;            // Of the compile.
+  std::string miss_reason;  // Why the cache did not have the result; empty if it had.
 
   std::string ToString() const;
 };

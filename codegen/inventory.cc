@@ -18,7 +18,7 @@ std::vector<Format> FormatsIn(uint32_t set) {
 // Its folder may hold entries even while the tier is off.
 DiskStore OpenDisk(const Setup& setup) {
   return {setup.cache_dir, static_cast<uint64_t>(setup.fixed.Get(option::kCacheSize).value_or(0)),
-          /*must_be_private=*/false};
+          DiskStore::Use::kShared};
 }
 
 }  // namespace
@@ -98,6 +98,27 @@ Status Compiler::PruneCache(std::string_view size) const {
       ParseValue(*setup.table.Find(option::kCacheSize), {"", std::string(size)});
   if (!bytes) return Invalid("bad size '{}': {}", size, bytes.error().message);
   return disk.Prune(NumberKey::Read(*bytes).value_or(0));
+}
+
+Result<uint64_t> Compiler::PushCache() const {
+  const Engine& engine = Engine::Of(*this);
+  KILN_TRY(const std::unique_ptr<Store> store, engine.OpenRemote());
+  if (store == nullptr) return Invalid("there is no store to push to: set cache_url");
+  uint64_t count = 0;
+  for (const std::string& path : OpenDisk(engine.setup()).ListFiles()) {
+    const Result<std::string> bytes = ReadFile(path);
+    if (!bytes) continue;  // It has just been evicted.
+    Status status;
+    if (const std::optional<Digest> input = Digest::FromHex(StemOf(path));
+        input && path.ends_with(".history")) {
+      status = store->Put({*input, /*names_history=*/true}, *bytes, Store::TimePoint::max());
+    } else if (const std::optional<StoredEntry> entry = StoredEntry::Parse(*bytes)) {
+      status = entry->PutInto(*store, Store::TimePoint::max());
+      ++count;
+    }
+    if (!status) return Fail(status.error().code, "{}: {}", store->Name(), status.error().message);
+  }
+  return count;
 }
 
 Result<Source> Compiler::ReadSource(const std::string& path) const {

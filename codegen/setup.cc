@@ -95,6 +95,23 @@ Toolkit ToolkitOf(const Setup& setup) {
   return Toolkit::Find(setup.fixed.Get(option::kToolkit), setup.environment, hints);
 }
 
+KeyPart KeyPartOfTools(const WorkerConfig& config, const std::map<std::string, Digest>& digests) {
+  const Toolkit& toolkit = config.installation.toolkit;
+  std::vector<Trait> traits;
+  for (const auto& [name, digest] : digests)
+    traits.push_back({name, {digest.Hex()}, /*is_opaque=*/true});
+  traits.push_back(
+      {"the toolkit's count of header folders", {std::to_string(toolkit.Paths("include").size())}});
+  // The libraries that a plugin loads lie near it, and those of Kiln's own two folders up.
+  Strings roots = {toolkit.root, FolderOf(FolderOf(FolderOf(config.programs[0])))};
+  if (roots[1] == "/") roots[1].clear();
+  for (const auto& [name, paths] : toolkit.parts) {
+    if (name != "searched" && name != "parking") Append(roots, paths);
+  }
+  for (const std::string& plugin : config.installation.plugins) roots.push_back(FolderOf(plugin));
+  return {std::move(traits), std::move(roots)};
+}
+
 Status FindTools(Setup& setup) {
   const Policy& fixed = setup.fixed;
   Installation& installation = setup.worker_config.installation;
@@ -134,8 +151,9 @@ Status FindTools(Setup& setup) {
   setup.worker_config.programs = {
       installation.is_isolated && setup.worker ? *setup.worker : ThisModulePath(),
       installation.ir_plugin};
-  setup.fingerprint = setup.worker_config.Fingerprint();
-  installation.fingerprint = setup.fingerprint.Hex();
+  const std::map<std::string, Digest> digests = setup.worker_config.Fingerprints();
+  installation.fingerprint = setup.worker_config.Fingerprint(digests);
+  setup.tools = KeyPartOfTools(setup.worker_config, digests);
   return {};
 }
 

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "kiln/codegen/request/key.h"
 #include "kiln/codegen/request/request.h"
 #include "kiln/codegen/sockets/session_link.h"
 #include "kiln/codegen/workers/pooled_runner.h"
@@ -24,7 +25,7 @@ struct Setup {
   Policy fixed;  // Only the options of Kiln's core, and those that are fixed; see kOfCompiler.
   Result<std::string> worker = Error();
   WorkerConfig worker_config;
-  Digest fingerprint;
+  KeyPart tools;
   std::string cache_dir;  // Empty if there is no home to put it in.
   size_t workers = 1;
   std::optional<SessionLink> session;  // The `kiln exec` that the host runs under.

@@ -143,14 +143,22 @@ KILN_OPTION(kShortcuts, "shortcuts", kBool, "true", kOfCore | kInKey,
     "Take the faster ways that give the same code. With false, each step is a plain call of its tool.")
 KILN_OPTION(kCache, "cache", kBool, "true", kOfCore, "Look results up, and store them.")
 KILN_OPTION(kNoCache, "no_cache", kBool, "false", kOfCore, "The opposite of cache.")
+KILN_OPTION(kOnMiss, "on_miss", kChoice, "compile", kLimit,
+    "What a request that is not in the cache does.", "compile warn error")
+KILN_OPTION(kCacheIgnoresPaths, "cache_ignores_paths", kBool, "false", kLimit,
+    "Also serve a result whose messages or line table name the folders where it was compiled.")
+KILN_OPTION(kRecordFile, "record_file", kPath, "", kLimit,
+    "Append each distinct request to this recording, for kiln warm.")
 KILN_OPTION(kCacheDir, "cache_dir", kPath, "", kFixed,
     "The disk cache; kiln in the user's cache folder if unset.")
+KILN_OPTION(kCacheLayers, "cache_layers", kPaths, "", kFixed,
+    "Further cache folders, which are only read, as from an image or a volume.")
 KILN_OPTION(kCacheSize, "cache_size", kBytes, "4 GiB", kFixed,
     "The disk cache's cap, precompiled preambles included; 0 turns it off.")
 KILN_OPTION(kMemoryCacheSize, "memory_cache_size", kBytes, "256 MiB", kFixed,
     "The memory cache's cap; 0 turns it off.")
 KILN_OPTION(kCacheUrl, "cache_url", kText, "", kFixed | kSecret,
-    "A shared cache: redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE].")
+    "A shared cache: a URL that starts with redis://, http://, https:// or s3://.")
 KILN_OPTION(kCacheTimeout, "cache_timeout", kSeconds, "2", kFixed,
     "The longest wait for the shared cache's server.")
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "kiln/support/file.h"
+
 namespace kiln {
 namespace {
 
@@ -75,6 +77,37 @@ std::vector<GivenFlag> ReadFlags(const Strings& words, Tool tool) {
 
 std::vector<GivenFlag> ReadFlagsLeniently(const Strings& words, std::optional<Tool> tool) {
   return ReadWords(words, tool, /*is_lenient=*/true);
+}
+
+Strings SplitAtPaths(const Strings& words) {
+  Strings pieces;
+  for (size_t i = 0; i < words.size(); ++i) {
+    std::string_view rest = words[i];
+    const bool is_macro = rest.starts_with("-D") || Contains(rest, ",-D") ||
+                          Contains(rest, "=-D") || (i > 0 && words[i - 1] == "-D");
+    for (const std::string_view flag : {"-I", "-B", "-isystem", "-iquote", "-idirafter"}) {
+      if (!rest.starts_with(flag) || rest.size() == flag.size()) continue;
+      pieces.emplace_back(flag);
+      rest.remove_prefix(flag.size());
+    }
+    // A path that is a word of its own may hold any of the separators.
+    const bool is_whole = is_macro || !(rest.starts_with('-') || rest.starts_with('@'));
+    for (size_t at = 0; !is_whole && (at = rest.find_first_of("=,@")) != std::string_view::npos;) {
+      Append(pieces, {std::string(rest.substr(0, at)), std::string(1, rest[at])});
+      rest.remove_prefix(at + 1);
+    }
+    pieces.emplace_back(rest);
+  }
+  return pieces;
+}
+
+Strings FilesNamedBy(const Strings& words, const std::string& folder) {
+  Strings files;
+  for (std::string& piece : SplitAtPaths(words)) {
+    if (piece.empty() || piece.starts_with('-') || Contains(files, piece)) continue;
+    if (IsFile(JoinPath(folder, piece))) files.push_back(std::move(piece));
+  }
+  return files;
 }
 
 std::string SpellFlag(Tool tool, OptionName key, std::string_view value) {

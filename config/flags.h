@@ -1,4 +1,4 @@
-// The table of the vendor's flags, and the one way to read and to spell them. All of it is pure.
+// The table of the vendor's flags, and the one way to read and to spell them.
 #pragma once
 
 #include "kiln/config/option_keys.h"
@@ -27,7 +27,7 @@ enum FlagTrait : uint16_t {
   kNeedlessInNvrtc = 512,   // NVRTC refuses it, and gives the device code that nvcc gives with it.
   kPicksOutput = 1024,      // It says what the output is, or where it goes.
   kMakesOtherFiles = 2048,  // With it, the tool makes more than one finished cubin or PTX file.
-  kKeepsSteps = 4096,       // nvcc only hands it to its programs, and runs the same ones.
+  kActsBeyondPlan = 4096,   // nvcc does something for it that its --dryrun does not list.
 };
 
 struct VendorFlag {
@@ -59,6 +59,12 @@ std::vector<GivenFlag> ReadFlags(const Strings& words, Tool tool);
 // Reads words as people write them: either name may have one dash or two, and a switch that sets an
 // option may have a value. Without a `tool`, a name that tools use differently has nvcc's meaning.
 std::vector<GivenFlag> ReadFlagsLeniently(const Strings& words, std::optional<Tool> tool = {});
+
+// Splits flags where a path may start or end, as after "-I", "=", "," and "@". The pieces of a word
+// add up to that word. A macro's definition stays whole, since its text may reach the code.
+Strings SplitAtPaths(const Strings& words);
+// Those pieces that name a file now, for a tool in `folder`. This alone looks at the disk.
+Strings FilesNamedBy(const Strings& words, const std::string& folder = "");
 
 // The word that gives `tool` this value of the option; a switch leaves the value out.
 // Throws std::logic_error if the tool has no flag for the option.

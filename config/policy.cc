@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kiln/config/values.h"
-#include "kiln/support/wire.h"
 
 namespace kiln {
 namespace {
@@ -130,25 +129,6 @@ std::string Policy::ToText(const OptionTable& table) const {
 bool PassesRegisterFlagAsItIs(const Policy& policy) {
   return policy.Get(option::kLikeVendor) && policy.IsSet(option::kMaxRegisterCount) &&
          policy.Find(option::kMaxRegisterCount)->history.back().layer == Layer::kHost;
-}
-
-Digest DigestOfSettings(const OptionTable& table, const std::vector<Setting>& settings,
-                        const Policy& merged) {
-  Hasher hasher;
-  for (const OptionSpec* spec : table.All()) {
-    if (spec->Is(kInKey) || (spec->ChangesOutput() && merged.IsSet(spec->name))) {
-      hasher.Add(Encode(spec->name, merged.List(spec->name)));
-    }
-  }
-  if (PassesRegisterFlagAsItIs(merged)) hasher.Add("the vendor's register flag");
-  // What a backend's own settings come to depends on the route, and on their order among the rest.
-  if (std::any_of(settings.begin(), settings.end(), [](auto& s) { return !s.backend.empty(); })) {
-    for (const Setting& s : settings) {
-      if (table.Find(s.name)->ChangesOutput())
-        hasher.Add(Encode(s.name, s.values, s.layer, s.backend));
-    }
-  }
-  return hasher.digest();
 }
 
 }  // namespace kiln

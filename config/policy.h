@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "kiln/config/setting.h"
-#include "kiln/support/hash.h"
 
 namespace kiln {
 
@@ -50,10 +49,6 @@ class Policy {
  private:
   std::map<std::string, Value, std::less<>> values_;
 };
-
-// Equal for settings that compile alike, wherever they came from.
-Digest DigestOfSettings(const OptionTable& table, const std::vector<Setting>& settings,
-                        const Policy& merged);
 
 // A program's own --maxrregcount keeps the vendor's meaning, by which launch bounds overrule it.
 bool PassesRegisterFlagAsItIs(const Policy& policy);

@@ -43,8 +43,10 @@ struct kiln_nvrtc {
 };
 
 /* The variables by which programs place their own caches of compiled kernels, or turn them off. */
-#define KILN_CACHE_VARIABLES \
-  "CUPY_CACHE_DIR", "DG_JIT_CACHE_DIR", "SGLANG_DG_CACHE_DIR", "CACHEDB", "USE_PYTORCH_KERNEL_CACHE"
+#define KILN_CACHE_VARIABLES                                                           \
+  "CUPY_CACHE_DIR", "DG_JIT_CACHE_DIR", "SGLANG_DG_CACHE_DIR", "CACHEDB",              \
+      "USE_PYTORCH_KERNEL_CACHE", "FLASHINFER_WORKSPACE_BASE", "TORCH_EXTENSIONS_DIR", \
+      "TVM_FFI_CACHE_DIR"
 
 /* Answers one call, whose six `arguments` include those that the function does not have. */
 KILN_EXPORT int kiln_client_nvrtc(const struct kiln_nvrtc* library,
@@ -56,6 +58,10 @@ KILN_EXPORT void kiln_client_pause(int is_on);
 
 /* Runs in nvcc before its main function. It exits if Kiln takes the command line. */
 KILN_EXPORT void kiln_client_nvcc(const char* path, int count, char** words);
+
+/* Runs when make or ninja ends. Returns 0 if it has kept objects without an option, under `strict`.
+ */
+KILN_EXPORT int kiln_client_check_build_folder(void);
 
 /* Reports compiles that Kiln will not see. Returns 0 if that is an error, under `strict`. */
 KILN_EXPORT int kiln_client_report_bypass(const char* name, const char* reason);

@@ -5,13 +5,18 @@
 #include <optional>
 #include <string>
 
+#include "kiln/support/environment.h"
+
 namespace kiln::exec {
 
 // What one of the KILN_CACHE_VARIABLES must be in a process whose overrides have this `stamp`, or
-// nothing if its `value` may stay. Each policy gets a place of its own in the session's folder, and
-// Kiln's cache answers where that place is empty.
-std::optional<std::string> CacheVariableFor(const std::string& name, const std::string& value,
+// nothing if it may stay. Each policy gets a place of its own, and Kiln's cache answers where that
+// place is empty. A build folder lies within the program's own, and any other in the session's.
+std::optional<std::string> CacheVariableFor(const std::string& name, const Environment& environment,
                                             const std::string& stamp,
                                             const std::string& session_folder);
+
+// Whether the path lies in such a build folder.
+bool IsFolderOfPolicy(std::string_view path);
 
 }  // namespace kiln::exec

@@ -17,8 +17,11 @@ _HOSTS = ("tilelang", "triton", "tvm")
 _CACHE_VARIABLES = {
     "cupy": "CUPY_CACHE_DIR",
     "deep_gemm": "DG_JIT_CACHE_DIR",
+    "flashinfer": "FLASHINFER_WORKSPACE_BASE",
     "sglang": "SGLANG_DG_CACHE_DIR",
     "tinygrad": "CACHEDB",
+    "torch.utils.cpp_extension": "TORCH_EXTENSIONS_DIR",
+    "tvm_ffi": "TVM_FFI_CACHE_DIR",
 }
 
 
@@ -43,8 +46,16 @@ def _place_cache(package: str) -> None:
     getenv = ctypes.CDLL(None).getenv
     getenv.restype = ctypes.c_char_p
     value = getenv(_CACHE_VARIABLES[package].encode())
-    if value is not None:
-        os.environ[_CACHE_VARIABLES[package]] = os.fsdecode(value)
+    if value is None:
+        return
+    place = os.environ[_CACHE_VARIABLES[package]] = os.fsdecode(value)
+    if package == "flashinfer" and "/kiln-policy-" in place:
+        from importlib.util import find_spec
+
+        # The cubins that it has downloaded are the same under every policy.
+        if find_spec("flashinfer_cubin") is None:
+            cubins = os.path.join(os.path.dirname(place), "cubins")
+            os.environ.setdefault("FLASHINFER_CUBIN_DIR", cubins)
 
 
 def start() -> None:

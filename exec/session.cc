@@ -20,9 +20,10 @@ namespace {
 SessionLink::Loss LossWithoutSession(const CallPolicy& policy) {
   using enum SessionLink::Loss;
   const Verdict verdict = JudgeBypass(policy, "kiln exec is out of reach");
-  if (verdict.error) return kError;
-  if (!verdict.warnings.empty()) return kOptions;
-  return policy.log_file.empty() ? kNothing : kLog;
+  if (!verdict.no_effect.empty()) return policy.strict ? kError : kOptions;
+  const bool wants_to_see = !policy.log_file.empty() || !policy.record_file.empty() ||
+                            policy.on_miss != CallPolicy::kCompile;
+  return wants_to_see ? kLog : kNothing;
 }
 
 void AppendItem(std::string& list, const std::string& item) {
@@ -37,6 +38,7 @@ Session::Session(Config config)
       environment_(own_environment_) {}
 
 Session::~Session() {
+  warmer_.reset();
   tool_server_.reset();
   pool_server_.reset();
   if (!link_.folder.empty()) RemoveTree(link_.folder);
@@ -70,8 +72,7 @@ Status Session::Open() {
   link_.AddTo(environment_);
   KILN_TRY(AddPreload(folder));
   for (const char* name : {KILN_CACHE_VARIABLES}) {
-    const auto value =
-        CacheVariableFor(name, Variable(environment_, name), engine->StampOf(*policy), folder);
+    const auto value = CacheVariableFor(name, environment_, engine->StampOf(*policy), folder);
     if (value) environment_[name] = *value;
   }
 
@@ -82,10 +83,33 @@ Status Session::Open() {
       MakeFolders(FolderOf(policy->log_file))) {
     const Descriptor log(open(policy->log_file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   }
+  is_strict_ = policy->strict;
+  has_lasting_cache_ = engine->disk() != nullptr || policy->policy.IsSet(option::kCacheUrl);
+  for_warmer_ = {
+      .toolkit = pool.worker_config.installation.toolkit, .temp = folder, .threads = pool.size};
   KILN_TRY(pool_server_, ServePool(link_, pool));
   KILN_TRY(tool_server_,
            SocketServer::Start(folder, kToolSocket, std::bind_front(&Session::Answer, this)));
   return {};
+}
+
+Result<Warmer*> Session::Warm(Recordings recordings, Warmer::Config config) {
+  if (!has_lasting_cache_) return Invalid("there is no cache to warm: set cache_dir or cache_url");
+  config.environment = environment_;
+  UseOwnVariables(config.environment);
+  config.toolkit = for_warmer_.toolkit;
+  config.temp = for_warmer_.temp;
+  config.threads = for_warmer_.threads;
+  warmer_ = std::make_unique<Warmer>(std::move(recordings), service_, std::move(config));
+  return warmer_.get();
+}
+
+// The program's allocator, sanitizer and temporary folder are not those of Kiln's workers.
+void Session::UseOwnVariables(Environment& environment) const {
+  for (const char* name : {"LD_PRELOAD", "TMPDIR"}) {
+    environment.erase(name);
+    if (own_environment_.contains(name)) environment[name] = own_environment_.at(name);
+  }
 }
 
 Status Session::PassSettings() {
@@ -120,18 +144,14 @@ Status Session::AddPreload(const std::string& folder) {
 std::optional<std::string> Session::Answer(std::string_view message, const Channel& client) {
   std::optional<ToolCall> call = DecodeToolCall(message);
   if (!call) return std::nullopt;
-  // The program's allocator, sanitizer and temporary folder are not those of Kiln's workers.
-  for (const char* name : {"LD_PRELOAD", "TMPDIR"}) {
-    call->environment.erase(name);
-    if (own_environment_.contains(name)) call->environment[name] = own_environment_.at(name);
-  }
+  UseOwnVariables(call->environment);
   // A program hangs up when it is interrupted, as it does when it dies.
   const std::stop_source stop;
   const auto watch_client = [&] {
     if (client.WaitClosed({})) stop.request_stop();
   };
   const ToolResult result =
-      service_.Answer(*call, {.stop = stop.get_token(), .on_wait = watch_client});
+      service_.Answer(*call, {{.stop = stop.get_token(), .on_wait = watch_client}});
   if (stop.stop_requested()) return std::nullopt;
   // A hook raises its warnings in Python.
   if (!call->is_from_hook) std::ranges::for_each(result.warnings, [&](auto& text) { Warn(text); });

@@ -11,6 +11,7 @@
 
 #include "kiln/codegen/sockets/socket_server.h"
 #include "kiln/codegen/tool_calls/tool_service.h"
+#include "kiln/exec/warm/warmer.h"
 
 namespace kiln::exec {
 
@@ -30,17 +31,23 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
+  // Starts to compile the recordings. It fills in the config's environment, toolkit, folder and
+  // threads. The warmer belongs to the session.
+  Result<Warmer*> Warm(Recordings recordings, Warmer::Config config);
+
   // This process's variables, with those that send the command's compiles here.
   const Environment& environment() const { return environment_; }
   // With `keeps_log`, the file that has each request so far.
   std::string LogPath() const { return link_.LogPath(); }
   // Whether the user has set an option that changes code.
   bool HasOverrides() const { return link_.loss >= SessionLink::Loss::kOptions; }
+  bool is_strict() const { return is_strict_; }
 
  private:
   explicit Session(Config config);
   Status Open();
   Status PassSettings();
+  void UseOwnVariables(Environment& environment) const;
   Status AddPreload(const std::string& folder);
   std::optional<std::string> Answer(std::string_view message, const Channel& client);
   void Warn(const std::string& warning);
@@ -51,6 +58,10 @@ class Session {
   SessionLink link_;
   ToolService service_;
   std::unique_ptr<SocketServer> pool_server_, tool_server_;
+  Warmer::Config for_warmer_;
+  std::unique_ptr<Warmer> warmer_;
+  bool has_lasting_cache_ = false;
+  bool is_strict_ = false;
 
   std::mutex mutex_;
   std::set<std::string> warnings_;

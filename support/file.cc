@@ -164,6 +164,7 @@ Status WriteFile(const std::string& path, std::string_view bytes, uint32_t permi
   }
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, permissions);
   if (file < 0) return SystemError("write", path);
+  if (permissions != 0666) fchmod(file, permissions);
   Status status = WriteAll(file, bytes, path);
   // A network file system may report a failed write only now.
   return close(file) != 0 && status ? SystemError("write", path) : status;

@@ -82,7 +82,8 @@ Result<Digest> HashFile(int descriptor, std::string_view name);
 uint64_t FileSizeLimit();
 // `name` is for the error.
 Status WriteAll(int descriptor, std::string_view bytes, std::string_view name);
-// Writes in place, so `path` may be a pipe or a device.
+// Writes in place, so `path` may be a pipe or a device. The umask applies only to the default
+// permissions.
 Status WriteFile(const std::string& path, std::string_view bytes, uint32_t permissions = 0666);
 // Readers see the old file or the whole new one. A killed writer leaves `TemporaryName(path)`.
 Status PublishFile(const std::string& path, std::string_view bytes, uint32_t permissions = 0666);

@@ -1,6 +1,7 @@
 #include "kiln/support/file_lock.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 
@@ -23,7 +24,13 @@ struct flock RangeOf(uint64_t slot) {
 }  // namespace
 
 Result<std::optional<FileLock>> FileLock::Try(const std::string& path, uint64_t slot) {
-  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666));
+  Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+  if (!file && errno == ENOENT) {
+    // Whoever may write to the folder may take a lock, whatever the umask.
+    const uint32_t permissions = Stat(FolderOf(path)).value_or(FileStatus()).permissions & 0666;
+    file = Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+    if (file) fchmod(file.get(), permissions | 0600);
+  }
   if (!file) return SystemError("write", path);
   struct flock range = RangeOf(slot);
   if (fcntl(file.get(), F_OFD_SETLK, &range) == 0) return std::optional(FileLock(std::move(file)));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "kiln/support/work_file.h"
+
 namespace kiln {
 namespace {
 
@@ -25,7 +27,8 @@ std::string Within(const std::string& folder, const std::string& path) {
 
 }  // namespace
 
-bool FileSet::IsCurrent(const std::string& folder, FileHashes& hashes) const {
+std::optional<std::string> FileSet::FirstChange(const std::string& folder,
+                                                FileHashes& hashes) const {
   const auto is_same = [&](const File& file) {
     const std::string path = Within(folder, file.path);
     const auto now = Stat(path);
@@ -34,15 +37,23 @@ bool FileSet::IsCurrent(const std::string& folder, FileHashes& hashes) const {
     const std::optional<File> hashed = hashes.Of(path);
     return hashed && hashed->content == file.content;
   };
-  const auto exists = [&](const std::string& path) {
-    return Stat(Within(folder, path)).has_value();
-  };
-  return std::ranges::none_of(absent, exists) && std::ranges::all_of(files, is_same);
+  for (const File& file : files) {
+    if (is_same(file)) continue;
+    return Fmt("{} {}", file.path, Stat(Within(folder, file.path)) ? "has changed" : "is gone");
+  }
+  for (const std::string& path : absent) {
+    if (Stat(Within(folder, path)))
+      return Fmt("{} is new, and a header was looked for there", path);
+  }
+  for (const std::string& path : folders) {
+    if (IsFile(Within(folder, path))) return Fmt("{} is a file now, and was a folder", path);
+  }
+  return std::nullopt;
 }
 
-FileSet FileSet::Extract(const Strings& folders) {
+FileSet FileSet::Extract(const Strings& roots) {
   const auto is_inside = [&](const std::string& path) {
-    return !Contains(path, "/../../") && std::any_of(folders.begin(), folders.end(), [&](auto& f) {
+    return !Contains(path, "/../../") && std::any_of(roots.begin(), roots.end(), [&](auto& f) {
       return path.starts_with(f) && path[f.size()] == '/';
     });
   };
@@ -63,7 +74,7 @@ std::optional<FileSet::File> FileHashes::Of(const std::string& path, int descrip
     return opened ? Of(path, opened.get()) : std::nullopt;
   }
   const bool settled = status->stamp.changed_ns + kSettledNs < WallClockNs();
-  const Result<Digest> content = HashFile(descriptor, path);
+  const Result<Digest> content = Hash(path, descriptor, status->stamp, settled);
   if (!content) return std::nullopt;
   FileSet::File file = {path, *content, status->stamp, settled};
   const std::scoped_lock lock(mutex_);
@@ -72,10 +83,27 @@ std::optional<FileSet::File> FileHashes::Of(const std::string& path, int descrip
   return file;
 }
 
+Result<Digest> FileHashes::Hash(const std::string& path, int descriptor, const FileStamp& stamp,
+                                bool is_settled) const {
+  constexpr uint64_t kLarge = 1 << 20;
+  const std::string folder =
+      work_folder_ && is_settled && stamp.size >= kLarge ? work_folder_() : "";
+  if (folder.empty()) return HashFile(descriptor, path);
+  const std::string note = Fmt("{}/{}.digest", folder, kiln::Hash(Encode(path, stamp)).Hex());
+  Digest digest;
+  if (ReadWorkFile(note, digest)) return digest;
+  KILN_TRY(digest, HashFile(descriptor, path));
+  WriteWorkFile(note, Encode(digest));
+  return digest;
+}
+
 void FileSetBuilder::AddRead(const std::string& path, int descriptor) {
   const std::string whole = Within(folder_, path);
   const auto status = descriptor < 0 ? Stat(whole) : Stat(descriptor);
-  if (status && status->is_folder) return;
+  if (status && status->is_folder) {
+    if (!Contains(set_.folders, path)) set_.folders.push_back(path);
+    return;
+  }
   if (const auto seen = read_.find(path); seen != read_.end()) {
     complete_ = complete_ && status && status->stamp == set_.files[seen->second].stamp;
   } else if (std::optional<FileSet::File> file = hashes_.Of(whole, descriptor)) {
@@ -109,6 +137,7 @@ void FileSetBuilder::Add(FileSet::File file) {
 void FileSetBuilder::Add(const FileSet& earlier) {
   for (const FileSet::File& file : earlier.files) Add(file);
   for (const std::string& path : earlier.absent) AddAbsent(path);
+  for (const std::string& path : earlier.folders) AddRead(path);
 }
 
 bool FileSetBuilder::IsSteady() const {

@@ -1,6 +1,7 @@
 // The files that a compile read and those it looked for in vain: what a stored result depends on.
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -28,23 +29,37 @@ struct FileSet {
 
   std::vector<File> files;
   Strings absent;
+  Strings folders;  // A header was looked for there, and a folder stood in its place.
 
   // Whether a compile in `folder` would find the same again; an empty one is the working folder.
   // Reads only files whose stamps do not prove that they are unchanged.
-  bool IsCurrent(const std::string& folder, FileHashes& hashes) const;
-  // Moves what lies under one of the `folders` into a set of its own.
-  FileSet Extract(const Strings& folders);
-  void Fields(auto& archive) { archive(files, absent); }
+  bool IsCurrent(const std::string& folder, FileHashes& hashes) const {
+    return !FirstChange(folder, hashes);
+  }
+  // The same, and it says what is different.
+  std::optional<std::string> FirstChange(const std::string& folder, FileHashes& hashes) const;
+  // Moves what lies under one of the `roots` into a set of its own.
+  FileSet Extract(const Strings& roots);
+  void Fields(auto& archive) { archive(files, absent, folders); }
 };
 
 // Remembers the digests of files by their stamps, so that each is read once. Thread-safe.
 class FileHashes {
  public:
+  // The digests of large files, such as compilers, also outlast the process in the work folder that
+  // this gives. It may give "".
+  explicit FileHashes(std::function<std::string()> work_folder = {})
+      : work_folder_(std::move(work_folder)) {}
+
   // Of the open file `descriptor`, or else of the one at `path`. Nothing unless it is a readable
   // regular file.
   std::optional<FileSet::File> Of(const std::string& path, int descriptor = -1);
 
  private:
+  Result<Digest> Hash(const std::string& path, int descriptor, const FileStamp& stamp,
+                      bool is_settled) const;
+
+  const std::function<std::string()> work_folder_;
   std::mutex mutex_;
   std::unordered_map<std::string, FileSet::File> known_;
 };

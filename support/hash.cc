@@ -1,5 +1,7 @@
 #include "kiln/support/hash.h"
 
+#include <charconv>
+
 #define XXH_INLINE_ALL
 #include "xxhash.h"
 
@@ -13,6 +15,15 @@ std::string Digest::Hex() const {
     hex[i] = "0123456789abcdef"[((i < 16 ? high : low) >> (60 - (i % 16 * 4))) & 0xf];
   }
   return hex;
+}
+
+std::optional<Digest> Digest::FromHex(std::string_view text) {
+  constexpr size_t kHalf = 16;
+  if (text.size() != 2 * kHalf) return std::nullopt;
+  Digest digest;
+  std::from_chars(text.data(), text.data() + kHalf, digest.high, 16);
+  std::from_chars(text.data() + kHalf, text.data() + text.size(), digest.low, 16);
+  return digest.Hex() == text ? std::optional(digest) : std::nullopt;
 }
 
 Digest Hash(std::string_view bytes) {

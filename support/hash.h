@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,9 @@ namespace kiln {
 struct Digest {
   uint64_t high = 0;
   uint64_t low = 0;
+
+  // The inverse of `Hex`.
+  static std::optional<Digest> FromHex(std::string_view text);
 
   bool operator==(const Digest&) const = default;
   std::string Hex() const;

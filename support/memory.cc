@@ -51,6 +51,15 @@ uint64_t UsableMemory() {
   return container ? std::min(machine, container->limit()) : machine;
 }
 
+uint64_t AvailableMemory() {
+  const Strings words = Split(TextOf("/proc/meminfo"), " \n");
+  const auto name = std::ranges::find(words, "MemAvailable:");
+  const uint64_t machine = words.end() - name > 1 ? ParseInteger(name[1]).value_or(0) << 10 : 0;
+  const std::optional<ContainerMemory> container = ContainerMemory::Find();
+  if (!container) return machine;
+  return std::min(machine, container->limit() - std::min(container->limit(), container->Used()));
+}
+
 bool AddressSpaceIsLimited() {
   rlimit space = {}, data = {};
   getrlimit(RLIMIT_AS, &space);

@@ -27,6 +27,9 @@ class ContainerMemory {
 // The container's limit, or the machine's memory if that is less.
 uint64_t UsableMemory();
 
+// How much of that is not in use, or could be reclaimed.
+uint64_t AvailableMemory();
+
 // Whether a limit such as `ulimit -v` is set.
 bool AddressSpaceIsLimited();
 

@@ -33,6 +33,7 @@ struct Child {
   char* const* variables;
   const char* folder;
   int output;
+  int errors;
   int passed;  // Negative for none.
   bool own_group;
   volatile int failure = 0;  // The child leaves its errno here.
@@ -46,7 +47,7 @@ struct Child {
   sigemptyset(&none);
   close(STDIN_FILENO);
   if (open("/dev/null", O_RDONLY) == STDIN_FILENO && dup2(child.output, STDOUT_FILENO) >= 0 &&
-      dup2(child.output, STDERR_FILENO) >= 0 &&
+      dup2(child.errors, STDERR_FILENO) >= 0 &&
       (child.passed < 0 || dup2(child.passed, kPassedDescriptor) >= 0) &&
       (*child.folder == '\0' || chdir(child.folder) == 0) &&
       (!child.own_group || setpgid(0, 0) == 0) && sigprocmask(SIG_SETMASK, &none, nullptr) == 0) {
@@ -104,8 +105,15 @@ Result<Process> Process::Spawn(const SpawnOptions& options) {
   }
   const std::vector<char*> argument_list = NullEnded(arguments);
   const std::vector<char*> variable_list = NullEnded(variables);
-  Child child = {argument_list.data(), variable_list.data(), options.folder.c_str(),
-                 output.get(),         passed.get(),         options.own_group};
+  const Descriptor own_output =
+      options.standard_output != nullptr ? OutOfTheWay(*options.standard_output) : Descriptor();
+  Child child = {.arguments = argument_list.data(),
+                 .variables = variable_list.data(),
+                 .folder = options.folder.c_str(),
+                 .output = own_output ? own_output.get() : output.get(),
+                 .errors = output.get(),
+                 .passed = passed.get(),
+                 .own_group = options.own_group};
 
   // The child shares this memory until it runs the program, so no handler of the host's may run.
   sigset_t all, before;
@@ -163,6 +171,28 @@ std::string Process::Output(size_t limit) const { return CapturedOutput(output_.
 
 uint64_t Process::ResidentBytes() const {
   return ResidentPages(std::to_string(id_)) * sysconf(_SC_PAGESIZE);
+}
+
+Result<std::string> RunProgram(const SpawnOptions& options) {
+  constexpr size_t kMostOutput = size_t{64} << 20;
+  KILN_TRY(Process process, Process::Spawn(options));
+  const Process::Exit exit = process.Wait();
+  std::string output = process.Output(kMostOutput);
+  if (exit.succeeded) return output;
+  if (!exit.has_status || output.empty()) {
+    output += Fmt("{} {}\n", NameOf(options.arguments[0]), exit.description);
+  }
+  return Error{ErrorCode::kCompileFailed, output};
+}
+
+std::string FindProgram(const std::string& name, std::string_view path, const std::string& folder) {
+  if (Contains(name, "/")) return JoinPath(folder, name);
+  for (const std::string& place : Split(path, ":")) {
+    std::string file = JoinPath(JoinPath(folder, place), name);
+    const auto status = Stat(file);
+    if (status && status->is_file && (status->permissions & 0111) != 0) return file;
+  }
+  return name;
 }
 
 std::string CapturedOutput(int descriptor, size_t limit) {

@@ -19,6 +19,7 @@ struct SpawnOptions {
   const Descriptor* pass = nullptr;
   // In a group of its own the child misses the terminal's Ctrl-C, and dies with its descendants.
   bool own_group = false;
+  const Descriptor* standard_output = nullptr;  // If null, it is captured with standard error.
 };
 
 // A child with default signal handling, whose standard output and error are captured.
@@ -54,6 +55,14 @@ class Process {
   bool own_group_;
   Descriptor output_;
 };
+
+// Runs a program to its end and returns what it printed. On failure that is the error's message.
+Result<std::string> RunProgram(const SpawnOptions& options);
+
+// The file that a shell in `folder` would run for this name and this PATH. If there is none, it is
+// the name itself.
+std::string FindProgram(const std::string& name, std::string_view path,
+                        const std::string& folder = "");
 
 // The last `limit` bytes of a file that captures output.
 std::string CapturedOutput(int descriptor, size_t limit);

@@ -2,12 +2,22 @@
 
 #include <algorithm>
 
+#include "kiln/support/process.h"
+
 namespace kiln {
 namespace {
+
+// No variable has such a name.
+constexpr std::string_view kProgramMark = "PATH=";
 
 std::string_view NameIn(std::string_view entry) { return entry.substr(0, entry.find('=')); }
 
 Digest DigestOf(std::string_view name, const Strings& environment) {
+  if (name.starts_with(kProgramMark)) {
+    const char* path = FindVariable(environment, "PATH");
+    return Hash(RealPath(
+        FindProgram(std::string(name.substr(kProgramMark.size())), path != nullptr ? path : "")));
+  }
   Hasher hasher;
   for (const std::string& entry : environment) {
     const bool counts =
@@ -38,9 +48,18 @@ void VariableSet::Add(const VariableSet& more) {
   }
 }
 
-bool VariableSet::IsCurrent(const Strings& environment) const {
-  return std::ranges::all_of(
-      seen_, [&](const Seen& seen) { return DigestOf(seen.name, environment) == seen.value; });
+void VariableSet::AddProgram(std::string_view name, const Strings& environment) {
+  Add(Fmt("{}{}", kProgramMark, name), environment);
+}
+
+std::optional<std::string> VariableSet::FirstChange(const Strings& environment) const {
+  for (const auto& [name, value] : seen_) {
+    if (DigestOf(name, environment) == value) continue;
+    if (name.empty()) return "a variable has changed, and its backend may read any";
+    if (!name.starts_with(kProgramMark)) return Fmt("the variable {} has changed", name);
+    return Fmt("PATH leads to another {}", name.substr(kProgramMark.size()));
+  }
+  return std::nullopt;
 }
 
 }  // namespace kiln

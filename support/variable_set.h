@@ -20,10 +20,14 @@ class VariableSet {
   void Add(std::string_view name, const Strings& environment);
   // All but those that a shell changes by itself, such as SHLVL.
   void AddAll(const Strings& environment) { Add("", environment); }
+  // Which program PATH leads to for this name, and nothing else of PATH.
+  void AddProgram(std::string_view name, const Strings& environment);
   void Add(const VariableSet& more);
 
   // Whether tools would see the same in this environment.
-  bool IsCurrent(const Strings& environment) const;
+  bool IsCurrent(const Strings& environment) const { return !FirstChange(environment); }
+  // The same, and it says what is different.
+  std::optional<std::string> FirstChange(const Strings& environment) const;
   void Fields(auto& archive) { archive(seen_); }
 
  private:

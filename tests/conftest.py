@@ -21,6 +21,7 @@ def has_gpu():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "slow: left to .ci/full")
 
 
 def pytest_runtest_setup(item):

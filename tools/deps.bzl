@@ -37,6 +37,11 @@ _LIBRARIES = {
         "strip_prefix": "xxHash-0.8.3",
         "url": "https://github.com/Cyan4973/xxHash/archive/refs/tags/v0.8.3.tar.gz",
     },
+    "zstd": {
+        "integrity": "sha256-6zPlH0mhXgI5UM14Jcp0pKK0Pbg1SCWsJPwbfuCeb6M=",
+        "strip_prefix": "zstd-1.5.7",
+        "url": "https://github.com/facebook/zstd/releases/download/v1.5.7/zstd-1.5.7.tar.gz",
+    },
 }
 
 # These describe what the machine has.

@@ -73,6 +73,13 @@ need_offline_modules() {
 }
 need_linters() { once "$linters" conda_create_listed "$linters" linters.txt; }
 
+# Prints the prefix of the servers and build tools that the slow tests run Kiln against.
+need_peers() {
+  local folder
+  folder=$tools_home/peers-$(checksum "$tools_source/conda/peers.txt")
+  once "$folder" conda_create_listed "$folder" peers.txt && echo "$folder"
+}
+
 # need_python VERSION: prints the prefix of that Python, which has its headers, venv and pip.
 need_python() {
   local folder=$tools_home/python-$1

@@ -11,13 +11,6 @@ namespace kiln {
 // For a program that gets no PATH of the host's.
 inline constexpr const char* kSystemPath = "/usr/local/bin:/usr/bin:/bin";
 
-// Runs a program to its end and returns what it printed. On failure that is the error's message.
-Result<std::string> RunProgram(const Strings& arguments, const Environment& environment,
-                               const std::string& folder);
-// The same, and the step's result depends on the program's file.
-Result<std::string> RunTool(const Step& step, const Strings& arguments,
-                            const Environment& environment, const std::string& folder);
-
 struct Assembled {
   std::string cubin;
   std::string log;

@@ -50,6 +50,21 @@ Result<std::string> Step::TempDir() const {
   return Error{ErrorCode::kSystem, "cannot make a temporary folder; set TMPDIR to a writable one"};
 }
 
+Strings Step::command() const {
+  Strings words;
+  for (const char* const* word = raw_->command; *word != nullptr; ++word) words.emplace_back(*word);
+  return words;
+}
+
+Environment Step::command_variables() const {
+  Environment environment;
+  for (const char* const* entry = raw_->command_variables; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    environment.emplace(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
+  }
+  return environment;
+}
+
 Result<std::string> Step::WorkerDir() const {
   KILN_TRY(const std::string temp, TempDir());
   const std::string folder = Fmt("{}/worker-{}", FolderOf(temp), ProcessId());

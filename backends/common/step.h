@@ -27,6 +27,8 @@ class Step {
   std::span<const kiln_file* const> headers() const { return {raw_->headers, raw_->header_count}; }
   const kiln_file& input() const { return *raw_->inputs[0]; }
   Strings name_expressions() const;
+  Strings command() const;
+  Environment command_variables() const;
   Arch arch() const { return *Arch::Parse(raw_->arch); }
   bool Writes(uint32_t formats) const { return (raw_->output_format & formats) != 0; }
   bool MakesMachineCode() const { return Writes(KILN_FORMAT_CUBIN | KILN_FORMAT_OBJECT); }
@@ -58,6 +60,9 @@ class Step {
   StepResult<std::string> Tool(const char* name) const;
   // Those of the host's variables with these `names` that are set. The result depends on them.
   Environment Variables(std::initializer_list<const char*> names) const;
+  std::string FindProgram(const std::string& name) const {
+    return raw_->find_program(raw_, name.c_str());
+  }
   Result<std::string> TempDir() const;
   // A folder of this process that outlasts the step. It is removed with the pool of workers.
   Result<std::string> WorkerDir() const;

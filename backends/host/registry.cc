@@ -6,6 +6,7 @@
 #include <span>
 
 #include "kiln/backends/builtins.h"
+#include "kiln/config/flags.h"
 #include "kiln/support/shared_library.h"
 #include "kiln/support/this_process.h"
 
@@ -114,6 +115,11 @@ StepReply Backend::Run(const StepRequest& request) {
             .log = opened_.log,
             .uncacheable = declaration_.name + " could not be loaded, which may pass",
             .spoiled_worker = true};
+  }
+  // Such as ptxas's file of controls.
+  for (const ListKey key : {option::kPtxasOptions, option::kExtraOptions}) {
+    for (const std::string& path : FilesNamedBy(request.policy->Get(key)))
+      request.files->AddRead(path);
   }
   return CallStep(installation_, request, [&](kiln_step* step) { return raw_.run(step, state_); });
 }

@@ -1,6 +1,9 @@
 #include "kiln/backends/host/step_call.h"
 
 #include <cstring>
+#include <list>
+
+#include "kiln/support/process.h"
 
 namespace kiln {
 namespace {
@@ -27,6 +30,7 @@ struct StepState : kiln_step {
   const StepRequest& request;
   StepReply reply;
   std::string temp;
+  std::list<std::string> programs;
 };
 
 StepState& CallOf(kiln_step* step) { return *static_cast<StepState*>(step); }
@@ -45,7 +49,7 @@ int OptionIsSet(kiln_step* step, const char* name) {
   return static_cast<int>(policy != nullptr && policy->IsSet(name));
 }
 
-const char* Tool(kiln_step* step, const char* name, size_t index) {
+const char* ToolAt(kiln_step* step, const char* name, size_t index) {
   return ItemAt(CallOf(step).installation.toolkit.Paths(name), index);
 }
 
@@ -57,6 +61,13 @@ const char* VariableAt(kiln_step* step, size_t index) {
 const char* GetVariable(kiln_step* step, const char* name) {
   CallOf(step).request.variables->Add(name, CallOf(step).installation.variables);
   return FindVariable(CallOf(step).installation.variables, name);
+}
+
+const char* FindProgramOnPath(kiln_step* step, const char* name) {
+  StepState& call = CallOf(step);
+  call.request.variables->AddProgram(name, call.installation.variables);
+  const char* path = FindVariable(call.installation.variables, "PATH");
+  return call.programs.emplace_back(FindProgram(name, path != nullptr ? path : "")).c_str();
 }
 
 void ReportOpenFile(kiln_step* step, const char* path, int descriptor) {
@@ -95,6 +106,8 @@ Strings* ListFor(StepReply& reply, uint32_t kind) {
       return &reply.shortcuts;
     case KILN_REPORT_SIGNATURE:
       return &reply.signatures;
+    case KILN_REPORT_INCLUDED:
+      return &reply.included;
     default:
       return nullptr;  // A later version's kind.
   }
@@ -141,6 +154,10 @@ StepReply CallStep(const Installation& installation, const StepRequest& request,
   const Files inputs(request.inputs);
   const Files headers(request.headers);
   const std::vector<const char*> expressions = Pointers(request.name_expressions);
+  std::vector<const char*> command = Pointers(request.command);
+  std::vector<const char*> command_variables = Pointers(request.command_variables);
+  command.push_back(nullptr);
+  command_variables.push_back(nullptr);
   const kiln_step step = {
       .struct_size = sizeof(kiln_step),
       .inputs = inputs.data(),
@@ -158,7 +175,7 @@ StepReply CallStep(const Installation& installation, const StepRequest& request,
       .fingerprint = installation.fingerprint.c_str(),
       .option = OptionAt,
       .option_is_set = OptionIsSet,
-      .tool = Tool,
+      .tool = ToolAt,
       .variable = VariableAt,
       .temp_dir = TempDir,
       .report = Report,
@@ -166,8 +183,11 @@ StepReply CallStep(const Installation& installation, const StepRequest& request,
       .get_variable = GetVariable,
       .report_open_file = ReportOpenFile,
       .is_isolated = static_cast<int>(installation.is_isolated),
+      .command = command.data(),
+      .command_variables = command_variables.data(),
+      .find_program = FindProgramOnPath,
   };
-  StepState state = {step, installation, request, {}, {}};
+  StepState state = {step, installation, request, {}, {}, {}};
   const int status = call(&state);
   const bool is_known = status >= KILN_STEP_DONE && status <= KILN_STEP_BAD_OPTION;
   state.reply.status = is_known ? static_cast<kiln_step_status>(status) : KILN_STEP_FAILED;

@@ -38,6 +38,8 @@ struct StepRequest {
   std::vector<NamedBytes> inputs;
   std::vector<NamedBytes> headers;
   Strings name_expressions;
+  Strings command;
+  Strings command_variables;
   std::string arch;
   Format output = Format::kCubin;
   bool is_part = false;
@@ -64,7 +66,7 @@ struct StepReply {
   bool spoiled_worker = false;
   // The texts of each kind of report.
   Strings honoured, ignored, approximations, warnings, flags, notes, lowered_names, kernels, archs,
-      renamed, shortcuts, signatures;
+      renamed, shortcuts, signatures, included;
   void Fields(auto& archive) {
     archive(outputs, log, honoured, ignored, approximations, warnings, flags, notes, lowered_names,
             kernels, renamed, signatures, ptx_of_cubin);

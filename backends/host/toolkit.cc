@@ -282,26 +282,21 @@ const Strings& Toolkit::Paths(std::string_view name) const {
   return kNone;
 }
 
-Digest Fingerprint(const Toolkit& toolkit, const Strings& programs, const Strings& plugins) {
-  Hasher hasher;
+std::map<std::string, Digest> Fingerprints(const Toolkit& toolkit, const Strings& programs,
+                                           const Strings& plugins) {
+  std::map<std::string, Hasher> hashers;
   for (const auto& [name, paths] : toolkit.parts) {
-    if (name == "searched") continue;
-    hasher.Add(name);
-    for (const std::string& path : paths) {
-      // Entries name the headers that they read by path, so the folders' places matter.
-      if (name == "include") {
-        hasher.Add(path);
-      } else {
-        AddFile(hasher, path);
-      }
-    }
+    if (IsOneOf(name, "searched include")) continue;
+    for (const std::string& path : paths) AddFile(hashers[name == "parking" ? "Kiln" : name], path);
   }
-  for (const std::string& path : programs) AddFile(hasher, path);
+  for (const std::string& path : programs) AddFile(hashers["Kiln"], path);
   for (const std::string& path : plugins) {
     const Result<Digest> whole = HashFile(path);
-    hasher.Add(whole ? *whole : Digest());
+    hashers["a plugin"].Add(whole ? *whole : Digest());
   }
-  return hasher.digest();
+  std::map<std::string, Digest> digests;
+  for (const auto& [name, hasher] : hashers) digests[name] = hasher.digest();
+  return digests;
 }
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,9 +47,10 @@ struct Toolkit {
   void Fields(auto& archive) { archive(root, parts); }
 };
 
-// Changes when a part of the toolkit, one of Kiln's own `programs` or one of the `plugins` does. It
-// is equal on machines that have the same files at the same paths. It reads all of a plugin, and a
-// few KiB of the rest, which are large and change only with a release.
-Digest Fingerprint(const Toolkit& toolkit, const Strings& programs, const Strings& plugins);
+// A digest for each part of the toolkit, for Kiln's own `programs` and for the `plugins`, by a name
+// for messages. They are equal wherever the same files lie. It reads all of a plugin, and a few KiB
+// of the rest, which are large and change only with a release.
+std::map<std::string, Digest> Fingerprints(const Toolkit& toolkit, const Strings& programs,
+                                           const Strings& plugins);
 
 }  // namespace kiln

@@ -4,8 +4,8 @@
 
 #include "kiln/backends/nvrtc/dialect/like_nvcc.h"
 #include "kiln/backends/nvrtc/minimal.h"
-#include "kiln/backends/nvrtc/spread/cores.h"
 #include "kiln/backends/nvrtc/spread/spread.h"
+#include "kiln/support/core_reservation.h"
 #include "kiln/support/file.h"
 
 namespace kiln::nvrtc {

@@ -3,20 +3,51 @@
 #include <algorithm>
 #include <thread>
 
+#include "kiln/codegen/cache/history.h"
+#include "kiln/codegen/cache/relocation.h"
+
 namespace kiln {
 namespace {
 
 using std::chrono::milliseconds;
 
-// After this, whoever is running the same job is taken to be stuck.
-constexpr milliseconds kLongestWaitForOthers(120'000);
+// After this, whoever is running the same job is taken to be stuck. A program's own command may be
+// one of the builds that take many minutes.
+milliseconds LongestWaitForOthers(const Job& job) {
+  return std::chrono::minutes(job.goal.command ? 20 : 2);
+}
+
+// The memory holds each entry as it is for one placement.
+Digest MemoryKeyOf(const Job& job) {
+  return {job.key->high ^ job.place.high,
+          job.key->low ^ job.place.low ^ (job.ignores_paths ? 1 : 0)};
+}
+
+Facts FactsOfHit(const std::shared_ptr<const Entry>& entry) {
+  const auto& toolkit = entry->toolkit_files;
+  return {.ending = Ending::kDone,
+          .record = {entry, &entry->record},
+          .cache = CacheStatus::kHit,
+          .own_files_of_hit = {entry, &entry->own_files},
+          .toolkit_files_of_hit = {toolkit, toolkit != nullptr ? &toolkit->files() : nullptr}};
+}
 
 }  // namespace
 
+const Description& CachingRunner::Search::Describe() {
+  if (!description) description = job.describe(job);
+  return *description;
+}
+
 CachingRunner::CachingRunner(Config config, JobRunner& next)
-    : config_(std::move(config)), next_(next), memory_(config_.memory_capacity) {
-  if (config_.disk != nullptr) stores_.push_back(config_.disk);
-  if (config_.remote != nullptr) stores_.push_back(config_.remote);
+    : config_(std::move(config)),
+      next_(next),
+      readable_(config_.layers),
+      memory_(config_.memory_capacity),
+      hashes_([disk = config_.disk] { return disk != nullptr ? disk->WorkDir() : ""; }) {
+  if (config_.disk != nullptr)
+    readable_.insert(readable_.begin(), writable_.emplace_back(config_.disk));
+  if (config_.remote != nullptr) readable_.push_back(writable_.emplace_back(config_.remote));
 }
 
 Facts CachingRunner::Run(Job job) {
@@ -30,22 +61,15 @@ Facts CachingRunner::Run(Job job) {
 }
 
 Facts CachingRunner::FindOrRun(Job& job) {
+  Search search = {job};
+  if (const std::shared_ptr<const Entry> entry = Find(search)) return FactsOfHit(entry);
+  if (job.deadline.HasPassed()) return Facts::Failure(job.Interrupted("waiting for its turn"));
   std::optional<Locks> locks;
   milliseconds waited(0);
-  for (milliseconds pause(1);; pause = std::min(pause * 2, milliseconds(16))) {
-    if (const std::shared_ptr<const Entry> entry = Find(job)) {
-      const auto& toolkit = entry->toolkit_files;
-      return {.ending = Ending::kDone,
-              .record = {entry, &entry->record},
-              .cache = CacheStatus::kHit,
-              .own_files_of_hit = {entry, &entry->own_files},
-              .toolkit_files_of_hit = {toolkit, toolkit != nullptr ? &toolkit->files() : nullptr}};
-    }
-    if (job.deadline.HasPassed()) return Facts::Failure(job.Interrupted("waiting for its turn"));
-    if (locks || waited > kLongestWaitForOthers) return RunAndStore(job);
-    // With the locks in hand, it looks once more: their last holder may just have finished.
+  for (milliseconds pause(1); waited <= LongestWaitForOthers(job);
+       pause = std::min(pause * 2, milliseconds(16))) {
     locks = TryLock(job);
-    if (locks) continue;
+    if (locks) break;
     if (!job.may_wait) return {.ending = Ending::kBusy};
     if (job.deadline.Poll()) {
       return Facts::Failure(job.Interrupted("waiting for an equal compile elsewhere"));
@@ -53,74 +77,134 @@ Facts CachingRunner::FindOrRun(Job& job) {
     std::this_thread::sleep_for(pause);
     waited += pause;
   }
+  // The locks' last holder may just have finished.
+  if (const std::shared_ptr<const Entry> entry = Find(search)) return FactsOfHit(entry);
+  if (job.deadline.HasPassed()) return Facts::Failure(job.Interrupted("waiting for its turn"));
+  if (!job.refuses_miss) return RunAndStore(search);
+  return {.cache = CacheStatus::kMiss, .miss_reason = WhyMissed(search), .is_refused = true};
 }
 
-Facts CachingRunner::RunAndStore(Job& job) {
+Facts CachingRunner::RunAndStore(Search& search) {
+  Job& job = search.job;
+  const Placement& placement = search.Describe().placement;
+  const std::string miss_reason = WhyMissed(search);
   if (config_.disk != nullptr) job.work_dir = config_.disk->WorkDir();
   job.work_dir_lasts = !job.work_dir.empty();
   Facts facts = next_.Run(job);
   facts.cache = CacheStatus::kMiss;
-  if (facts.ending != Ending::kDone || !facts.is_cacheable) {
-    if (job.work_dir_lasts && facts.ending != Ending::kBusy) config_.disk->CountWorkFiles();
-    return facts;
+  facts.miss_reason =
+      facts.uncacheable.empty() ? miss_reason : "it may not be stored: " + facts.uncacheable;
+  if (facts.ending == Ending::kDone && facts.uncacheable.empty()) {
+    const std::string body = EncodeBody(facts, job.place, placement);
+    const StoredEntry entry = {
+        .key = *job.key, .variant = VariantOf(facts.dependencies, job.place), .body = body};
+    if (memory_.is_on()) memory_.Add(MemoryKeyOf(job), decoder_.Decode(entry));
+    for (Store* store : writable_) {
+      const Status status = entry.PutInto(*store, job.deadline.end());
+      if (!status) NoteTrouble(job, *store, status.error().message);
+    }
+  } else if (job.work_dir_lasts && facts.ending != Ending::kBusy) {
+    config_.disk->CountWorkFiles();
   }
-  const std::string body = EncodeBody(facts);
-  const StoredEntry entry = {.variant = VariantOf(facts.dependencies), .body = body};
-  if (memory_.is_on()) memory_.Add(*job.key, decoder_.Decode(entry));
-  for (Store* store : stores_) Put(job, *store, entry);
+  if (facts.ending == Ending::kDone) AddToHistory(search, facts.uncacheable);
   return facts;
 }
 
-std::shared_ptr<const Entry> CachingRunner::Find(const Job& job) {
-  for (const std::shared_ptr<const Entry>& entry : memory_.Find(*job.key)) {
-    if (entry->IsCurrent(job.folder, config_.environment, hashes_)) return entry;
+std::shared_ptr<const Entry> CachingRunner::Find(Search& search) {
+  const Digest memory_key = MemoryKeyOf(search.job);
+  for (std::shared_ptr<const Entry>& entry : memory_.Find(memory_key)) {
+    if (auto fitted = Fit(std::move(entry), search)) return std::move(*fitted);
   }
-  for (size_t tier = 0; tier < stores_.size(); ++tier) {
-    if (std::shared_ptr<const Entry> entry = FindInStore(job, tier)) {
-      memory_.Add(*job.key, entry);
+  for (Store* store : readable_) {
+    if (std::shared_ptr<const Entry> entry = FindInStore(search, *store)) {
+      memory_.Add(memory_key, entry);
       return entry;
     }
   }
   return nullptr;
 }
 
-std::shared_ptr<const Entry> CachingRunner::FindInStore(const Job& job, size_t tier) {
-  Store& store = *stores_[tier];
+Result<std::shared_ptr<const Entry>> CachingRunner::Fit(std::shared_ptr<const Entry> entry,
+                                                        Search& search) {
+  const Job& job = search.job;
+  std::optional<std::string> change = entry->variables.FirstChange(config_.environment);
+  if (!change && entry->place == job.place) {
+    change = entry->FirstChangedFile(job.folder, hashes_);
+    if (!change) return entry;
+  } else if (!change) {
+    Result<Entry> moved = Relocate(*entry, job, search.Describe().placement, hashes_);
+    if (moved) return std::make_shared<const Entry>(std::move(*moved));
+    change = moved.error().message;
+  }
+  // An entry whose files are all the same is the nearest that there can be.
+  if (search.miss_reason.empty() || Contains(*change, "cache_ignores_paths"))
+    search.miss_reason = *change;
+  return Error();
+}
+
+std::shared_ptr<const Entry> CachingRunner::FindInStore(Search& search, Store& store) {
+  const Job& job = search.job;
   const Digest& key = *job.key;
+  const auto take = [&](std::shared_ptr<const Entry> entry, const std::string& bytes) {
+    const Result<std::shared_ptr<const Entry>> fitted = Fit(std::move(entry), search);
+    if (fitted && &store == config_.remote && config_.disk != nullptr) {
+      const Status status = StoredEntry::Parse(bytes)->PutInto(*config_.disk, job.deadline.end());
+      if (!status) NoteTrouble(job, *config_.disk, status.error().message);
+    }
+    return fitted ? *fitted : nullptr;
+  };
   std::vector<Digest> older;
+  // These wait until no entry of the job's own placement fits, since they take longer to check.
+  std::vector<std::pair<std::shared_ptr<const Entry>, std::string>> from_elsewhere;
   for (size_t i = 0; i <= older.size(); ++i) {
-    const auto bytes =
-        store.Get(i == 0 ? key : KeyOfVariant(key, older[i - 1]), job.deadline.end());
+    auto bytes = store.Get(i == 0 ? key : KeyOfVariant(key, older[i - 1]), job.deadline.end());
     if (!bytes) NoteTrouble(job, store, bytes.error().message);
     if (!bytes || !bytes->has_value()) continue;
-    const std::optional<StoredEntry> stored = StoredEntry::Parse(key, **bytes);
-    std::shared_ptr<const Entry> entry = stored ? decoder_.Decode(*stored) : nullptr;
+    const std::optional<StoredEntry> stored = StoredEntry::Parse(**bytes);
+    std::shared_ptr<const Entry> entry =
+        stored && stored->key == key ? decoder_.Decode(*stored) : nullptr;
     if (entry == nullptr) {
       NoteTrouble(job, store, "an entry is damaged");
-    } else if (entry->IsCurrent(job.folder, config_.environment, hashes_)) {
-      for (size_t nearer = 0; nearer < tier; ++nearer) Put(job, *stores_[nearer], *stored);
-      return entry;
-    } else if (i == 0) {
-      older = stored->older;
+      if (search.miss_reason.empty()) search.miss_reason = "its entry is damaged";
+      continue;
     }
+    if (i == 0) older = stored->older;
+    if (entry->place != job.place) {
+      from_elsewhere.emplace_back(std::move(entry), std::move(**bytes));
+    } else if (auto found = take(std::move(entry), **bytes)) {
+      return found;
+    }
+  }
+  for (auto& [entry, bytes] : from_elsewhere) {
+    if (auto found = take(std::move(entry), bytes)) return found;
   }
   return nullptr;
 }
 
-void CachingRunner::Put(const Job& job, Store& store, StoredEntry entry) {
-  const Digest& key = *job.key;
-  const Store::TimePoint deadline = job.deadline.end();
-  const auto bytes = store.Get(key, deadline);
-  const auto newest = bytes && *bytes ? StoredEntry::Parse(key, **bytes) : std::nullopt;
-  entry.older = newest ? newest->older : std::vector<Digest>();
-  if (newest && newest->variant != entry.variant &&
-      store.Put(KeyOfVariant(key, newest->variant), **bytes, deadline)) {
-    entry.older.insert(entry.older.begin(), newest->variant);
+std::string CachingRunner::WhyMissed(Search& search) {
+  if (!search.miss_reason.empty() || search.job.sources.empty()) return search.miss_reason;
+  const Description& description = search.Describe();
+  History history;
+  for (Store* store : readable_) {
+    const auto bytes =
+        store->Get({description.input, /*names_history=*/true}, search.job.deadline.end());
+    if (bytes && *bytes) history.Read(**bytes);
   }
-  std::erase(entry.older, entry.variant);
-  entry.older.resize(std::min(entry.older.size(), kMostVariants - 1));
-  const Status status = store.Put(key, entry.Serialize(key), deadline);
-  if (!status) NoteTrouble(job, store, status.error().message);
+  return history.WhyMissed(description.traits);
+}
+
+// It only explains later misses, so trouble with it is not worth a warning.
+void CachingRunner::AddToHistory(Search& search, const std::string& uncacheable) {
+  if (search.job.sources.empty()) return;
+  const Description& description = search.Describe();
+  const StoreKey key(description.input, /*names_history=*/true);
+  for (Store* store : writable_) {
+    History history;
+    const auto bytes = store->Get(key, search.job.deadline.end());
+    if (bytes && *bytes) history.Read(**bytes);
+    history.Add(description.traits, uncacheable);
+    std::ignore = store->Put(key, history.Serialize(), search.job.deadline.end());
+  }
 }
 
 std::optional<CachingRunner::Locks> CachingRunner::TryLock(const Job& job) {
@@ -131,7 +215,7 @@ std::optional<CachingRunner::Locks> CachingRunner::TryLock(const Job& job) {
     const std::scoped_lock lock(runner->mutex_);
     runner->running_.erase(key);
   });
-  for (Store* store : stores_) {
+  for (Store* store : writable_) {
     Result<Store::Lock> lock = store->TryLock(key, job.deadline.end());
     if (lock && *lock == nullptr) return std::nullopt;
     if (lock) {

@@ -18,9 +18,10 @@ class CachingRunner final : public JobRunner {
  public:
   struct Config {
     uint64_t memory_capacity = 0;
-    DiskStore* disk = nullptr;  // Either store may be null.
+    DiskStore* disk = nullptr;  // Either of these two may be null.
     Store* remote = nullptr;
-    Strings environment;  // The host's, as NAME=VALUE.
+    std::vector<Store*> layers;  // They are only read, after the disk and before the remote store.
+    Strings environment;         // The host's, as NAME=VALUE.
   };
 
   // The stores and `next` must outlive it.
@@ -30,13 +31,24 @@ class CachingRunner final : public JobRunner {
 
  private:
   using Locks = std::vector<Store::Lock>;
+  // What one job has learned of the cache.
+  struct Search {
+    Job& job;
+    std::optional<Description> description;
+    std::string miss_reason;  // By the nearest entry with the job's own key, if there is one.
+
+    const Description& Describe();
+  };
 
   Facts FindOrRun(Job& job);
-  Facts RunAndStore(Job& job);
+  Facts RunAndStore(Search& search);
   // Null unless a tier has an entry whose files and variables are unchanged.
-  std::shared_ptr<const Entry> Find(const Job& job);
-  std::shared_ptr<const Entry> FindInStore(const Job& job, size_t tier);
-  void Put(const Job& job, Store& store, StoredEntry entry);
+  std::shared_ptr<const Entry> Find(Search& search);
+  std::shared_ptr<const Entry> FindInStore(Search& search, Store& store);
+  // The entry as it holds for the job, or why it does not.
+  Result<std::shared_ptr<const Entry>> Fit(std::shared_ptr<const Entry> entry, Search& search);
+  std::string WhyMissed(Search& search);
+  void AddToHistory(Search& search, const std::string& uncacheable);
   // Empty if another thread or process is running the same job.
   std::optional<Locks> TryLock(const Job& job);
   // Each store's first trouble is kept for the next compile's facts, and later ones are dropped.
@@ -44,7 +56,7 @@ class CachingRunner final : public JobRunner {
 
   const Config config_;
   JobRunner& next_;
-  std::vector<Store*> stores_;  // The nearest first.
+  std::vector<Store*> readable_, writable_;  // The nearest first.
   MemoryTier memory_;
   EntryDecoder decoder_;
   FileHashes hashes_;

@@ -1,10 +1,14 @@
 #include "kiln/codegen/cache/disk_store.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <thread>
 
 #include "kiln/support/file_lock.h"
+#include "kiln/support/work_file.h"
 
 namespace kiln {
 namespace {
@@ -12,6 +16,7 @@ namespace {
 constexpr size_t kKeyDigits = 32;
 constexpr uint64_t kSizeSlot = 0;
 constexpr uint64_t kLeastForWorkFiles = uint64_t{128} << 20;
+constexpr uint64_t kLargeWorkFile = 1 << 20;
 constexpr int64_t kHourNs = 3'600'000'000'000;
 
 // Files that go together.
@@ -49,6 +54,16 @@ uint64_t TotalOf(const std::vector<Group>& groups) {
   return total;
 }
 
+// Whatever the umask and the user's own group, a group's folder gets its parent's group, and passes
+// that on to its files.
+void ShareFolder(const std::string& path, uint32_t permissions) {
+  struct stat parent = {};
+  const bool is_for_group = (permissions & 020) != 0 &&
+                            stat(FolderOf(path).c_str(), &parent) == 0 &&
+                            chown(path.c_str(), static_cast<uid_t>(-1), parent.st_gid) == 0;
+  SetPermissions(path, permissions | (is_for_group ? S_ISGID : 0));
+}
+
 // Gives up after a while: a stopped holder must not stop everyone.
 std::optional<FileLock> LockSize(const std::string& root) {
   for (int attempt = 0; attempt < 500; ++attempt) {
@@ -64,9 +79,12 @@ std::optional<FileLock> LockSize(const std::string& root) {
 Result<uint64_t> Evict(const std::string& root, uint64_t above, uint64_t down_to) {
   std::vector<Group> groups;
   Scan(root + "/entries", true, true, groups);
+  Scan(root + "/history", true, true, groups);
   Scan(root + "/work", false, true, groups);
-  std::sort(groups.begin(), groups.end(),
-            [](const Group& a, const Group& b) { return a.used_ns < b.used_ns; });
+  // A preamble takes a second to make again, and has the size of thousands of results.
+  std::ranges::sort(groups, {}, [](const Group& group) {
+    return std::pair(group.is_entry || group.bytes < kLargeWorkFile, group.used_ns);
+  });
   uint64_t total = TotalOf(groups);
   const uint64_t goal = total > above ? down_to : above;
   uint64_t entry_bytes = 0;
@@ -87,14 +105,15 @@ Result<uint64_t> Evict(const std::string& root, uint64_t above, uint64_t down_to
 
 }  // namespace
 
-DiskStore::DiskStore(std::string folder, uint64_t capacity, bool must_be_private)
+DiskStore::DiskStore(std::string folder, uint64_t capacity, Use use)
     : folder_(std::move(folder)),
       root_(JoinPath(folder_, "v1")),
       capacity_(capacity),
-      owner_is_checked_(!must_be_private) {}
+      use_(use),
+      owner_is_checked_(use != Use::kPrivate) {}
 
-std::string DiskStore::PathOf(const Digest& key) const {
-  return root_ + "/entries/" + key.Hex() + ".entry";
+std::string DiskStore::PathOf(const StoreKey& key) const {
+  return root_ + (key.is_history ? "/history/" : "/entries/") + key.FileName();
 }
 
 Status DiskStore::CheckOwner() {
@@ -111,25 +130,31 @@ Status DiskStore::CheckOwner() {
 
 Result<uint32_t> DiskStore::Prepare() {
   KILN_TRY(CheckOwner());
-  if (const auto status = Stat(root_ + "/entries")) return status->permissions & 0666;
-  // A folder that was made for a group to write to stays that way. Any other is private.
-  KILN_TRY(MakeFolders(folder_, 0700));
+  if (const auto status = Stat(root_ + "/history")) return status->permissions & 0666;
+  KILN_TRY(MakeFolders(folder_, use_ == Use::kPrivate ? 0700 : 0775));
+  // A folder that anyone can write to, such as /tmp, was not made for sharing code.
   const uint32_t given = Stat(folder_).value_or(FileStatus()).permissions;
-  const uint32_t permissions = (given & 020) != 0 && (given & 002) == 0 ? 0770 : 0700;
-  KILN_TRY(MakeFolders(root_ + "/work", permissions));
-  KILN_TRY(MakeFolders(root_ + "/entries", permissions));
+  const uint32_t permissions =
+      (given & 002) != 0 || use_ == Use::kPrivate ? 0700 : (given & 0775) | 0700;
+  for (const char* name : {"", "/work", "/entries", "/history"}) {
+    const std::string path = root_ + name;
+    if (IsFolder(path)) continue;
+    KILN_TRY(MakeFolders(path, 0700));
+    ShareFolder(path, permissions);
+  }
   return permissions & 0666;
 }
 
-Result<std::optional<std::string>> DiskStore::Get(const Digest& key, TimePoint /*deadline*/) {
+Result<std::optional<std::string>> DiskStore::Get(const StoreKey& key, TimePoint /*deadline*/) {
   KILN_TRY(CheckOwner());
-  Result<std::string> bytes = ReadAndTouch(PathOf(key));
+  Result<std::string> bytes =
+      use_ == Use::kReadOnly ? ReadFile(PathOf(key)) : ReadAndTouch(PathOf(key));
   if (bytes) return std::optional(std::move(*bytes));
   if (bytes.error().code == ErrorCode::kNotFound) return std::optional<std::string>();
   return bytes.error();
 }
 
-Status DiskStore::Put(const Digest& key, std::string_view bytes, TimePoint /*deadline*/) {
+Status DiskStore::Put(const StoreKey& key, std::string_view bytes, TimePoint /*deadline*/) {
   if (bytes.size() > capacity_) return {};
   KILN_TRY(const uint32_t permissions, Prepare());
   Status status = PublishFile(PathOf(key), bytes, permissions);
@@ -174,7 +199,7 @@ void DiskStore::Grow(uint64_t bytes) {
   if (before < 0 || *now + WorkBytes() > capacity_)
     now = Evict(root_, capacity_, capacity_ / 10 * 9);
   if (now && static_cast<int64_t>(*now) != before) {
-    std::ignore = WriteFile(root_ + "/size", std::to_string(*now));
+    std::ignore = WriteFile(root_ + "/size", std::to_string(*now), WorkFilePermissions(root_));
   }
 }
 
@@ -182,7 +207,20 @@ DiskUsage DiskStore::Usage() const {
   std::vector<Group> entries, work;
   Scan(root_ + "/entries", true, false, entries);
   Scan(root_ + "/work", false, false, work);
-  return {entries.size(), TotalOf(entries), TotalOf(work)};
+  const size_t count = entries.size();
+  Scan(root_ + "/history", true, false, entries);
+  return {count, TotalOf(entries), TotalOf(work)};
+}
+
+Strings DiskStore::ListFiles() const {
+  Strings paths;
+  for (const std::string& folder : {root_ + "/entries", root_ + "/history"}) {
+    for (const std::string& name : ListFolder(folder)) {
+      if (name.ends_with(".entry") || name.ends_with(".history"))
+        paths.push_back(JoinPath(folder, name));
+    }
+  }
+  return paths;
 }
 
 Status DiskStore::Prune(uint64_t bytes) {

@@ -1,7 +1,8 @@
 // One cached result, and the test of whether it still holds.
 //
-// One key may have several variants, which differ in the files or variables that they depend on. A
-// store keeps the newest under the key itself, with a list of the older ones' ids.
+// One key may have several variants, which differ in their paths, or in the files or variables that
+// they depend on. A store keeps the newest under the key itself, with a list of the older ones'
+// ids.
 #pragma once
 
 #include <atomic>
@@ -13,7 +14,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "kiln/codegen/job/facts.h"
+#include "kiln/codegen/cache/store.h"
+#include "kiln/codegen/job/job.h"
 
 namespace kiln {
 
@@ -24,7 +26,7 @@ inline constexpr size_t kMostVariants = 16;
 class ToolkitHeaders {
  public:
   explicit ToolkitHeaders(FileSet files) : files_(std::move(files)) {}
-  bool IsCurrent(FileHashes& hashes) const;
+  std::optional<std::string> FirstChange(FileHashes& hashes) const;
   const FileSet& files() const { return files_; }
 
  private:
@@ -34,32 +36,37 @@ class ToolkitHeaders {
 
 struct Entry {
   Digest variant;
+  Digest place;
+  std::string placement;  // Encoded.
   Record record;
   FileSet own_files;
   VariableSet variables;
   std::shared_ptr<const ToolkitHeaders> toolkit_files;  // Null for none.
-  size_t size = 0;                                      // When stored.
+  size_t size = 0;                                      // In memory, roughly.
 
-  // Whether a compile in this folder and environment would read the same again.
-  bool IsCurrent(const std::string& folder, const Strings& environment, FileHashes& hashes) const;
+  // Nothing if a compile in this folder would read the same again.
+  std::optional<std::string> FirstChangedFile(const std::string& folder, FileHashes& hashes) const;
 };
 
 // An entry as a store holds it: checksummed, and bound to its key.
 struct StoredEntry {
-  // Nothing for bytes that are damaged, or are another key's. The body points into `bytes`.
-  static std::optional<StoredEntry> Parse(const Digest& key, std::string_view bytes);
-  std::string Serialize(const Digest& key) const;
+  // Nothing for damaged bytes. The body points into `bytes`.
+  static std::optional<StoredEntry> Parse(std::string_view bytes);
+  std::string Serialize() const;
+  // Makes it the newest variant of its key in the store.
+  Status PutInto(Store& store, Store::TimePoint deadline) const;
 
+  Digest key;
   Digest variant;
   std::vector<Digest> older;  // The newest first.
   std::string_view body;
 };
 
 // Equal for equal contents, on any machine.
-Digest VariantOf(const Dependencies& dependencies);
+Digest VariantOf(const Dependencies& dependencies, const Digest& place);
 // Where a store keeps one of a key's older variants.
 Digest KeyOfVariant(const Digest& key, const Digest& variant);
-std::string EncodeBody(const Facts& facts);
+std::string EncodeBody(const Facts& facts, const Digest& place, const Placement& placement);
 
 // Thread-safe.
 class EntryDecoder {

@@ -12,6 +12,15 @@
 
 namespace kiln {
 
+struct StoreKey {
+  StoreKey(Digest its_digest, bool names_history = false)
+      : digest(its_digest), is_history(names_history) {}
+  std::string FileName() const { return digest.Hex() + (is_history ? ".history" : ".entry"); }
+
+  Digest digest;
+  bool is_history;  // It names a `History`, and not an entry.
+};
+
 // Thread-safe. Every call returns in bounded time, and one that waits for a server by its deadline.
 class Store {
  public:
@@ -23,16 +32,16 @@ class Store {
 
   // For messages. Holds no credentials.
   virtual std::string Name() const = 0;
-  virtual Result<std::optional<std::string>> Get(const Digest& key, TimePoint deadline) = 0;
-  virtual Status Put(const Digest& key, std::string_view bytes, TimePoint deadline) = 0;
+  virtual Result<std::optional<std::string>> Get(const StoreKey& key, TimePoint deadline) = 0;
+  virtual Status Put(const StoreKey& key, std::string_view bytes, TimePoint deadline) = 0;
   // Null if someone else has it.
   virtual Result<Lock> TryLock(const Digest& key, TimePoint deadline) = 0;
   // For `kiln doctor`: finds trouble that a compile would meet.
   virtual Status Check() { return {}; }
 };
 
-// Opens the store that `cache_url` names. Defined by the optional Redis target; without it in the
-// link, this function's address is null.
+// Opens the Redis server that `cache_url` names. Defined by the optional Redis target; without it
+// in the link, this function's address is null.
 __attribute__((weak)) Result<std::unique_ptr<Store>> OpenRemoteStore(
     const std::string& url, std::chrono::milliseconds timeout);
 

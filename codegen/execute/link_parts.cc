@@ -31,6 +31,7 @@ bool IsCurrent(KeptPart& part, const Trace& trace) {
   FileSetBuilder now(trace.registry.hashes(), trace.job.folder);
   for (const FileSet::File& file : part.files.files) now.AddRead(file.path);
   for (const std::string& path : part.files.absent) now.AddAbsent(path);
+  for (const std::string& path : part.files.folders) now.AddRead(path);
   if (!part.files.IsCurrent(trace.job.folder, trace.registry.hashes()) ||
       !part.variables.IsCurrent(trace.registry.installation().variables)) {
     return false;
@@ -61,9 +62,9 @@ StepReply RunOrReuse(Backend& backend, StepRequest request, Trace& trace) {
     part.reply = backend.Run(request);
     if (trace.hooks.take_printed) part.reply.log += trace.hooks.take_printed();
     part.files = files.set();
-    trace.is_cacheable = trace.is_cacheable && files.IsSteady();
+    if (!files.IsSteady()) trace.uncacheable = kFileChanged;
     if (part.reply.status == KILN_STEP_DONE && part.reply.uncacheable.empty() &&
-        trace.is_cacheable && !trace.uses_the_clock(part.files)) {
+        trace.uncacheable.empty() && !trace.uses_the_clock(part.files)) {
       WriteWorkFile(path, Encode(part));
     }
     part.reply.notes.emplace_back("no reused part: no earlier link had it as it is now");

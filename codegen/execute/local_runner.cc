@@ -4,6 +4,7 @@
 
 #include "kiln/codegen/execute/checks.h"
 #include "kiln/codegen/execute/image_builder.h"
+#include "kiln/codegen/execute/tool_command.h"
 
 namespace kiln {
 namespace {
@@ -21,8 +22,18 @@ Strings ToolkitFolders(const Toolkit& toolkit, const Policy& policy) {
   return folders;
 }
 
+// "__TIME" alone may be pasted together with more, but glibc's __TIMESIZE is harmless.
 bool NamesTheClock(std::string_view text) {
-  return Contains(text, "__TIME") || Contains(text, "__DATE__");
+  constexpr std::string_view kStart = "__TIME";
+  for (size_t at = text.find(kStart); at != std::string_view::npos;
+       at = text.find(kStart, at + 1)) {
+    const std::string_view rest = text.substr(at + kStart.size());
+    const std::string_view end(rest.begin(), std::ranges::find_if_not(rest, IsWordCharacter));
+    if (std::string_view("__").starts_with(end) || std::string_view("STAMP__").starts_with(end)) {
+      return true;
+    }
+  }
+  return Contains(text, "__DATE__");
 }
 
 bool FileNamesTheClock(const std::string& path) {
@@ -49,6 +60,7 @@ Facts LocalRunner::Run(Job job) {
   if (!policy) return Facts::Failure(policy.error());
   std::vector<Source> sources(job.sources.begin(), job.sources.end());
   for (Source& source : sources) {
+    if (job.goal.command) break;  // Its tool reads the program's own file.
     if (const Status status = CheckAndClean(source, *policy); !status) {
       return Facts::Failure(status.error());
     }
@@ -74,7 +86,7 @@ Facts LocalRunner::Compile(const Job& job, const Policy& policy) {
     trace.record.sources.push_back({source.name, source.format});
   }
   const auto start = Deadline::Clock::now();
-  const StepEnd end = BuildImage(trace);
+  const StepEnd end = job.goal.command ? RunToolCommand(trace) : BuildImage(trace);
   trace.record.seconds = std::chrono::duration<double>(Deadline::Clock::now() - start).count();
   const auto limit = static_cast<size_t>(policy.Get(option::kMaxLogSize).value_or(0));
   trace.record.contents.log = Shorten(trace.record.contents.log, limit);
@@ -89,8 +101,10 @@ Facts LocalRunner::Compile(const Job& job, const Policy& policy) {
   needs.toolkit_files =
       needs.own_files.Extract(ToolkitFolders(registry_.installation().toolkit, policy));
   needs.variables = std::move(trace.variables);
-  facts.is_cacheable =
-      trace.is_cacheable && !UsesTheClock(job, needs.own_files) && trace.files.IsSteady();
+  facts.uncacheable = trace.uncacheable;
+  if (UsesTheClock(job, needs.own_files))
+    facts.uncacheable = "it names __TIME__, __DATE__ or __TIMESTAMP__";
+  if (!trace.files.IsSteady()) facts.uncacheable = kFileChanged;
   return facts;
 }
 
@@ -99,6 +113,7 @@ bool LocalRunner::UsesTheClock(const Job& job, const FileSet& files) {
     if (setting.name == option::kDefineMacro && std::ranges::any_of(setting.values, NamesTheClock))
       return true;
   }
+  if (job.goal.command && std::ranges::any_of(job.goal.command->view, NamesTheClock)) return true;
   for (const Source& source : job.sources) {
     if (source.format == Format::kCuda && NamesTheClock(source.bytes)) return true;
     if (std::ranges::any_of(source.headers, NamesTheClock, &Source::Header::text)) return true;
@@ -120,7 +135,7 @@ Facts LocalRunner::ListBackends() {
     record->backends.push_back(
         {backend->declaration(), backend->IsAvailable(), std::string(Trim(backend->Open().log))});
   }
-  return {.ending = Ending::kDone, .record = record, .is_cacheable = true};
+  return {.ending = Ending::kDone, .record = record};
 }
 
 }  // namespace kiln

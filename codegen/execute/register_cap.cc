@@ -17,17 +17,10 @@ Strings KernelsWithSetmaxnreg(const StepEnd& end, const Record& record) {
   return names;
 }
 
-void ReportLeftAlone(const std::string& kernel, int64_t cap, Record& record) {
-  record.warnings.push_back(Fmt(
-      "max_register_count={} does not hold for {}: it uses setmaxnreg, which would wait forever "
-      "for registers that the cap has taken away",
-      cap, kernel));
-}
-
 Status CapPtx(int64_t cap, Record& record) {
   KILN_TRY(const Ptx ptx, ReadPtx(record.contents.image));
   for (const Ptx::Entry& entry : ptx.entries) {
-    if (entry.uses_setmaxnreg) ReportLeftAlone(entry.info.name, cap, record);
+    if (entry.uses_setmaxnreg) record.warnings.push_back(WhyCapDoesNotHold(entry.info.name, cap));
   }
   KILN_TRY(record.contents.image, CapRegisters(record.contents.image, cap, nullptr));
   return {};
@@ -85,7 +78,7 @@ StepEnd HoldToCap(StepEnd uncapped, int64_t cap,
                   "it is in an LTO link with PTX or cubins",
                   kernel.name, kernel.registers, cap, origin);
     }
-    ReportLeftAlone(kernel.name, cap, record);
+    record.warnings.push_back(WhyCapDoesNotHold(kernel.name, cap));
   }
   return end;
 }

@@ -53,6 +53,10 @@ StepRequest MakeRequest(const StepPlan& plan, const Unit& unit, const Policy& po
       file.bytes = WithoutDebugTarget(file.bytes);
     }
   }
+  if (const std::optional<ToolCommand>& command = trace.job.goal.command) {
+    request.command = command->arguments;
+    request.command_variables = command->variables;
+  }
   if (unit.is_as_given && unit.source) {
     const Source& source = trace.job.sources[*unit.source];
     request.name_expressions = source.name_expressions;
@@ -108,12 +112,13 @@ void RecordReply(const StepReply& reply, const Declaration& backend, StepFacts& 
   }
   facts.approximations = reply.approximations;
   facts.warnings = reply.warnings;
+  trace.record.included = reply.included;
   const bool has_run = reply.status != KILN_STEP_DECLINED || !reply.flags.empty();
   const bool sees_all =
       backend.Has(KILN_BACKEND_IS_LIBRARY) && !trace.registry.installation().is_isolated;
   if (has_run && !sees_all) facts.withheld_variables = backend.withheld_variables;
   if (!reply.uncacheable.empty()) {
-    trace.is_cacheable = false;
+    trace.uncacheable = reply.uncacheable;
     facts.notes.push_back("not cached: " + reply.uncacheable);
   }
   trace.spoiled_worker = trace.spoiled_worker || reply.spoiled_worker;
@@ -179,7 +184,8 @@ StepEnd Conclude(const Unit& unit, const StepPlan& plan, const StepRequest& requ
                                  : "";
     return Invalid("{} refuses an option: {}{}", plan.backend, Trim(reply.log), hint);
   }
-  if (reply.status == KILN_STEP_DONE && !reply.outputs.empty() && !HoldsError(reply.log)) {
+  if (reply.status == KILN_STEP_DONE && !reply.outputs.empty() &&
+      (job.goal.command || !HoldsError(reply.log))) {
     return NextUnit(unit, plan, request, reply, policy);
   }
   StepEnd end =
@@ -198,8 +204,7 @@ StepEnd Conclude(const Unit& unit, const StepPlan& plan, const StepRequest& requ
 StepEnd Call(const StepPlan& plan, const Unit& unit, StepFacts& facts, Trace& trace) {
   Backend& backend = trace.registry.Get(plan.backend);
   if (Contains(trace.job.crashed, plan.backend)) {
-    // It may only have lacked memory.
-    trace.is_cacheable = false;
+    trace.uncacheable = plan.backend + " crashed on it, and may only have lacked memory";
     return {Ending::kDeclined, "it crashed on this input"};
   }
   if (Contains(trace.wrote_invalid_ptx, plan.backend)) {

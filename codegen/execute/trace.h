@@ -59,6 +59,9 @@ struct StepEnd {
   bool input_may_be_valid = false;  // It failed, and another backend may take the input.
 };
 
+inline constexpr const char* kFileChanged =
+    "one of its files changed during the compile, or is no regular file";
+
 // One job's run, over all its passes along the route.
 struct Trace {
   const Job& job;
@@ -74,7 +77,7 @@ struct Trace {
   // Whether the job, or one of these files, names a macro such as __TIME__.
   std::function<bool(FileSet)> uses_the_clock;
   Strings wrote_invalid_ptx;  // Backends that later passes leave out.
-  bool is_cacheable = true;
+  std::string uncacheable;
   bool spoiled_worker = false;
   int dumped_steps = 0;
 };

@@ -5,10 +5,15 @@
 
 namespace kiln {
 
-void Fields(auto& archive, Goal& v) { archive(v.arch, v.arch_is_of_device, v.output, v.is_link); }
+void Fields(auto& archive, ToolCommand& v) {
+  archive(v.backend, v.arguments, v.variables, v.options, v.view);
+}
+void Fields(auto& archive, Goal& v) {
+  archive(v.arch, v.arch_is_of_device, v.output, v.is_link, v.command);
+}
 void Fields(auto& archive, Job& v) {
   archive(v.goal, v.folder, v.dump_folder, v.work_dir, v.work_dir_lasts, v.may_wait, v.crashed,
-          v.shortcut_failed);
+          v.shortcut_failed, v.is_background);
 }
 
 void Fields(auto& archive, UsedOption& v) { archive(v.name, v.values); }
@@ -22,12 +27,12 @@ void Fields(auto& archive, SourceFacts& v) { archive(v.name, v.format); }
 void Fields(auto& archive, BackendFacts& v) { archive(v.declaration, v.is_available, v.status); }
 void Fields(auto& archive, Record& v) {
   archive(v.contents, v.output, v.sources, v.steps, v.honoured_by_route, v.able_backends,
-          v.warnings, v.seconds, v.device_is_too_new, v.backends, v.ptx_of_cubin);
+          v.warnings, v.seconds, v.device_is_too_new, v.backends, v.ptx_of_cubin, v.included);
 }
 void Fields(auto& archive, Dependencies& v) { archive(v.own_files, v.toolkit_files, v.variables); }
 void Fields(auto& archive, TakenShortcut& v) { archive(v.name, v.saved_ms); }
 void Fields(auto& archive, Facts& v) {
-  archive(v.ending, v.error, v.dependencies, v.is_cacheable, v.spoiled_worker, v.shortcuts);
+  archive(v.ending, v.error, v.dependencies, v.uncacheable, v.spoiled_worker, v.shortcuts);
 }
 
 std::string EncodeJob(const Job& job) { return Encode(job.sources, job.settings, job); }
@@ -50,6 +55,14 @@ bool DecodeFacts(std::string_view bytes, Facts& facts) {
   const auto record = std::make_shared<Record>();
   facts.record = record;
   return DecodeRecord(encoded_record, *record);
+}
+
+std::string EncodePlacement(const Placement& v) {
+  return Encode(v.roots, v.real_roots, v.source_paths, v.folder);
+}
+
+bool DecodePlacement(std::string_view bytes, Placement& v) {
+  return Decode(bytes, v.roots, v.real_roots, v.source_paths, v.folder);
 }
 
 std::string EncodeRecord(const Record& record) { return Encode(record); }

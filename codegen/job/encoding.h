@@ -11,7 +11,7 @@
 namespace kiln {
 
 // Raise it with any change to a struct that workers or cache entries carry.
-inline constexpr uint32_t kEncodingVersion = 7;
+inline constexpr uint32_t kEncodingVersion = 8;
 
 // A job together with what it points to.
 struct ReceivedJob {
@@ -25,6 +25,9 @@ std::string EncodeJob(const Job& job);
 
 std::string EncodeFacts(const Facts& facts);
 [[nodiscard]] bool DecodeFacts(std::string_view bytes, Facts& facts);
+
+std::string EncodePlacement(const Placement& placement);
+[[nodiscard]] bool DecodePlacement(std::string_view bytes, Placement& placement);
 
 std::string EncodeRecord(const Record& record);
 [[nodiscard]] bool DecodeRecord(std::string_view bytes, Record& record);

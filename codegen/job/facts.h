@@ -85,6 +85,7 @@ struct BackendFacts {
 struct Record {
   Artifact::Contents contents;  // After a failure, only its route.
   std::string ptx_of_cubin;     // As KILN_REPORT_PTX_OF_CUBIN has it, or empty.
+  Strings included;             // As KILN_REPORT_INCLUDED has them.
   Format output = Format::kCubin;
   std::vector<SourceFacts> sources;
   std::vector<StepFacts> steps;
@@ -121,13 +122,15 @@ struct Facts {
   std::shared_ptr<const Record> record;  // Null if the job failed before or outside its steps.
 
   Dependencies dependencies;
-  bool is_cacheable = false;
+  std::string uncacheable;  // Why the result may not be stored, or empty.
   bool spoiled_worker = false;
   std::vector<TakenShortcut> shortcuts;  // None on a cache hit.
   bool shared_pool_is_lost = false;      // Set for the first job that finds `kiln exec` gone.
 
   // The cache adds these.
   CacheStatus cache = CacheStatus::kOff;
+  std::string miss_reason;
+  bool is_refused = false;  // It has failed because it missed.
   std::vector<CacheTrouble> cache_trouble;
   // A hit shares these with its entry, in place of `dependencies`. Either may be null.
   std::shared_ptr<const FileSet> own_files_of_hit, toolkit_files_of_hit;

@@ -13,12 +13,23 @@
 
 namespace kiln {
 
+// A program's own command line, which a backend runs as it is, on the program's own file.
+struct ToolCommand {
+  std::string backend;
+  Strings arguments;  // The first is the tool's path. The policy has been applied to the rest.
+  Strings variables;  // As NAME=VALUE.
+  Strings options;    // The names of those that the arguments put into effect.
+  // What the tool says that it would run and search. It stands for the fields above in a key.
+  Strings view;
+};
+
 // What a call asks for, besides its policy and sources.
 struct Goal {
   std::string arch;
   bool arch_is_of_device = false;  // Nobody named it, so PTX may stand in for a cubin.
   std::optional<Format> output;
   bool is_link = false;
+  std::optional<ToolCommand> command;
 };
 
 // When a caller stops waiting.
@@ -41,6 +52,31 @@ struct Deadline {
   }
 };
 
+// One thing that a key covers, by a name for messages.
+struct Trait {
+  std::string name;
+  Strings words;
+  bool is_opaque = false;  // Its words are digests.
+
+  bool operator==(const Trait&) const = default;
+  void Fields(auto& archive) { archive(name, words, is_opaque); }
+};
+
+// The paths that a key leaves out.
+struct Placement {
+  Strings roots;       // See codegen/paths/path_map.h.
+  Strings real_roots;  // With links resolved. Empty for one that does not exist.
+  Strings source_paths;
+  std::string folder;  // The working folder, if the output holds it.
+};
+
+// A job's key in full, which only a miss and a moved result need.
+struct Description {
+  Digest input;  // Of the sources' texts alone.
+  std::vector<Trait> traits;
+  Placement placement;
+};
+
 // The sources and settings belong to the caller.
 struct Job {
   std::span<const Source> sources;  // With none, the job lists the backends.
@@ -54,11 +90,17 @@ struct Job {
   std::string work_dir;     // As in `kiln_step`; empty for none.
   bool work_dir_lasts = false;
   bool may_wait = true;  // If not, the job may end as busy instead of waiting for another's work.
-  Strings crashed;       // Backends that took a worker down with this job.
+  bool is_background = false;    // It warms the cache, so any other job goes first.
+  Strings crashed;               // Backends that took a worker down with this job.
   bool shortcut_failed = false;  // One took a worker down with this job, or ran short of memory.
 
   // These stay in the host.
   std::optional<Digest> key;  // Without one, the cache is bypassed.
+  Digest place;               // Of its placement.
+  std::function<Description(const Job&)> describe;
+  bool embeds_folder = false;
+  bool ignores_paths = false;
+  bool refuses_miss = false;
   uint64_t memory_limit = 0;  // 0 for none.
   Deadline deadline;
 

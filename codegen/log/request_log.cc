@@ -31,6 +31,7 @@ void VisitFields(auto& line, auto visit) {
   visit("saved_seconds", line.saved_seconds);
   visit("error", line.error);
   visit("bypass", line.bypass);
+  visit("miss_reason", line.miss_reason);
 }
 
 std::optional<LogLine> ParseLine(std::string_view text) {

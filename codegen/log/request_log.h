@@ -14,6 +14,7 @@ struct LogLine {
   std::string name;
   std::optional<bool> ok;  // Unknown for a bypass.
   std::string cache = "off";
+  std::string miss_reason;
   Strings route;
   double start = 0;  // Seconds since 1970.
   double seconds = 0;

@@ -7,11 +7,16 @@ Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings setting
   KILN_TRY(call.policy, Policy::Merge(table, settings.list));
   const Policy& policy = call.policy;
   const bool has_workers = policy.Get(option::kIsolation) != "none";
-  call.digest = DigestOfSettings(table, settings.list, policy);
+  call.key = KeyPart::Of(table, settings.list, policy);
   call.arch = policy.Get(option::kArch);
   call.dump_dir = policy.Get(option::kDumpDir);
   call.log_file = policy.Get(option::kLogFile);
+  call.record_file = policy.Get(option::kRecordFile);
   call.uses_cache = policy.Get(option::kCache);
+  if (!call.uses_cache) call.why_uncached = "the cache is off";
+  const std::string on_miss = policy.Get(option::kOnMiss);
+  if (on_miss != "compile") call.on_miss = on_miss == "warn" ? kWarn : kRefuse;
+  call.cache_ignores_paths = policy.Get(option::kCacheIgnoresPaths);
   call.strict = policy.Get(option::kStrict);
   call.max_source_size = policy.Get(option::kMaxSourceSize).value_or(0);
   if (has_workers) {
@@ -31,7 +36,8 @@ Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings setting
     }
     if (spec.name == option::kArch) continue;  // No route can miss the arch.
     if (holds && setting.values[0] != "false") {
-      call.uses_cache = call.uses_cache && !spec.Is(kSideEffect);
+      if (spec.Is(kSideEffect)) call.why_uncached = Fmt("{} uses files of its own", spec.name);
+      call.uses_cache = call.why_uncached.empty();
       call.embeds_folder = call.embeds_folder || spec.Is(kEmbedsFolder);
     }
     const bool lacks_workers = spec.Is(kNeedsWorkers) && !has_workers && setting.values[0] != "0";

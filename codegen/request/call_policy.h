@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kiln/codegen/job/job.h"
+#include "kiln/codegen/request/key.h"
 #include "kiln/config/policy.h"
 
 namespace kiln {
@@ -28,13 +28,17 @@ struct CallPolicy {
   // call gives the same code with or without Kiln.
   std::vector<KnownSetting> overrides;
   std::vector<Setting> for_job;  // The settings, less those that may hold a password.
-  Digest digest;
+  KeyPart key;
 
   // Read on every call, so kept outside the policy's map.
   std::string arch;
   std::string dump_dir;
   std::string log_file;
+  std::string record_file;
   bool uses_cache = true;
+  std::string why_uncached;  // Unless it uses the cache.
+  enum OnMiss : uint8_t { kCompile, kWarn, kRefuse } on_miss = kCompile;
+  bool cache_ignores_paths = false;
   bool strict = false;
   bool embeds_folder = false;
   uint64_t max_source_size = 0;

@@ -64,7 +64,8 @@ std::vector<Explanation::Value> ValuesOf(const CallPolicy& call, const Strings& 
 }  // namespace
 
 Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, Verdict verdict) {
-  Explanation explanation = {.warnings = std::move(verdict.warnings)};
+  Explanation explanation = {.warnings = std::move(verdict.warnings),
+                             .miss_reason = facts.miss_reason};
   if (verdict.error) explanation.status = std::move(*verdict.error);
   if (facts.record != nullptr) {
     explanation.route = facts.record->contents.route;

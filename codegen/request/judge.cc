@@ -64,6 +64,16 @@ Verdict VerdictOn(const CallPolicy& call, Strings no_effect) {
   return verdict;
 }
 
+void JudgeMiss(const CallPolicy& call, std::string text, Verdict& verdict) {
+  if (call.on_miss == CallPolicy::kRefuse) {
+    verdict.error =
+        Fail(ErrorCode::kCompileFailed, "{}\nThat is an error under on_miss=error (from {})", text,
+             call.policy.Origin(option::kOnMiss));
+  } else if (call.on_miss == CallPolicy::kWarn) {
+    verdict.warnings.push_back(std::move(text));
+  }
+}
+
 Error WithReproducer(Error error, const Job& job, const Facts& facts) {
   const bool has_run = facts.record != nullptr || error.code == ErrorCode::kCrashed ||
                        error.code == ErrorCode::kLimit;
@@ -98,6 +108,14 @@ Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, con
     warnings.push_back(Fmt("cache_url (from {}) has no effect: {}",
                            call.policy.Origin(option::kCacheUrl), host.remote_cache->message));
   }
+  for (const std::string& folder : host.absent_layers) {
+    warnings.push_back(Fmt("cache_layers (from {}) has no effect: {} is no folder",
+                           call.policy.Origin(option::kCacheLayers), folder));
+  }
+  if (!facts.miss_reason.empty() && !job.is_background) {
+    JudgeMiss(call, Fmt("{} is not in the cache: {}", job.Name(), facts.miss_reason), verdict);
+  }
+  if (facts.is_refused) return verdict;
   if (facts.shared_pool_is_lost) {
     warnings.emplace_back("kiln exec no longer answers, so this process starts workers of its own");
   }
@@ -127,13 +145,16 @@ Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, con
   return verdict;
 }
 
-Verdict JudgeBypass(const CallPolicy& call, std::string_view reason) {
+Verdict JudgeBypass(const CallPolicy& call, std::string_view reason, const Strings& kept) {
   Strings warnings;
   for (const auto& [setting, spec] : call.overrides) {
+    if (Contains(kept, spec->name)) continue;
     warnings.push_back(Fmt("{} has no effect on a compile that goes around Kiln: {}",
                            ShowSetting(setting, *spec), reason));
   }
-  return VerdictOn(call, std::move(warnings));
+  Verdict verdict = VerdictOn(call, std::move(warnings));
+  JudgeMiss(call, Fmt("a compile goes around Kiln and its cache: {}", reason), verdict);
+  return verdict;
 }
 
 Verdict JudgeFinished(const CallPolicy& call, const std::string& name,

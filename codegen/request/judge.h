@@ -21,6 +21,7 @@ struct HostFacts {
   bool has_ir_plugin = false;
   Strings empty_homes;                // Variables that name a toolkit where there is none.
   std::optional<Error> remote_cache;  // Why the one that `cache_url` names cannot be used.
+  Strings absent_layers;              // Those of `cache_layers` that are no folder.
   bool overrides_isolation = false;   // It is `none`, and `kiln exec` has a pool.
 };
 
@@ -39,8 +40,8 @@ struct Verdict {
 Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, const Facts& facts,
               int driver_version);
 
-// For a compile that goes around Kiln, and so loses every override.
-Verdict JudgeBypass(const CallPolicy& call, std::string_view reason);
+// For a compile that goes around Kiln, and so loses every override but the `kept` ones.
+Verdict JudgeBypass(const CallPolicy& call, std::string_view reason, const Strings& kept = {});
 
 // For finished `images` that go into a bundle as they are, so that no option and none of the
 // `archs` can reach them.

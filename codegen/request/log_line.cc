@@ -11,6 +11,7 @@ LogLine LogLineOf(const Job& job, const Facts& facts, const Verdict& verdict) {
   if (facts.cache != CacheStatus::kOff) {
     line.cache = facts.cache == CacheStatus::kHit ? "hit" : "miss";
   }
+  line.miss_reason = facts.miss_reason;
   if (verdict.error) line.error = verdict.error->message;
   if (facts.ending == Ending::kDeclined) {
     line.bypass = facts.error.message;

@@ -73,6 +73,9 @@ struct Caller {
   // For the log. Both are 0 for the calling thread itself.
   int64_t process = 0;
   int64_t thread = 0;
+  // It fills the cache from a recording, so a miss is what it is for.
+  bool is_warming = false;
+  bool is_logged = true;
 };
 
 }  // namespace kiln

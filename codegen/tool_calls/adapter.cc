@@ -7,6 +7,15 @@
 
 namespace kiln {
 
+Reading ToolAdapter::Read(const ToolCall& call, const CallPolicy& users_policy,
+                          const Setup& /*setup*/) const {
+  const Strings arguments = ArgumentsOf(call);
+  Result<CommandLine> line = CommandLine::Parse(call.tool, arguments);
+  // A hook's user may add any flag through the host, and must not lose their options by that.
+  if (line || !call.is_from_hook || users_policy.overrides.empty()) return {std::move(line)};
+  return {CommandLine::Parse(call.tool, arguments, /*is_lenient=*/true)};
+}
+
 const ToolAdapter* AdapterFor(Tool tool) {
   if (tool == Tool::kNvrtc) return &NvrtcAdapter();
   if (tool == Tool::kNvcc) return &NvccAdapter();

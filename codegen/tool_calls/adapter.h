@@ -4,7 +4,8 @@
 
 #include <string>
 
-#include "kiln/codegen/request/request.h"
+#include "kiln/codegen/request/call_policy.h"
+#include "kiln/codegen/setup.h"
 #include "kiln/codegen/tool_calls/command_line.h"
 #include "kiln/codegen/tool_calls/tool_call.h"
 
@@ -21,6 +22,20 @@ struct ParsedCall {
   bool HasOverrides() const { return !stamp.empty(); }
 };
 
+// What an adapter makes of a call's flags.
+struct Reading {
+  // A way for the real tool to keep some of the user's options, should it get the call.
+  struct Detour {
+    Strings arguments;  // The first is the tool's path. Empty for the call's own.
+    Strings options;
+  };
+
+  Result<CommandLine> line;  // The error is the reason why the real tool must get the call.
+  std::string name;          // Of the source, if the call does not give one.
+  Detour detour;
+  bool compiles_nothing = false;  // As `CompilesNothing`, where only the tool itself could tell.
+};
+
 // It holds no state. Each error is the reason why the real tool must get the call.
 class ToolAdapter {
  public:
@@ -30,15 +45,18 @@ class ToolAdapter {
   virtual const char* backend() const = 0;
   // The call's arguments, with those that the tool takes from its variables.
   virtual Strings ArgumentsOf(const ToolCall& call) const { return call.arguments; }
-  // Whether the tool would only print something, such as its version. That is no compile.
-  virtual bool OnlyAsks(const ToolCall& /*call*/) const { return false; }
+  // Whether the tool would make no device code, as when it prints its version. That is no compile.
+  virtual bool CompilesNothing(const ToolCall& /*call*/) const { return false; }
+  virtual Reading Read(const ToolCall& call, const CallPolicy& users_policy,
+                       const Setup& setup) const;
   // Makes the host use the call's own tool. `line` is empty if the flags have not been read.
   virtual void ChooseTool(const ToolCall& call, const CommandLine& line, Host& host) const = 0;
 
   virtual Result<Source> ReadSource(const ParsedCall& parsed) const = 0;
   // Adds the tool's own defaults to those of the flags.
   virtual Status AddDefaults(const ParsedCall& parsed, Options& defaults) const = 0;
-  // Fills in the files or buffers. `record` is that of a job that is done.
+  // Fills in the files or buffers; the log is there already. `record` is that of a job that is
+  // done.
   virtual Status Deliver(const ParsedCall& parsed, const Record& record,
                          ToolResult& result) const = 0;
 };

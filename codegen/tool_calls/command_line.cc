@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kiln/codegen/tool_calls/nvcc_flags.h"
 #include "kiln/config/extra_options.h"
 #include "kiln/config/flags.h"
 #include "kiln/config/values.h"
@@ -15,11 +16,6 @@ namespace {
 bool IsPlainHostFlag(std::string_view flag) {
   return IsOneOf(flag, "-fPIC -fpic -fconcepts -rdynamic -O0 -O1 -O2 -O3 -Wall -Wextra") ||
          flag.starts_with("-Wno-") || flag.starts_with("-fvisibility=");
-}
-
-// nvcc splits a value at commas, and then hands it to a shell.
-bool IsSafeForNvcc(std::string_view value) {
-  return value.find_first_of(",$`\"'\\\n") == std::string_view::npos;
 }
 
 // Whether the option keeps these values as they are. Kiln takes many spellings that a tool refuses
@@ -67,6 +63,7 @@ class Parser {
     Append(passed_, flag.words);
     if (flag.Is(kMakesOtherFiles | kOnlyAsks) || !flag.words[0].starts_with('-')) return false;
     if (tool_ != Tool::kPtxas) return is_lenient_;
+    if (flag.name == "apply-controls") return true;
     return !flag.Is(kNamesFile) && Join(flag.words, "").find_first_of("/,") == std::string::npos;
   }
 

@@ -5,6 +5,8 @@
 #include <string>
 
 #include "kiln/codegen/compiler.h"
+#include "kiln/codegen/job/job.h"
+#include "kiln/codegen/tool_calls/make_rule.h"
 #include "kiln/config/tool.h"
 #include "kiln/support/text.h"
 
@@ -24,6 +26,11 @@ struct CommandLine {
   bool has_automatic_pch = false;  // NVRTC's --pch, which is not among the options.
   std::string input;               // A program's files.
   std::string output;
+
+  // Set where the backend is to run the program's own command line, in place of `options`.
+  std::optional<ToolCommand> command;
+  Format format_of_command = Format::kLibrary;
+  std::optional<MakeRule> make_rule;
 };
 
 // Whether nvcc would only print something, such as its version.

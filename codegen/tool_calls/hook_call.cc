@@ -24,7 +24,7 @@ ToolResult AskSessionOrSelf(const ToolCall& call, const Deadline& deadline) {
     if (result) return std::move(*result);
     if (deadline.HasPassed()) return {ToolResult::Ending::kFailed, result.error()};
   }
-  return OwnService().Answer(call, deadline);
+  return OwnService().Answer(call, {deadline});
 }
 
 }  // namespace

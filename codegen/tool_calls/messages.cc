@@ -3,6 +3,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "kiln/codegen/job/public_fields.h"
 #include "kiln/support/file.h"
 #include "kiln/support/wire.h"
@@ -12,19 +14,35 @@ namespace kiln {
 void Fields(auto& archive, ToolCall& v) {
   archive(v.action, v.tool, v.path, v.arguments, v.source, v.cubin, v.bypass_reason, v.folder,
           v.process, v.thread, v.environment, v.is_from_hook, v.tvm_variables, v.defaults, v.target,
-          v.options);
+          v.options, v.kept_options, v.seconds, v.reports_end);
 }
 void Fields(auto& archive, ToolResult::Output& v) { archive(v.name, v.bytes); }
 void Fields(auto& archive, ToolResult::Override& v) { archive(v.name, v.value); }
+void Fields(auto& archive, ToolResult::Bypass& v) {
+  archive(v.name, v.reason, v.kept_options, v.seconds);
+}
 void Fields(auto& archive, ToolResult& v) {
   archive(v.ending, v.error, v.warnings, v.files, v.buffers, v.names, v.log, v.contents, v.cache,
-          v.overrides, v.stamp, v.uses_cache);
+          v.overrides, v.stamp, v.uses_cache, v.bypass, v.arguments);
 }
 
 namespace {
 
 // A hook may come from another release than `kiln exec`. Raise it with any change to the messages.
-constexpr uint32_t kMessageVersion = 1;
+constexpr uint32_t kMessageVersion = 2;
+
+// A build system would take half an object for a finished one. So an object replaces its file, as
+// an assembler's does, and no signal arrives until it is whole.
+Status WriteOutputFile(const std::string& path, std::string_view bytes) {
+  sigset_t all, before;
+  sigfillset(&all);
+  const auto status = StatLink(path);
+  if (status && !status->is_file) return WriteFile(path, bytes);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  Status written = path.ends_with(".o") ? PublishFile(path, bytes) : WriteFile(path, bytes);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return written;
+}
 
 }  // namespace
 
@@ -56,7 +74,7 @@ Result<ToolResult> AskSession(const SessionLink& session, ToolCall call,
 
 void WriteOutputFiles(ToolResult& result) {
   for (const auto& [path, bytes] : result.files) {
-    const Status written = WriteFile(path, bytes);
+    const Status written = WriteOutputFile(path, bytes);
     if (written) continue;
     result.ending =
         result.overrides.empty() ? ToolResult::Ending::kLeftToTool : ToolResult::Ending::kFailed;

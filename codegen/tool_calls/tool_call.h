@@ -20,6 +20,7 @@ struct ToolCall {
     kMakePtx,        // For `cubin`, which an earlier compile of the same call gave without PTX.
     kReportBypass,   // The caller compiles by itself, for `bypass_reason`.
     kListOverrides,  // It reads the call's tool and settings, and none of its arguments.
+    kWarn,           // The user is to be told `bypass_reason`, whatever `strict` says.
   };
 
   Action action = Action::kCompile;
@@ -30,6 +31,10 @@ struct ToolCall {
   Source source;
   std::string cubin;
   std::string bypass_reason;
+  std::vector<std::string> kept_options;  // Those that hold although the compile goes around Kiln.
+  double seconds = 0;                     // That such a compile took.
+  // If the call is left to the tool, the caller will report that bypass once the tool has ended.
+  bool reports_end = false;
 
   // Who calls. These stay empty for a call that is answered in the caller's own process.
   std::string folder;
@@ -59,9 +64,21 @@ struct ToolResult {
     std::string value;
   };
 
+  struct Bypass {
+    std::string name;
+    std::string reason;
+    std::vector<std::string> kept_options;
+    double seconds = 0;  // That Kiln has spent on the call.
+  };
+
   Ending ending = Ending::kLeftToTool;
   Error error;
   std::vector<std::string> warnings;
+
+  // For a call that is left to the tool: what the caller is to report, if there is a log, and the
+  // command line that is to run in place of its own, if the user's options need another.
+  std::optional<Bypass> bypass;
+  std::vector<std::string> arguments;
 
   // What the tool would have given. The caller writes the files, with its own rights.
   std::vector<Output> files;
@@ -71,6 +88,7 @@ struct ToolResult {
   // For a hook.
   std::optional<Artifact::Contents> contents;
   CacheStatus cache = CacheStatus::kOff;
+  std::string uncacheable;  // Why the result was not stored. It does not cross the socket.
 
   // What the user has set that can change the tool's output, and a stamp of that for the keys of a
   // program's own cache. The stamp is empty if nothing is set.

@@ -2,6 +2,7 @@
 
 #include "kiln/backends/builtins.h"
 #include "kiln/codegen/sockets/session_link.h"
+#include "kiln/config/extra_options.h"
 #include "kiln/config/variables.h"
 #include "kiln/support/file.h"
 #include "kiln/support/this_process.h"
@@ -50,7 +51,8 @@ Result<Request> RequestOf(const ToolAdapter& adapter, const ParsedCall& parsed,
   }
   if (IsPrivateToProcess(call.path)) return Invalid("its tool is {}", call.path);
   const std::string named = users_policy.policy.Get(option::kBackend);
-  const bool keeps_tool = named.empty() || named == "auto" || named == adapter.backend();
+  const bool keeps_tool =
+      line.command || named.empty() || named == "auto" || named == adapter.backend();
   // The tool's own installation may lack the other backend.
   if (!keeps_tool) host.toolchain.path.clear();
 
@@ -65,11 +67,41 @@ Result<Request> RequestOf(const ToolAdapter& adapter, const ParsedCall& parsed,
   KILN_TRY(adapter.AddDefaults(parsed, defaults));
   if (!line.arch.empty()) defaults.emplace_back(option::kArch.name, line.arch);
   defaults.emplace_back(option::kLikeVendor.name, keeps_tool);
+  if (line.command) {
+    request.goal = {.arch = line.arch, .output = line.format_of_command, .command = line.command};
+  }
   // A cubin is not asked for by name, so that a user's own virtual arch gives PTX.
   if (line.emit == Emit::kPtx) request.goal.output = Format::kPtx;
   if (line.emit == Emit::kLtoIr) {
     request.goal.output = Format::kLtoIr;
     defaults.emplace_back(option::kLinkTimeOptimization.name, true);
+  }
+  return request;
+}
+
+RecordedRequest RecordOf(const ToolAdapter& adapter, const ParsedCall& parsed,
+                         const Toolchain& toolchain) {
+  const ToolCall& call = parsed.call;
+  // A response file may hold paths that a replay must change.
+  const Result<Strings> expanded = ExpandOptionsFiles(
+      adapter.ArgumentsOf(call),
+      [&](const std::string& path) { return ReadFile(JoinPath(call.folder, path)); });
+  RecordedRequest request = {.tool = adapter.backend(),
+                             .tool_path = JoinPath(call.folder, call.path),
+                             .arguments = expanded ? *expanded : adapter.ArgumentsOf(call),
+                             .is_from_hook = call.is_from_hook,
+                             .wants_ptx = call.action == ToolCall::Action::kMakePtx,
+                             .sources = {call.source},
+                             .tvm_variables = call.tvm_variables,
+                             .defaults = call.defaults,
+                             .target = call.target,
+                             .options = call.options,
+                             .folder = call.folder};
+  for (const auto& [name, value] : call.environment) {
+    const bool is_in_arguments = IsOneOf(name, "NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS");
+    const bool is_read = Contains(toolchain.passed_variables, name) ||
+                         (name == "NVCC_CCBIN" && call.tool == Tool::kNvcc);
+    if (is_read && !is_in_arguments) request.variables[name] = value;
   }
   return request;
 }

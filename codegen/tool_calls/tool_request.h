@@ -1,6 +1,7 @@
 // Turns a tool's call into a Request, with the help of the tool's adapter. It runs nothing.
 #pragma once
 
+#include "kiln/codegen/recording/recorded_request.h"
 #include "kiln/codegen/request/call_policy.h"
 #include "kiln/codegen/tool_calls/adapter.h"
 
@@ -16,6 +17,10 @@ Layers LayersOf(const ToolCall& call);
 // the reason why the real tool must get the call.
 Result<Request> RequestOf(const ToolAdapter& adapter, const ParsedCall& parsed,
                           const CallPolicy& users_policy);
+
+// The call as a recording holds it. The `toolchain` is that of its request.
+RecordedRequest RecordOf(const ToolAdapter& adapter, const ParsedCall& parsed,
+                         const Toolchain& toolchain);
 
 // A variable of the host that the tool would act on, and that Kiln cannot pass on; or "".
 std::string WithheldVariable(const Host& host);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kiln/codegen/job/public_fields.h"
+#include "kiln/codegen/paths/name_independence.h"
 #include "kiln/codegen/tool_calls/stable_name.h"
 #include "kiln/codegen/tool_calls/tool_request.h"
 #include "kiln/config/values.h"
@@ -18,7 +19,8 @@ constexpr size_t kMostEngines = 16;
 // A change to any other variable, as a test runner makes for each test, keeps the warm engine.
 bool MattersToEngine(std::string_view name, const Toolchain& toolchain) {
   return name.starts_with("KILN_") || name.starts_with("TVM_CUDA_") || name.starts_with("XDG_C") ||
-         name.starts_with("LD_") || Contains(toolchain.passed_variables, name) ||
+         name.starts_with("LD_") || name.starts_with("AWS_") ||
+         Contains(toolchain.passed_variables, name) ||
          IsOneOf(name, "HOME PATH TMPDIR CUDA_HOME NVCC_CCBIN SOURCE_DATE_EPOCH");
 }
 
@@ -43,16 +45,20 @@ bool IsKilnsOwnFailure(ErrorCode code, const CallPolicy& policy) {
 // One call, from its flags to its result.
 class CallRunner {
  public:
-  CallRunner(ToolService& service, const ToolAdapter& adapter, const ToolCall& call,
-             Deadline deadline, ToolResult& result)
+  CallRunner(ToolService& service, const ToolAdapter& adapter, const ToolCall& call, Caller caller,
+             ToolResult& result)
       : service_(service),
         adapter_(adapter),
         call_(call),
-        caller_{std::move(deadline), call.process, call.thread},
-        result_(result) {}
+        caller_(std::move(caller)),
+        result_(result),
+        name_(call.source.name),
+        detour_{.options = call.kept_options} {}
 
   Status Run() {
-    if (call_.action == Action::kCompile && adapter_.OnlyAsks(call_)) {
+    if (call_.action == Action::kCompile && adapter_.CompilesNothing(call_)) return {};
+    if (call_.action == Action::kWarn) {
+      result_.warnings = {call_.bypass_reason};
       return {};
     }
     KILN_TRY(first_engine_, service_.EngineFor(HostOf(adapter_, call_)));
@@ -65,9 +71,12 @@ class CallRunner {
     }
     if (call_.action == Action::kReportBypass) return GoAround(call_.bypass_reason);
 
-    Result<CommandLine> line = ReadFlags();
-    if (!line) return GoAround(line.error().message);
-    const ParsedCall parsed = {call_, std::move(*line),
+    Reading reading = adapter_.Read(call_, *users_policy_, engine_->setup());
+    if (reading.compiles_nothing) return {};
+    if (!reading.name.empty() && call_.source.name.empty()) name_ = reading.name;
+    detour_ = std::move(reading.detour);
+    if (!reading.line) return GoAround(reading.line.error().message);
+    const ParsedCall parsed = {call_, std::move(*reading.line),
                                engine_->setup().worker_config.installation.toolkit.Version(),
                                result_.stamp};
     Result<Request> request = RequestOf(adapter_, parsed, *users_policy_);
@@ -89,25 +98,23 @@ class CallRunner {
     result_.uses_cache = users_policy_->uses_cache;
   }
 
-  Result<CommandLine> ReadFlags() const {
-    const Strings arguments = adapter_.ArgumentsOf(call_);
-    Result<CommandLine> line = CommandLine::Parse(call_.tool, arguments);
-    // A hook's user may add any flag through the host, and must not lose their options by that.
-    if (line || !call_.is_from_hook || result_.overrides.empty()) return line;
-    return CommandLine::Parse(call_.tool, arguments, /*is_lenient=*/true);
-  }
-
   // Counts the call, and reports the options that it loses.
   Status GoAround(const std::string& reason) {
-    const Source named = {.name = source_.name.empty() ? call_.source.name : source_.name};
-    const Source unnamed = {.name = adapter_.backend()};
+    if (caller_.is_warming) return Invalid("it goes around Kiln: {}", reason);
+    const Source named = {.name = name_.empty() ? adapter_.backend() : name_};
     Engine::Outcome outcome = {
-        .job = {.sources = {named.name.empty() ? &unnamed : &named, 1}},
+        .job = {.sources = {&named, 1}},
         .facts = {.ending = Ending::kDeclined, .error = {ErrorCode::kUnsupported, reason}},
-        .verdict = JudgeBypass(*users_policy_, reason)};
-    engine_->Log(*users_policy_, caller_, outcome);
+        .verdict = JudgeBypass(*users_policy_, reason, detour_.options)};
+    if (call_.reports_end && !outcome.verdict.error && engine_->HasLog(*users_policy_)) {
+      const std::chrono::duration<double> spent = Deadline::Clock::now() - caller_.deadline.start;
+      result_.bypass = {named.name, reason, detour_.options, spent.count()};
+    } else {
+      engine_->Log(*users_policy_, caller_, outcome);
+    }
     if (outcome.verdict.error) return outcome.verdict.ErrorWithWarnings();
     Append(result_.warnings, outcome.verdict.warnings);
+    result_.arguments = detour_.arguments;
     return {};
   }
 
@@ -125,18 +132,20 @@ class CallRunner {
   Engine::Outcome Attempt(PreparedRequest prepared) {
     source_ = prepared.request.sources.view()[0];
     prepared.request.sources = SourceList::Borrow({&source_, 1});
-    const std::string real_name = source_.name;
+    const std::string real_name = name_ = source_.name;
     const Policy& policy = prepared.policy->policy;
     Strings flags = adapter_.ArgumentsOf(call_);
     for (const std::string& macro : policy.Get(option::kDefineMacro)) flags.push_back("-D" + macro);
-    used_name_ = CodeHoldsName(policy) ? real_name : StableName(source_, flags, call_.environment);
+    const bool keeps_name = CodeHoldsName(policy) || prepared.request.goal.command;
+    used_name_ = keeps_name ? real_name : StableName(source_, flags, call_.environment);
     if (used_name_ != real_name && IsIndependentOfName(source_, flags, {})) {
       source_.name = used_name_;
       Engine::Outcome outcome = engine_->Attempt(prepared, caller_);
       source_.name = real_name;
       // While no option is set, the real tool repeats a compile that has failed.
-      if (outcome.facts.ending == Ending::kDone ? NameLeftNoTrace(outcome.facts, flags)
-                                                : result_.overrides.empty()) {
+      if (outcome.facts.ending == Ending::kDone
+              ? NameLeftNoTrace(outcome.facts, flags)
+              : result_.overrides.empty() && !outcome.facts.is_refused) {
         return outcome;
       }
     }
@@ -173,7 +182,8 @@ class CallRunner {
     const Facts& facts = outcome.facts;
     const bool is_done = facts.ending == Ending::kDone;
     const ErrorCode code = facts.error.code;
-    if (!is_done && IsKilnsOwnFailure(code, *policy)) {
+    if (facts.ending == Ending::kDeclined) return GoAround(facts.error.message);
+    if (!is_done && !facts.is_refused && IsKilnsOwnFailure(code, *policy)) {
       if (code != ErrorCode::kUnsupported) {
         result_.warnings.push_back(
             Fmt("Kiln could not run {}, so the program does that by itself", adapter_.backend()));
@@ -181,24 +191,30 @@ class CallRunner {
       return GoAround(facts.error.message.substr(0, facts.error.message.find('\n')));
     }
     if (is_done) {
+      result_.log = ReplaceAll(facts.record->contents.log, used_name_, source_.name);
       Status exact = CheckFilesAreShared(facts);
       if (exact) exact = adapter_.Deliver(parsed, *facts.record, result_);
       if (!exact) return GoAround(exact.error().message);
+    }
+    if (is_done && !policy->record_file.empty() && !caller_.is_warming) {
+      engine_->Record(*policy, RecordOf(adapter_, parsed, engine_->setup().host->toolchain),
+                      outcome);
     }
     engine_->Log(*policy, caller_, outcome);
     if (outcome.verdict.error) {
       // A limit or a stop is the user's own, and the real tool would know neither.
       const bool input_failed =
           !is_done && (code == ErrorCode::kCompileFailed || code == ErrorCode::kInvalidArgument);
-      if (input_failed && !parsed.HasOverrides()) return {};
+      if (input_failed && !parsed.HasOverrides() && !facts.is_refused && !caller_.is_warming)
+        return {};
       return outcome.verdict.ErrorWithWarnings();
     }
     const Artifact::Contents& contents = facts.record->contents;
     result_.ending = ToolResult::Ending::kDone;
     result_.warnings = std::move(outcome.verdict.warnings);
     result_.names = contents.names;
-    result_.log = ReplaceAll(contents.log, used_name_, source_.name);
     result_.cache = facts.cache;
+    result_.uncacheable = facts.uncacheable;
     if (call_.is_from_hook) result_.contents.emplace(contents).log = result_.log;
     return {};
   }
@@ -206,7 +222,8 @@ class CallRunner {
   Status MakePtx(const ParsedCall& parsed, PreparedRequest prepared) {
     // A header or an option may have changed since the compile.
     const Facts cubin = Attempt(prepared).facts;
-    if (cubin.ending != Ending::kDone || cubin.record->contents.image != call_.cubin) {
+    if (cubin.ending != Ending::kDone ||
+        (cubin.record->contents.image != call_.cubin && !caller_.is_warming)) {
       return Invalid(
           "the PTX of this cubin can no longer be made; fetch it before its headers or options "
           "change");
@@ -228,6 +245,8 @@ class CallRunner {
   const ToolCall& call_;
   const Caller caller_;
   ToolResult& result_;
+  std::string name_;  // Of the source, for the log.
+  Reading::Detour detour_;
 
   // A policy points into the option table of its engine, so the first engine stays too.
   std::shared_ptr<Engine> first_engine_, engine_;
@@ -238,25 +257,32 @@ class CallRunner {
 
 }  // namespace
 
-ToolResult ToolService::Answer(const ToolCall& call, Deadline deadline) {
+ToolResult ToolService::Answer(const ToolCall& call, Caller caller) {
   ToolResult result;
   const ToolAdapter* adapter = AdapterFor(call.tool);
-  deadline.start = Deadline::Clock::now();
+  caller.process = call.process;
+  caller.thread = call.thread;
+  caller.deadline.start =
+      Deadline::Clock::now() - std::chrono::duration_cast<Deadline::Clock::duration>(
+                                   std::chrono::duration<double>(call.seconds));
   const Status status = adapter != nullptr
-                            ? CallRunner(*this, *adapter, call, std::move(deadline), result).Run()
+                            ? CallRunner(*this, *adapter, call, std::move(caller), result).Run()
                             : Invalid("Kiln has no adapter for this tool");
   if (!status) {
     result.ending = ToolResult::Ending::kFailed;
     result.error = status.error();
   }
-  if (result.ending != ToolResult::Ending::kDone) result.files = result.buffers = {};
+  if (result.ending != ToolResult::Ending::kDone) {
+    result.files = result.buffers = {};
+    result.log.clear();
+  }
   return result;
 }
 
 Result<std::shared_ptr<Engine>> ToolService::EngineFor(const Host& host) {
   Hasher hasher;
   hasher.Add(Encode(host.toolchain, host.folder, host.config.tvm_variables, host.config.defaults,
-                    WithheldVariable(host)));
+                    host.config.options, WithheldVariable(host)));
   for (const auto& [name, value] : *host.config.environment) {
     if (MattersToEngine(name, host.toolchain)) hasher.Add(name).Add(value);
   }

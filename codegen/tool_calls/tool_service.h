@@ -15,7 +15,7 @@ namespace kiln {
 class ToolService {
  public:
   // The result's files are not yet written.
-  ToolResult Answer(const ToolCall& call, Deadline deadline);
+  ToolResult Answer(const ToolCall& call, Caller caller);
 
   // Hosts with the same tool and the same variables that matter share one, and so its memory cache.
   Result<std::shared_ptr<Engine>> EngineFor(const Host& host);

@@ -41,7 +41,7 @@ int Serve(const Channel& channel) {
     return 2;
   }
   // The tools may have been replaced since the host looked. Their output must not get its keys.
-  const std::string fingerprint = worker_config.Fingerprint().Hex();
+  const std::string fingerprint = worker_config.Fingerprint(worker_config.Fingerprints());
   const bool tools_match_fingerprint =
       std::exchange(worker_config.installation.fingerprint, fingerprint) == fingerprint;
   const auto notify = [&, worker = ProcessId()](const StepNotice& notice) {
@@ -66,7 +66,7 @@ int Serve(const Channel& channel) {
     if (!ChangeFolder(job.folder)) std::ignore = ChangeFolder("/");
     if (FileSizeLimit() < kRoomForWorkFiles) job.work_dir.clear();
     Facts facts = runner.Run(std::move(job));
-    facts.is_cacheable = facts.is_cacheable && tools_match_fingerprint;
+    if (!tools_match_fingerprint) facts.uncacheable = "a tool was replaced while Kiln ran";
     const std::string encoded = EncodeFacts(facts);
     if (!channel.Send(Encode(Reply{.facts = encoded}))) CleanUpAndExit(worker_config);
   }

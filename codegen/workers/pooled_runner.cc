@@ -175,7 +175,7 @@ Facts PooledRunner::RunFor(const std::string& program, WorkerConfig worker_confi
     if (!worker) return Facts::Failure(worker.error());
     Attempt attempt = (*worker)->Run(job, installation.variables, config_.container);
     if (attempt.loss != Loss::kNone || attempt.facts.spoiled_worker) worker->reset();
-    Release(std::move(*worker));
+    Release(std::move(*worker), job);
     if (!PrepareRetry(attempt, job)) return std::move(attempt.facts);
   }
 }
@@ -183,23 +183,28 @@ Facts PooledRunner::RunFor(const std::string& program, WorkerConfig worker_confi
 Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Acquire(const Needs& needs,
                                                                     const Job& job) {
   {
+    // A program's own job never waits for those that only warm the cache.
+    const auto has_room = [&] {
+      return busy_ - (job.is_background ? 0 : busy_in_background_) < config_.size;
+    };
     std::unique_lock lock(mutex_);
-    while (!freed_.wait_for(lock, kWatchInterval, [&] { return busy_ < config_.size; })) {
+    while (!freed_.wait_for(lock, kWatchInterval, has_room)) {
       lock.unlock();
       if (job.deadline.Poll()) return job.Interrupted("waiting for a worker");
       lock.lock();
     }
     ++busy_;
+    busy_in_background_ += job.is_background ? 1 : 0;
     for (auto place = idle_.end(); place != idle_.begin();) {
       if ((*--place)->kind != needs.kind) continue;
       std::unique_ptr<Worker> worker = std::move(*place);
       place = idle_.erase(place);
       if (!worker->channel.WaitClosed(milliseconds(0))) return worker;
     }
-    if (busy_ + idle_.size() > config_.size) idle_.erase(idle_.begin());
+    if (busy_ + idle_.size() > config_.size && !idle_.empty()) idle_.erase(idle_.begin());
   }
   Result<std::unique_ptr<Worker>> worker = Start(needs);
-  if (!worker) Release(nullptr);
+  if (!worker) Release(nullptr, job);
   return worker;
 }
 
@@ -218,9 +223,10 @@ Result<std::unique_ptr<PooledRunner::Worker>> PooledRunner::Start(const Needs& n
   return worker;
 }
 
-void PooledRunner::Release(std::unique_ptr<Worker> worker) {
+void PooledRunner::Release(std::unique_ptr<Worker> worker, const Job& job) {
   const std::scoped_lock lock(mutex_);
   --busy_;
+  busy_in_background_ -= job.is_background ? 1 : 0;
   if (worker != nullptr) {
     worker->idle_since = Clock::now();
     idle_.push_back(std::move(worker));
@@ -230,7 +236,7 @@ void PooledRunner::Release(std::unique_ptr<Worker> worker) {
   }
   // With no worker left, nobody would remove it if the host were killed.
   if (busy_ == 0 && idle_.empty()) RemoveTree(config_.worker_config.installation.temp_root);
-  freed_.notify_one();
+  freed_.notify_all();
 }
 
 void PooledRunner::EndIdleWorkers() {

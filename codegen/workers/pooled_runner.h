@@ -48,7 +48,7 @@ class PooledRunner final : public JobRunner {
   Result<std::unique_ptr<Worker>> Acquire(const Needs& needs, const Job& job);
   static Result<std::unique_ptr<Worker>> Start(const Needs& needs);
   // Null for one that died.
-  void Release(std::unique_ptr<Worker> worker);
+  void Release(std::unique_ptr<Worker> worker, const Job& job);
   void EndIdleWorkers();
 
   const Config config_;
@@ -57,6 +57,7 @@ class PooledRunner final : public JobRunner {
   std::condition_variable reaper_wakes_;
   std::vector<std::unique_ptr<Worker>> idle_;  // The most recently used last.
   size_t busy_ = 0;
+  size_t busy_in_background_ = 0;
   bool closing_ = false;
   std::thread reaper_;
 };

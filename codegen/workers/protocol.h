@@ -9,6 +9,7 @@
 
 #include "kiln/codegen/execute/trace.h"
 #include "kiln/codegen/job/encoding.h"
+#include "kiln/support/wire.h"
 
 namespace kiln {
 
@@ -18,13 +19,19 @@ struct WorkerConfig {
   Installation installation;
   Strings programs;  // Kiln's own files, which the fingerprint covers.
 
-  Digest Fingerprint() const {
+  std::map<std::string, Digest> Fingerprints() const {
+    auto digests = kiln::Fingerprints(installation.toolkit, programs, installation.plugins);
     // A preloaded library reaches the workers, since it may be needed to start one.
-    const char* preloaded = FindVariable(installation.variables, "LD_PRELOAD");
-    return Hasher()
-        .Add(kiln::Fingerprint(installation.toolkit, programs, installation.plugins))
-        .Add(preloaded != nullptr ? preloaded : "")
-        .digest();
+    if (const char* preloaded = FindVariable(installation.variables, "LD_PRELOAD")) {
+      Hasher names;
+      for (const std::string& path : Split(preloaded, ": ")) names.Add(NameOf(path));
+      digests["LD_PRELOAD"] = names.digest();
+    }
+    return digests;
+  }
+  // For `Installation`. Work files name the toolkit's headers by path, so their place counts too.
+  std::string Fingerprint(const std::map<std::string, Digest>& digests) const {
+    return Hash(Encode(digests, installation.toolkit.Paths("include"))).Hex();
   }
   void Fields(auto& archive) { archive(version, host, installation, programs); }
 };

@@ -128,8 +128,9 @@ class ApiCall {
     for (int i = 0; i < Integer(3); ++i) {
       source.headers.push_back({Pointer<const char*>(5)[i], Pointer<const char*>(4)[i]});
     }
-    Programs::Get().Add(*Pointer<uintptr_t>(0),
-                        {{.path = library_.path, .source = std::move(source)}});
+    Programs::Get().Add(
+        *Pointer<uintptr_t>(0),
+        {{.path = library_.path, .source = std::move(source), .reports_end = true}});
     return status;
   }
 
@@ -176,8 +177,10 @@ class ApiCall {
     ToolResult& result = program.result = Offer(program.call);
     program.has_overrides = !result.overrides.empty();
     if (result.ending == ToolResult::Ending::kLeftToTool) {
-      result = {};
-      return Forward();
+      const BypassTimer timer(std::exchange(result, {}));
+      const int status = Forward();
+      timer.Report();
+      return status;
     }
     if (result.ending == ToolResult::Ending::kDone) {
       result.log += '\0';
@@ -216,6 +219,7 @@ class ApiCall {
     if (program.Buffer("CUBIN") == nullptr || program.Buffer("PTX") != nullptr) return true;
     ToolCall call = program.call;
     call.action = ToolCall::Action::kMakePtx;
+    call.reports_end = false;
     call.cubin = *program.Buffer("CUBIN");
     const ToolResult made = Offer(std::move(call));
     for (const ToolResult::Output& ptx : made.buffers) program.result.buffers.push_back(ptx);

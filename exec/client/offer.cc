@@ -51,4 +51,20 @@ ToolResult Offer(ToolCall call) {
   return std::move(*result);
 }
 
+bool PrintError(const ToolResult& result) {
+  if (result.ending != ToolResult::Ending::kFailed) return false;
+  std::ignore = WriteAll(STDERR_FILENO, Fmt("kiln: error: {}\n", result.error.message), "");
+  return true;
+}
+
+void BypassTimer::Report() const {
+  if (!bypass_) return;
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
+  Offer({.action = ToolCall::Action::kReportBypass,
+         .source = {.name = bypass_->name},
+         .bypass_reason = bypass_->reason,
+         .kept_options = bypass_->kept_options,
+         .seconds = bypass_->seconds + elapsed.count()});
+}
+
 }  // namespace kiln::exec

@@ -54,6 +54,21 @@ enum loss loss_without_session(void) {
   return state != NULL ? (enum loss)(*state - '0') : kLosesNothing;
 }
 
+int may_have_options(char* const* environment) {
+  if (loss_without_session() >= kLosesOptions) return 1;
+  /* The session has judged the variables that it started with, which this one lists. */
+  const char* judged = find_variable(kiln_exec_variables, SESSION_PREFIX "VARIABLES");
+  for (; judged != NULL && environment != NULL && *environment != NULL; ++environment) {
+    const char* entry = *environment;
+    const size_t name_size = strcspn(entry, "=");
+    const int is_setting = starts_with(entry, "KILN_") || starts_with(entry, "TVM_CUDA_");
+    if (!is_setting || starts_with(entry, SESSION_PREFIX) || entry[name_size] == '\0') continue;
+    const char* name = memmem(judged, strlen(judged), entry, name_size);
+    if (name == NULL || !starts_with(name + name_size + 1, entry + name_size + 1)) return 1;
+  }
+  return 0;
+}
+
 /* A program that keeps a cache of kernels asks for its place here. */
 KILN_EXPORT char* getenv(const char* name) {
   static void* found;

@@ -51,7 +51,18 @@ STARTER(posix_spawn, launch->process, launch->path, launch->actions, launch->att
 STARTER(posix_spawnp, launch->process, launch->path, launch->actions, launch->attributes,
         launch->words, environment)
 #define LAUNCH(name, environment, ...) \
-  with_session(environment, start_##name, &(struct launch){__VA_ARGS__})
+  start_program(start_##name, environment, &(struct launch){__VA_ARGS__})
+
+/* The keys of ccache and sccache know no policy, so under an option nvcc starts in their place. */
+static int start_program(int (*start)(void*, char* const*), char* const* environment,
+                         struct launch* launch) {
+  if (is_cache_before_nvcc(launch->path, launch->words, environment)) {
+    launch->path = *++launch->words;
+    start = start == start_posix_spawn || start == start_posix_spawnp ? start_posix_spawnp
+                                                                      : start_execvpe;
+  }
+  return with_session(environment, start, launch);
+}
 
 KILN_EXPORT int execve(const char* path, char* const words[], char* const environment[]) {
   return LAUNCH(execve, environment, path, words);
@@ -104,8 +115,8 @@ static int launch_listed(int (*start)(void*, char* const*), int has_environment,
   va_end(counting);
   char* words[count];
   for (size_t i = 0; i < count; ++i) words[i] = i == 0 ? (char*)first : va_arg(rest, char*);
-  return with_session(has_environment ? va_arg(rest, char* const*) : environ, start,
-                      &(struct launch){path, words});
+  return start_program(start, has_environment ? va_arg(rest, char* const*) : environ,
+                       &(struct launch){path, words});
 }
 
 #define DEFINE_LISTED(name, start, has_environment)                              \

@@ -31,12 +31,23 @@ KILN_EXPORT int kiln_exec_report_bypass(const char* name, const char* reason);
 /* What it costs when a compile does not reach the session; see SessionLink::Loss. */
 enum loss { kLosesNothing, kLosesLog, kLosesOptions, kLossIsError }; /* NOLINT(performance-*) */
 enum loss loss_without_session(void);
+/* Whether an option that changes code may be set, for a program with this environment. */
+int may_have_options(char* const* environment);
 void remember_variables(char** environment);
 /* The value in a list of NAME=VALUE, or null. */
 char* find_variable(char* const* environment, const char* name);
 /* Calls `start` with an environment that leads the new program back to the session. It allocates
  * nothing, so a child of vfork may call it. */
 int with_session(char* const* environment, int (*start)(void*, char* const*), void* context);
+
+/* build_tools.c */
+
+/* Acts if this process is nvcc, make, ninja or ccache. */
+void notice_build_tool(int count, char** words);
+/* Whether a program is about to start ccache or sccache in front of nvcc, under an option. */
+int is_cache_before_nvcc(const char* path, char* const words[], char* const environment[]);
+/* Reports a library that has just been loaded, if it holds kernels that no option can reach. */
+void notice_prebuilt_module(const char* path);
 
 /* exec_family.c */
 

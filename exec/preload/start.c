@@ -72,7 +72,9 @@ KILN_EXPORT void __gmon_start__(void) { /* NOLINT(bugprone-reserved-identifier) 
   }
   if (caller == NULL) return;
   redirect_if_nvrtc(caller);
-  if (*path_of_self != '\0') notice_python_extension(caller->l_name);
+  if (*path_of_self == '\0') return;
+  notice_python_extension(caller->l_name);
+  notice_prebuilt_module(caller->l_name);
 }
 
 /* Another namespace has no preloaded library, so it is searched once it has been loaded. */
@@ -93,20 +95,6 @@ KILN_EXPORT void* dlmopen(Lmid_t space, const char* file, int mode) {
   return handle;
 }
 
-static void take_over_if_nvcc(int count, char** words) {
-  char program[PATH_MAX];
-  const ssize_t size = readlink("/proc/self/exe", program, sizeof(program) - 1);
-  if (size <= 0) return;
-  program[size] = '\0';
-  if (strcmp(basename(program), "nvcc") != 0) return;
-  __typeof__(&kiln_client_nvcc) answer = CLIENT(kiln_client_nvcc);
-  if (answer != NULL) {
-    answer(program, count, words);
-  } else if (!kiln_exec_report_bypass("nvcc", "Kiln's client cannot be loaded")) {
-    _exit(1);
-  }
-}
-
 /* glibc gives a constructor the arguments of main. */
 __attribute__((constructor)) static void start(int count, char** words) {
   const int saved_errno = errno;
@@ -120,7 +108,7 @@ __attribute__((constructor)) static void start(int count, char** words) {
       redirect_if_nvrtc(each);
     }
     prepare_python();
-    take_over_if_nvcc(count, words);
+    notice_build_tool(count, words);
   }
   errno = saved_errno;
 }

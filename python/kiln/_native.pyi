@@ -73,6 +73,8 @@ class Explanation:
     """The name, value and origin of each option that was set, and of the arithmetic ones."""
     route: list[str]
     warnings: list[str]
+    miss_reason: str
+    """Why the cache did not have the result; empty if it had."""
     error: str | None
     _has_compiled: bool
 

@@ -70,6 +70,7 @@ void BindKernelInfo(nb::module_& module) {
 void BindExplanation(nb::module_& module) {
   nb::class_<Explanation>(module, "Explanation")
       .def_ro("route", &Explanation::route)
+      .def_prop_ro("miss_reason", [](const Explanation& e) { return ToText(e.miss_reason); })
       .def_prop_ro("warnings", [](const Explanation& e) { return ToTexts(e.warnings); })
       .def_prop_ro("error",
                    [](const Explanation& e) {

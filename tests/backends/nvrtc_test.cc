@@ -1,6 +1,6 @@
 #include "kiln/backends/nvrtc/dialect/ambiguous_math.h"
-#include "kiln/backends/nvrtc/spread/cores.h"
 #include "kiln/backends/nvrtc/spread/kernel_groups.h"
+#include "kiln/support/core_reservation.h"
 #include "kiln/tests/helpers.h"
 
 namespace kiln::test {
@@ -246,13 +246,13 @@ TEST_CASE("a source of many kernels is spread, and keeps its code and its warnin
 TEST_CASE("a core is reserved by one at a time, until its holder ends") {
   // Other tests' compiles reserve cores too, so this one has names of its own.
   const std::string family = NameOf(TemporaryName("test"));
-  std::optional<nvrtc::CoreReservation> first(std::in_place, 1, family);
+  std::optional<CoreReservation> first(std::in_place, 1, family);
   CHECK(first->size() == 1);
-  const size_t rest = nvrtc::CoreReservation(1024, family).size();
+  const size_t rest = CoreReservation(1024, family).size();
   first.reset();
-  const nvrtc::CoreReservation all(1024, family);
+  const CoreReservation all(1024, family);
   CHECK(all.size() == rest + 1);
-  CHECK(nvrtc::CoreReservation(1024, family).size() == 0);
+  CHECK(CoreReservation(1024, family).size() == 0);
 }
 
 TEST_CASE("kernels that could share a call or a variable stay together") {

@@ -20,9 +20,9 @@ TEST_CASE("each layout of a toolkit is found") {
   CHECK(toolkit.Paths("nvrtc") == Strings{nvrtc});
   CHECK(toolkit.Paths("include") == Strings{root / headers});
 
-  const Digest before = Fingerprint(toolkit, {}, {});
+  const auto before = Fingerprints(toolkit, {}, {});
   root.Write(library + "/libnvrtc.so.13", "another release");
-  CHECK(Fingerprint(toolkit, {}, {}) != before);
+  CHECK((Fingerprints(toolkit, {}, {}) != before));
 }
 
 TEST_CASE("a toolkit whose cubins the driver can load comes first") {

@@ -129,9 +129,11 @@ TEST_CASE("property: requests have one key exactly when they differ in nothing t
                                {"timeout", random() % 9}},
                               random() % 2 == 0 ? Layer::kFile : Layer::kCall),
                       table));
-    const std::string key = KeyOf(Hash(tools), Must(CallPolicy::Create(table, settings)).digest,
-                                  {.sources = {&source, 1}, .goal = goal})
-                                .Hex();
+    const KeyPart of_tools({{"tool", {tools}}}, {});
+    const CallPolicy policy = Must(CallPolicy::Create(table, settings));
+    Job job = {.sources = {&source, 1}, .goal = goal};
+    AddKey(of_tools, policy.key, /*embeds_folder=*/false, job);
+    const std::string key = job.key->Hex();
     const std::string request =
         Join({source.bytes, source.name, source.headers.empty() ? "" : source.headers[0].text,
               Join(source.name_expressions, ""), goal.arch, goal.is_link ? "link" : "", fast,

@@ -1,5 +1,6 @@
 #include "kiln/codegen/tool_calls/stable_name.h"
 
+#include "kiln/codegen/paths/name_independence.h"
 #include "kiln/tests/helpers.h"
 
 namespace kiln::test {

@@ -1,9 +1,14 @@
 import os
+import re
 import subprocess
+import time
 
 import pytest
-from machine_code import machine_code
+from machine_code import machine_code, sections
+from nvcc_outputs import comparable_output
 from sessions import HEAVY, MULTIPLY_ADD, path_of, registers, under_kiln
+
+import kiln
 
 # The kind of command line that DeepGEMM has.
 JIT_FLAGS = [
@@ -75,11 +80,74 @@ def test_options_reach_it_beside_nvccs_own_variables(nvcc):
     assert status == 0 and registers(cubin) <= 32
 
 
-def test_host_code_goes_to_nvcc_and_is_reported(nvcc, log):
-    status, _, errors, output = nvcc(MULTIPLY_ADD, ["-c"], under_kiln("fma=false"))
-    assert status == 0 and b".nv_fatbin" in output
-    assert "fma=false (from --set) has no effect" in errors
-    assert [line["bypass"] for line in log.lines()] == ["Kiln does not take the flag -c"]
+def ptx_in(output):
+    fatbin = sections(output)[".nv_fatbin"] if output.startswith(b"\x7fELF") else output
+    return [bytes(i.image).decode() for i in kiln.Bundle.parse(fatbin).images if i.format == "ptx"]
+
+
+TWO_ARCHS = [f"-gencode=arch=compute_{n},code=[sm_{n},compute_{n}]" for n in (80, 90)]
+
+
+@pytest.mark.parametrize("more", [[], ["--keep"], ["-Xcompiler=-fstack-usage"]])
+def test_an_option_reaches_every_arch_of_an_object(nvcc, log, tmp_path, monkeypatch, more):
+    """With the further flags nvcc itself runs, and the option is among its arguments."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "flags.rsp").write_text("--fmad=true -DUNUSED")
+    flags = ["-c", *TWO_ARCHS, "--options-file", "flags.rsp", *more]
+    status, _, errors, output = nvcc(MULTIPLY_ADD, flags, under_kiln("fma=false", "strict=true"))
+    assert (status, errors) == (0, "")
+    assert ["fma." in ptx for ptx in ptx_in(output)] == [False, False]
+    (line,) = log.lines()
+    assert bool(line["bypass"]) == bool(more)
+    assert line["name"].endswith("k.cu") and line["seconds"] > 0.1
+
+
+def test_a_register_cap_holds_in_an_object_under_launch_bounds(nvcc):
+    status, *_, output = nvcc(HEAVY, ["-c", *TWO_ARCHS], under_kiln("max_register_count=32"))
+    images = kiln.Bundle.parse(sections(output)[".nv_fatbin"]).images
+    assert status == 0 and [".maxnreg 32" in ptx for ptx in ptx_in(output)] == [True, True]
+    assert [i.kernels[0].registers <= 32 for i in images if i.format == "cubin"] == [True, True]
+
+
+def test_an_option_that_an_object_cannot_take_is_reported(nvcc):
+    status, _, errors, _ = nvcc(MULTIPLY_ADD, ["-c"], under_kiln("backend=nvrtc", "strict=true"))
+    assert status != 0 and "backend=nvrtc (from --set) has no effect" in errors
+
+
+def test_a_link_and_a_host_compile_stay_with_nvcc(tmp_path, log):
+    (tmp_path / "main.cc").write_text("int main() { return 7; }")
+    script = '"$0" -c main.cc && "$0" main.o -o main && ./main'
+    command = [*under_kiln("fma=false", "strict=true"), "sh", "-c", script, path_of("nvcc")]
+    assert subprocess.run(command, cwd=tmp_path).returncode == 7
+    assert not log.lines()
+
+
+def test_a_hit_follows_what_the_host_compiler_really_sees(nvcc, log, tmp_path):
+    for name, text in {
+        "second/tile.h": "#define TILE 1",
+        "first/other.h": "",
+        "site-flags": "",
+        "site-g++": f'#!/bin/sh\nexec g++ $(cat {tmp_path}/site-flags) $SITE_FLAGS "$@"',
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    source = (
+        "#include <tile.h>\n#ifndef MORE\n#define MORE 0\n#endif\n__device__ int n = TILE + MORE;"
+    )
+
+    def value(**variables):
+        time.sleep(0.05)
+        variables["CPATH"] = f"{tmp_path}/first:{tmp_path}/second"
+        ptx = nvcc(source, ["-ptx", "-ccbin", tmp_path / "site-g++"], under_kiln(), **variables)[3]
+        return int(re.search(rb" n = (\d+);", ptx)[1]), log.lines()[-1]["cache"]
+
+    assert [value(), value(UNRELATED="1")] == [(1, "miss"), (1, "hit")]
+    assert value(SITE_FLAGS="-DMORE=10") == (11, "miss")
+    (tmp_path / "site-flags").write_text("-DMORE=20")
+    assert value() == (21, "miss")
+    (tmp_path / "first/tile.h").write_text("#define TILE 2")
+    assert value() == (22, "miss")
 
 
 def test_its_version_is_its_own(log):
@@ -88,19 +156,39 @@ def test_its_version_is_its_own(log):
     assert not log.lines()
 
 
-def test_a_later_process_finds_the_parked_front_end(tmp_path, log):
-    for folder, source in (("a", MULTIPLY_ADD), ("b", HEAVY)):
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "k.cu").write_text("#include <cuda_fp16.h>\n" + source)
-    script = 'for f in a b; do OWN=$f "$@" "$PWD/$f/k.cu" -o $f.cubin; done'
-    command = [*under_kiln(), "sh", "-c", script, "sh", path_of("nvcc"), *JIT_FLAGS]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    assert [line["shortcuts"] for line in log.lines()] == [[], ["parked front end"]]
+@pytest.mark.parametrize("mode", ["-cubin", "-c"])
+def test_a_parked_front_end_serves_another_name_in_another_folder(tmp_path, log, mode):
+    local = (
+        "namespace { __global__ void local(int* p) { *p = 1; } } void* f() { return (void*)local; }"
+    )
+    for name, source in (("a", MULTIPLY_ADD), ("longer", local)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"{name}.cu").write_text("#include <cuda_fp16.h>\n" + source)
+    script = 'for f in a longer; do (cd $f; OWN=$f "$@" "$PWD/$f.cu" -o ../output) || exit; done'
+    outputs = []
+    for prefix in ([], under_kiln()):
+        command = [*prefix, "sh", "-c", script, "sh", path_of("nvcc"), mode, "-arch=sm_90"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        outputs.append(comparable_output((tmp_path / "output").read_bytes()))
+    assert outputs[0] == outputs[1]
+    assert ["parked front end" in line["shortcuts"] for line in log.lines()] == [False, True]
 
 
-def test_with_nothing_set_no_kernel_or_debug_information_names_kilns_copy(nvcc, log):
-    local = "namespace { __global__ void k(int* p) { *p = 1; } } void f() { k<<<1, 1>>>(0); }"
-    for source, flags in ((local, ["-ptx"]), (MULTIPLY_ADD, ["-cubin", "-G"])):
-        status, _, _, output = nvcc(source, flags, under_kiln())
-        assert status == 0 and output and b"input" not in output
-    assert [bool(line["bypass"]) for line in log.lines()] == [True, True]
+def test_a_librarys_header_does_not_find_a_file_beside_one_of_kilns_own_sources(tmp_path):
+    for name, text in {
+        "lib/config.h": "#define TILE 111",
+        "lib/sub/tile.h": '#include "config.h"',
+        "src/config.h": "#define TILE 222",
+        "src/own.h": "#define OWN 1000",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    source = (
+        '#include <sub/tile.h>\n#include "own.h"\n__global__ void k(int* p) { *p = TILE + OWN; }'
+    )
+    options = {
+        "backend": "nvcc",
+        "include_path": str(tmp_path / "lib"),
+        "name": str(tmp_path / "src/k.cu"),
+    }
+    assert b", 1111;" in bytes(kiln.compile(source, "compute_90", **options).image)

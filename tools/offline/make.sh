@@ -7,9 +7,10 @@ toolchain=$1 linters=$2 output=$3
 cp -r "$(dirname "$0")" "$output"
 cd "$output"
 
-libraries=(cli11 doctest fmt hiredis nlohmann_json tomlplusplus xxhash)
+libraries=(cli11 doctest fmt hiredis nlohmann_json tomlplusplus xxhash zstd)
 for name in "${libraries[@]}"; do ln -s "$toolchain" "$name/conda"; done
 ln -s conda/include/xxhash.h xxhash/xxhash.h
+ln -s conda/include/zstd{,_errors}.h zstd
 ln -s ../conda/include/doctest/doctest.h doctest/doctest/doctest.h
 
 # Bazel's own module depends on these, and a C++ build reads nothing of them.

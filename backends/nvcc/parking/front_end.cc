@@ -17,7 +17,6 @@ constexpr size_t kMostPrinted = size_t{16} << 20;
 
 Result<std::unique_ptr<ParkedFrontEnd>> ParkedFrontEnd::Start(const Strings& command,
                                                               Environment environment,
-                                                              const std::string& library,
                                                               const std::string& input,
                                                               size_t offset) {
   std::array<int, 2> ends = {};
@@ -26,33 +25,37 @@ Result<std::unique_ptr<ParkedFrontEnd>> ParkedFrontEnd::Start(const Strings& com
   }
   Descriptor ours(ends[0]);
   std::optional<Descriptor> theirs(ends[1]);
-  environment["LD_PRELOAD"] = library;
   environment["KILN_PARK_FILE"] = input;
   environment["KILN_PARK_AT"] = std::to_string(offset);
   KILN_TRY(Process process,
            Process::Spawn({.arguments = command, .environment = environment, .pass = &*theirs}));
   theirs.reset();
   auto parked = std::make_unique<ParkedFrontEnd>(std::move(ours), std::move(process));
-  if (!parked->AwaitSuccess()) return Invalid("cicc did not stop after the preamble");
+  const int answer = parked->AwaitAnswer();
+  if (answer < 0) return Invalid("the front end did not stop after the preamble");
+  parked->has_used_module_id_ = answer != 0;
   parked->printed_before_ = parked->process_.Output(SIZE_MAX);
   parked->printed_size_ = parked->printed_before_.size();
   return parked;
 }
 
-bool ParkedFrontEnd::AwaitSuccess() const {
-  char answer = 1;
-  return TEMP_FAILURE_RETRY(read(socket_.get(), &answer, 1)) == 1 && answer == 0;
+int ParkedFrontEnd::AwaitAnswer() const {
+  unsigned char answer = 0;
+  return TEMP_FAILURE_RETRY(read(socket_.get(), &answer, 1)) == 1 ? answer : -1;
 }
 
 Result<std::string> ParkedFrontEnd::Finish() {
-  const bool succeeded = send(socket_.get(), "", 1, MSG_NOSIGNAL) == 1 && AwaitSuccess();
+  has_forked_ahead_ = false;
+  const bool succeeded = send(socket_.get(), "", 1, MSG_NOSIGNAL) == 1 && AwaitAnswer() == 0;
   const std::string printed = process_.Output(SIZE_MAX);
   const size_t start = std::exchange(printed_size_, printed.size());
-  if (!succeeded || start > printed.size()) return Invalid("cicc failed");
+  if (!succeeded || start > printed.size()) return Invalid("the front end failed");
   return printed_before_ + printed.substr(start);
 }
 
-void ParkedFrontEnd::ForkAhead() const { send(socket_.get(), "\1", 1, MSG_NOSIGNAL); }
+void ParkedFrontEnd::ForkAhead() {
+  if (!std::exchange(has_forked_ahead_, true)) send(socket_.get(), "\1", 1, MSG_NOSIGNAL);
+}
 
 bool ParkedFrontEnd::IsWaiting() const {
   pollfd ended = {socket_.get(), POLLIN, 0};

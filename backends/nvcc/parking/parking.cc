@@ -1,12 +1,9 @@
 #include "kiln/backends/nvcc/parking/parking.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <future>
 
-#include "kiln/backends/common/programs.h"
-#include "kiln/backends/nvcc/parking/preprocessed.h"
-#include "kiln/config/flags.h"
+#include "kiln/backends/nvcc/parking/source_names.h"
+#include "kiln/backends/nvcc/preprocessed.h"
 #include "kiln/support/memory.h"
 #include "kiln/support/this_process.h"
 #include "kiln/support/wire.h"
@@ -14,207 +11,200 @@
 namespace kiln::nvcc {
 namespace {
 
-constexpr size_t kMostParked = 2;
-// A front end that has read CUTLASS holds about this much.
-constexpr uint64_t kTypicalBytes = uint64_t{256} << 20;
+using Clock = std::chrono::steady_clock;
 
-// One worker's share: a quarter of the memory, divided by the cores.
-uint64_t MemoryBudget() { return UsableMemory() / 4 / UsableCores(); }
+constexpr size_t kMostParked = 4;
+// After this many front ends that served only one compile, a preamble must come twice.
+constexpr int kMostParkedInVain = 4;
+constexpr size_t kMostSeenPreambles = 4096;
 
-// nvcc puts its process number into the name of each temporary file: tmpxft_00005d8f_...
-std::string WithFixedNames(std::string word) {
-  constexpr std::string_view kStart = "tmpxft_";
-  constexpr size_t kDigits = 8;
-  const size_t at = word.rfind(kStart);
-  if (at != std::string::npos) word.replace(at + kStart.size(), kDigits, kDigits, '0');
-  return word;
+// A worker may always use its share of a quarter of the memory, and more while half of it is free.
+bool HasRoomFor(uint64_t held, uint64_t more) {
+  return held + more <= UsableMemory() / 4 / UsableCores() ||
+         AvailableMemory() >= (UsableMemory() / 2) + more;
 }
 
-Result<Pipeline> ReadPipeline(const Step& step, const Commands& commands) {
-  std::vector<Strings> lines = commands.lines;
-  const Error unknown = Invalid("nvcc would do more than preprocess, compile and assemble");
-  if (commands.has_messages || lines.size() != (step.MakesMachineCode() ? 3 : 2)) return unknown;
-  for (Strings& words : lines) {
-    std::ranges::transform(words, words.begin(), WithFixedNames);
-    words[0] = FindProgram(step, words[0], commands.environment);
+// Whether skipping `skipped` bytes of a preamble is nearly as good as skipping all of it.
+bool IsMostOf(size_t skipped, size_t whole) { return skipped >= whole / 10 * 8; }
+
+bool HasLineInformation(const Command& command) {
+  return command.Has("-generate-line-info") || command.Has("--generate-line-info");
+}
+
+Digest IdentityOf(const Parking::Input& input) {
+  const Command& command = input.command;
+  Hasher hasher;
+  hasher.Add(Encode(WithPlaceholders(command).words));
+  hasher.Add(Encode(Stat(command.words[0]).value_or(FileStatus()).stamp));
+  for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "NVVMIR_LIBRARY_DIR"}) {
+    hasher.Add(Variable(input.environment, name));
   }
-  lines.resize(3);
-  Pipeline pipeline = {commands.environment, lines[0], lines[1], lines[2], lines[0].back()};
-  Strings& preprocessor = pipeline.preprocessor;
-  if (!Contains(preprocessor, "-E") || preprocessor[preprocessor.size() - 2] != "-o" ||
-      NameOf(pipeline.front_end[0]) != "cicc" ||
-      !Contains(pipeline.front_end, pipeline.front_end_input) ||
-      (step.MakesMachineCode() && NameOf(pipeline.assembler[0]) != "ptxas")) {
-    return unknown;
+  if (HasLineInformation(command) || NamesFor(command).empty()) {
+    hasher.Add(Encode(command.words, CurrentFolder()));
   }
-  preprocessor.resize(preprocessor.size() - 2);
-  Hasher identity;
-  identity.Add(Encode(pipeline.front_end, pipeline.assembler, CurrentFolder()));
-  for (const auto& [name, value] : pipeline.environment) identity.Add(name).Add(value);
-  pipeline.identity =
-      identity.Add(Encode(Stat(pipeline.front_end[0]).value_or(FileStatus()).stamp)).digest();
-  return pipeline;
+  return hasher.digest();
 }
 
-// Runs a preprocessor's command and returns its output. `log` gets what it printed.
-Result<std::string> Preprocess(Strings command, const Environment& environment,
-                               const std::string& output, std::string& log) {
-  Append(command, {"-o", output});
-  KILN_TRY(log, RunProgram(command, environment, ""));
-  return ReadFile(output);
-}
-
-// Directives that leave the preprocessor as it is after the `first_lines`. Empty on failure.
-std::string MacrosAfter(const std::string& first_lines, const Pipeline& pipeline,
-                        const std::string& folder) {
-  const std::string path = folder + "/source/first_lines.cu";
-  const std::string open = OpenConditionals(first_lines);
-  Strings command = pipeline.preprocessor;
-  std::ranges::replace(command, folder + "/source/input.cu", path);
-  Append(command, {"-dD", "-MF", path + ".d"});
-  std::string log;
-  if (!WriteFile(path, first_lines + ReplaceAll(open, "#if 1", "#endif"))) return "";
-  const Result<std::string> dump = Preprocess(command, pipeline.environment, path + ".ii", log);
-  return dump ? MacrosOf(*dump) + open : "";
+std::chrono::milliseconds Since(Clock::time_point start) {
+  return std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
 }
 
 }  // namespace
 
-Status Parking::Allow(const Step& step) {
+// CUTLASS with torch is 9 MB of text, and takes 3 GB.
+uint64_t MemoryOfFrontEnd(size_t text_size) { return uint64_t{text_size} * 300; }
+
+Status Parking::Allow(const Step& step, const Plan& plan) {
   if (!step.Get(option::kShortcuts)) return Invalid("shortcuts is false");
   if (!step.Get(option::kPrecompilePreamble)) return Invalid("precompile_preamble is false");
   if (step.raw().is_isolated == 0) return Invalid("there is no worker to hold it");
   if (step.Tools("parking").empty()) return Invalid("libkiln_parking.so is not installed");
-  // The front end derives the names that keep linked parts apart from its file names.
-  if (!step.Writes(KILN_FORMAT_CUBIN | KILN_FORMAT_PTX) || step.raw().is_part != 0) {
-    return Invalid("the output will be linked");
+  // With these, a parked front end was seen to give other symbols or debug information.
+  for (const Command& command : plan.commands) {
+    for (const std::string& word : command.words) {
+      if (IsOneOf(word, "--device-c -olto")) return Invalid("the output will be linked");
+      const bool is_debug = word.starts_with("-g") && !word.starts_with("-gen") && word != "-g0";
+      if (is_debug || word == "--debug_mode" ||
+          (command.IsFrontEnd() && Contains(word, "-split-c"))) {
+        return Invalid("debug or split_compile is set");
+      }
+    }
   }
-  if (step.Get(option::kDebug) || step.IsSet(option::kTime) ||
-      step.IsSet(option::kFdeviceTimeTrace) || step.IsSet(option::kSplitCompile)) {
-    return Invalid("debug, split_compile or an option for timing is set");
-  }
-  for (const GivenFlag& flag : ReadFlagsLeniently(step.Get(option::kExtraOptions))) {
-    if (!flag.Is(kKeepsSteps)) return Invalid("extra_options has {}", flag.words[0]);
-  }
-  if (MemoryBudget() < kTypicalBytes) return Invalid("there is too little memory to hold it");
   return {};
 }
 
-Result<std::string> Parking::Parked::Finish(std::string_view preprocessed) const {
-  KILN_TRY(WriteFile(pipeline.front_end_input, preprocessed));
-  KILN_TRY(const std::string compiled, front_end->Finish());
-  if (UsableCores() > 1 && 2 * front_end->ResidentBytes() * kMostParked <= MemoryBudget()) {
-    front_end->ForkAhead();
+Result<Parking::Outcome> Parking::Run(const Input& input) {
+  const Digest identity = IdentityOf(input);
+  std::list<Parked> taken;
+  KILN_TRY(const size_t offset, Choose(input, identity, taken));
+  Outcome outcome = {.has_parked = taken.empty()};
+  if (outcome.has_parked) {
+    KILN_TRY(taken.emplace_back(), Park(input, identity, offset));
   }
-  if (pipeline.assembler.empty()) return compiled;
-  const Result<std::string> assembled = RunProgram(pipeline.assembler, pipeline.environment, "");
-  if (!assembled) return Invalid("ptxas failed");
-  return compiled + *assembled;
+  const Parked& parked = taken.front();
+  const auto start = Clock::now();
+  Result<std::string> log = Finish(parked, input);
+  // A fork spends about a quarter of its front end's time in copying pages.
+  outcome.saved =
+      outcome.has_parked ? -std::min(Since(start), parked.time_to_park) / 4 : parked.time_to_park;
+
+  const std::scoped_lock lock(mutex_);
+  if (log && !outcome.has_parked) parked_in_vain_ = 0;
+  // One that does not serve another name would make every such compile run twice.
+  if (!log && log.error().code == ErrorCode::kUnsupported) taken.front().may_rename = false;
+  parked_.splice(parked_.begin(), taken);
+  KILN_TRY(outcome.log, std::move(log));
+  return outcome;
 }
 
-Result<std::string> Parking::Parked::GuessPreprocessed(std::string_view source,
-                                                       const Request& request) const {
-  const std::string path = request.folder + "/guess.cu";
-  const std::string marker =
-      Fmt("# {} {}\n", std::ranges::count(first_lines, '\n') + 1, request.quoted_name);
-  KILN_TRY(WriteFile(path, Fmt("{}{}{}", macros, marker, source.substr(first_lines.size()))));
-  Strings command = {pipeline.preprocessor[0], "-E", "-xc++", "-undef", "-nostdinc", "-w", path};
-  for (const std::string& word : pipeline.preprocessor) {
-    if (word.starts_with("-std=")) command.push_back(word);
-  }
-  std::string log;
-  KILN_TRY(const std::string text, Preprocess(command, pipeline.environment, path + ".ii", log));
-  const size_t at = text.find(marker);
-  if (at == std::string::npos) return Invalid("the preprocessor dropped a line marker");
-  return preamble + text.substr(at + marker.size());
-}
-
-Result<std::string> Parking::Compile(const Step& step, const Request& request) {
-  step.Report(KILN_REPORT_SHORTCUT, "a parked front end");
-  std::erase_if(parked_, [](const Parked& parked) { return !parked.front_end->IsWaiting(); });
-  const std::string_view source = BytesOf(step.input());
-  const auto likely = std::ranges::find_if(parked_, [&](const Parked& parked) {
-    return !parked.macros.empty() && parked.flags == request.flags &&
-           source.starts_with(parked.first_lines);
-  });
-  std::string guess;
-  Result<std::string> log_of_guess = Error();
-  std::future<void> guessing;
-  if (likely != parked_.end()) {
-    guessing = std::async(std::launch::async | std::launch::deferred, [&] {
-      const Result<std::string> text = likely->GuessPreprocessed(source, request);
-      if (text) log_of_guess = likely->Finish(guess = *text);
-    });
-  }
-
-  KILN_TRY(const Commands commands, request.list_commands());
-  KILN_TRY(Pipeline pipeline, ReadPipeline(step, commands));
-  std::string log;
-  const Result<std::string> preprocessed =
-      Preprocess(pipeline.preprocessor, pipeline.environment, request.folder + "/whole.ii", log);
-  if (!preprocessed) return Invalid("the preprocessor failed");
-  request.on_preprocessed();
-  if (guessing.valid()) guessing.get();
-
-  const auto fitting = std::ranges::find_if(parked_, [&](const Parked& parked) {
-    return parked.pipeline.identity == pipeline.identity &&
-           preprocessed->starts_with(parked.preamble) &&
-           FindPreambleEnd(*preprocessed, request.quoted_name).value_or(PreambleEnd()).offset ==
-               parked.preamble.size();
-  });
-  const bool guessed_right = likely != parked_.end() && fitting == likely && guess == *preprocessed;
-  // After a wrong guess, this front end gets no further one.
-  if (likely != parked_.end() && !guessed_right) likely->macros.clear();
-  if (fitting == parked_.end()) {
-    KILN_TRY(const std::string rest, ParkAndFinish(step, request, pipeline, *preprocessed));
-    step.Report(KILN_REPORT_NOTE, "parked nvcc's front end after the preamble");
-    return log + rest;
-  }
-  parked_.splice(parked_.begin(), parked_, fitting);
-  KILN_TRY(const std::string rest,
-           guessed_right ? std::move(log_of_guess) : fitting->Finish(*preprocessed));
-  step.Report(KILN_REPORT_NOTE, guessed_right ? "used a parked front end, while preprocessing"
-                                              : "used a parked front end");
-  step.Report(KILN_REPORT_SHORTCUT_TAKEN,
-              Fmt("parked front end\n{}", fitting->time_to_park.count()));
-  return log + rest;
-}
-
-Result<std::string> Parking::ParkAndFinish(const Step& step, const Request& request,
-                                           Pipeline pipeline, const std::string& preprocessed) {
-  const std::optional<PreambleEnd> end = FindPreambleEnd(preprocessed, request.quoted_name);
+Result<size_t> Parking::Choose(const Input& input, const Digest& identity,
+                               std::list<Parked>& taken) {
+  const std::optional<PreambleEnd> end = FindPreambleEnd(input.text, input.quoted_name);
   if (!end) return Invalid("the end of the preamble was not found");
-  if (parked_.size() >= kMostParked) parked_.pop_back();
-  Parked parked = {.pipeline = std::move(pipeline),
-                   .preamble = preprocessed.substr(0, end->offset),
-                   .flags = request.flags,
-                   .first_lines = std::string(LinesBefore(BytesOf(step.input()), end->line))};
-  // A guess gains nothing without a second core.
-  std::future<std::string> macros = std::async(std::launch::async | std::launch::deferred, [&] {
-    return UsableCores() > 1 ? MacrosAfter(parked.first_lines, parked.pipeline, request.folder)
-                             : "";
-  });
-  // The loader splits LD_PRELOAD at spaces and colons, which the folder's path does not have.
-  const std::string library = request.folder + "/libkiln_parking.so";
-  std::error_code exists;
-  std::filesystem::create_symlink(RealPath(step.Tools("parking")[0]), library, exists);
-  const Pipeline& commands = parked.pipeline;
-  KILN_TRY(WriteFile(commands.front_end_input, preprocessed));
-  const auto start = std::chrono::steady_clock::now();
-  KILN_TRY(parked.front_end, ParkedFrontEnd::Start(commands.front_end, commands.environment,
-                                                   library, commands.front_end_input, end->offset));
-  parked.time_to_park = std::chrono::duration_cast<std::chrono::milliseconds>(
-      std::chrono::steady_clock::now() - start);
-  Result<std::string> log = parked.Finish(preprocessed);
-  parked.macros = macros.get();
-  parked_.push_front(std::move(parked));
+  // With the marker that ends it, by which `FindPreambleEnd` knows it again.
+  const std::string_view start = input.text.substr(0, input.text.find('\n', end->offset) + 1);
+  size_t offset = end->offset;
 
-  uint64_t held = 0;
-  std::erase_if(parked_, [&](const Parked& each) {
-    held += each.front_end->ResidentBytes();
-    return held > MemoryBudget();
-  });
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(parked_, [](const Parked& parked) { return !parked.front_end->IsWaiting(); });
+  for (auto each = parked_.begin(); each != parked_.end(); ++each) {
+    const bool has_same_names =
+        each->quoted_name == input.quoted_name && each->names == NamesFor(input.command);
+    if (each->identity != identity || !(has_same_names || each->may_rename)) continue;
+    const std::string read = RenameInMarkers(each->preamble, each->quoted_name, input.quoted_name);
+    const size_t common = std::ranges::mismatch(read, start).in1 - read.begin();
+    if (common == read.size() && IsMostOf(common, end->offset) &&
+        start.substr(common).starts_with("# ")) {
+      taken.splice(taken.end(), parked_, each);
+      return common;
+    }
+    // Sources that differ only before a last, small include are better served from an earlier one.
+    const auto shared = FindPreambleEnd(start.substr(0, common), input.quoted_name);
+    if (shared && IsMostOf(shared->offset, end->offset)) offset = shared->offset;
+  }
+
+  if (seen_preambles_.size() > kMostSeenPreambles) seen_preambles_.clear();
+  const std::string nameless = RenameInMarkers(start.substr(0, offset), input.quoted_name, "");
+  const bool is_new = seen_preambles_.insert(Hasher().Add(identity).Add(nameless).digest()).second;
+  if (is_new && parked_in_vain_ >= kMostParkedInVain) {
+    return Invalid("the latest parked ones were not used again");
+  }
+  if (is_new && !input.has_spare_core) return Invalid("other compiles keep every core busy");
+  if (!HasRoomFor(0, MemoryOfFrontEnd(offset))) {
+    return Invalid("there is too little memory to hold it");
+  }
+  ++parked_in_vain_;
+  return offset;
+}
+
+Result<Parking::Parked> Parking::Park(const Input& input, const Digest& identity, size_t offset) {
+  const Command& command = input.command;
+  Parked parked = {.identity = identity,
+                   .preamble = std::string(input.text.substr(0, offset)),
+                   .quoted_name = input.quoted_name,
+                   .names = NamesFor(command)};
+  const bool has_placeholders = !parked.names.empty() && !HasLineInformation(command);
+  if (has_placeholders) KILN_TRY(WriteFile(input.path + ".names", parked.names));
+  KILN_TRY(WriteFile(input.path, input.text));
+  const auto start = Clock::now();
+  KILN_TRY(parked.front_end,
+           ParkedFrontEnd::Start(has_placeholders ? WithPlaceholders(command).words : command.words,
+                                 input.environment, input.path, offset));
+  parked.time_to_park = Since(start);
+  if (parked.front_end->has_used_module_id()) {
+    KILN_TRY(parked.module_id, ReadFile(command.ValueOf("--module_id_file_name")));
+  }
+  // The source's own code could have asked for its file's name without the preprocessor.
+  const bool may_know_name = HasCodeOf(parked.preamble, parked.quoted_name) &&
+                             (Contains(parked.preamble, "__builtin_FILE") ||
+                              Contains(parked.preamble, "__builtin_source_location"));
+  parked.may_rename = has_placeholders && parked.module_id.empty() && !may_know_name;
+  return parked;
+}
+
+Result<std::string> Parking::Finish(const Parked& parked, const Input& input) {
+  const Command& command = input.command;
+  const bool is_renamed = parked.quoted_name != input.quoted_name;
+  const size_t offset =
+      RenameInMarkers(parked.preamble, parked.quoted_name, input.quoted_name).size();
+  // The front end quotes lines of its preamble from this file, so those must stay where they were.
+  KILN_TRY(WriteFile(input.path, parked.preamble + std::string(input.text.substr(offset))));
+  if (!parked.names.empty() && !HasLineInformation(command)) {
+    KILN_TRY(WriteFile(input.path + ".names", NamesFor(command)));
+  }
+  const std::string id_file = command.ValueOf("--module_id_file_name");
+  if (!parked.module_id.empty() && command.Has("--gen_module_id_file")) {
+    KILN_TRY(PublishFile(id_file, parked.module_id));
+  }
+  KILN_TRY(std::string log, parked.front_end->Finish());
+
+  KILN_TRY(const std::string id, ReadFile(id_file));
+  const std::string old_name = parked.quoted_name.substr(1, parked.quoted_name.size() - 2);
+  const bool names_old_source =
+      is_renamed && (Contains(log, old_name + "(") || Contains(log, " of " + old_name));
+  if ((!parked.names.empty() && !IsIdOf(id, command)) || names_old_source ||
+      (!parked.module_id.empty() && id != parked.module_id)) {
+    return Error{ErrorCode::kUnsupported, "it holds the name of an earlier source"};
+  }
+  if (is_renamed && command.kind == Command::kHostFrontEnd) {
+    const std::string path = command.ValueOf("--gen_c_file_name");
+    KILN_TRY(const std::string code, ReadFile(path));
+    KILN_TRY(WriteFile(path, RenameInMarkers(code, parked.quoted_name, input.quoted_name)));
+  }
   return log;
+}
+
+void Parking::Tidy() {
+  if (parked_.size() > kMostParked) parked_.resize(kMostParked);
+  uint64_t held = 0;
+  for (const Parked& each : parked_) held += each.front_end->ResidentBytes();
+  while (!parked_.empty() && !HasRoomFor(held, 0)) {
+    held -= std::min(held, parked_.back().front_end->ResidentBytes());
+    parked_.pop_back();
+  }
+  // The copy is worth its memory only once a front end has been used again.
+  if (parked_in_vain_ > 1 || UsableCores() == 1 || !HasRoomFor(held, held)) return;
+  for (const Parked& each : parked_) each.front_end->ForkAhead();
 }
 
 }  // namespace kiln::nvcc

@@ -1,74 +1,72 @@
-// Runs nvcc's own commands, with its front end parked after the preamble of an earlier source.
+// Runs nvcc's front ends, and keeps them parked after a source's preamble for later sources.
 //
 // Every source still goes through nvcc's own preprocessor command, and a parked front end serves
-// only if it has read exactly the start of what that gives. So it compiles the very bytes that a
-// new one would, whatever happened to the headers.
-//
-// Preprocessing is a fifth of a compile. So meanwhile another thread guesses its result from the
-// preamble's macros, and compiles that. The guess counts only if it turns out to be exact.
+// only if it has read exactly the start of what that gives, but for the source's name. So it
+// compiles the very tokens that a new one would, whatever happened to the headers.
 #pragma once
 
 #include <chrono>
-#include <functional>
 #include <list>
 #include <memory>
-#include <optional>
+#include <mutex>
 #include <string>
+#include <unordered_set>
 
-#include "kiln/backends/nvcc/commands.h"
+#include "kiln/backends/common/step.h"
 #include "kiln/backends/nvcc/parking/front_end.h"
+#include "kiln/backends/nvcc/plan/plan.h"
 
 namespace kiln::nvcc {
 
-// nvcc's commands for one source, with file names that are the same for every source.
-struct Pipeline {
-  Environment environment;
-  Strings preprocessor;  // Without its output file.
-  Strings front_end;
-  Strings assembler;  // Empty for PTX.
-  std::string front_end_input;
-  Digest identity;  // Of all that the front end and the assembler depend on, but their input.
-};
-
-// One for each worker, which runs one job at a time.
+// One for each worker, which runs one job at a time. The job's front ends may run at once.
 class Parking {
  public:
-  // The error says why nvcc itself must compile the step's input.
-  static Status Allow(const Step& step);
+  // The error says why the plan's front ends must be run plainly.
+  static Status Allow(const Step& step, const Plan& plan);
 
-  struct Request {
-    std::string folder;  // The same for every request. It holds source/input.cu.
+  struct Input {
+    const Command& command;  // Its temporary files must be called the same for every source.
+    const Environment& environment;
+    const std::string& path;  // Of the preprocessed file.
+    std::string_view text;
     std::string quoted_name;
-    Digest flags;  // Of nvcc's arguments and variables.
-    // Each of these is called at most once, and in this order.
-    std::function<Result<Commands>()> list_commands;
-    std::function<void()> on_preprocessed;
+    bool has_spare_core = false;
   };
-  // Leaves the output where nvcc would, and returns what nvcc would print. After an error, nvcc
-  // itself must compile the input.
-  Result<std::string> Compile(const Step& step, const Request& request);
+  struct Outcome {
+    std::string log;
+    bool has_parked = false;             // If not, it has used one that was parked before.
+    std::chrono::milliseconds saved{0};  // Negative for what parking has cost.
+  };
+  // Leaves the files that the command would. After an error, the command itself must run.
+  Result<Outcome> Run(const Input& input);
+
+  // Call between jobs. It ends those that hold too much memory, and prepares the others' next fork.
+  void Tidy();
 
  private:
   struct Parked {
-    Pipeline pipeline;
-    std::string preamble;  // Preprocessed.
+    Digest identity;  // Of all that the front end depends on, but its input.
+    std::string preamble;
+    std::string quoted_name;
+    std::string names;  // As `NamesFor` gave them.
+    bool may_rename = false;
+    std::string module_id;  // If it was made within the preamble.
     std::unique_ptr<ParkedFrontEnd> front_end;
     std::chrono::milliseconds time_to_park{0};  // Which each later compile saves.
-
-    // For a guess. A source is likely to fit if it has the same flags and the same first lines.
-    Digest flags;
-    std::string first_lines;
-    std::string macros;  // Empty if there is to be no guess.
-
-    // Runs the rest of the pipeline on the text.
-    Result<std::string> Finish(std::string_view preprocessed) const;
-    Result<std::string> GuessPreprocessed(std::string_view source, const Request& request) const;
   };
 
-  Result<std::string> ParkAndFinish(const Step& step, const Request& request, Pipeline pipeline,
-                                    const std::string& preprocessed);
+  // Moves the entry that fits into `taken`. If none does, returns where in the text to park.
+  Result<size_t> Choose(const Input& input, const Digest& identity, std::list<Parked>& taken);
+  static Result<Parked> Park(const Input& input, const Digest& identity, size_t offset);
+  static Result<std::string> Finish(const Parked& parked, const Input& input);
 
+  std::mutex mutex_;
   std::list<Parked> parked_;  // The most recently used first.
+  int parked_in_vain_ = 0;    // Since one was last used again.
+  std::unordered_set<Digest, Digest::Bucket> seen_preambles_;
 };
+
+// Roughly what a front end needs for a preprocessed text of this size.
+uint64_t MemoryOfFrontEnd(size_t text_size);
 
 }  // namespace kiln::nvcc

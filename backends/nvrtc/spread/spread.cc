@@ -4,11 +4,12 @@
 
 #include "kiln/backends/common/flags.h"
 #include "kiln/backends/common/programs.h"
-#include "kiln/backends/nvrtc/spread/cores.h"
 #include "kiln/backends/nvrtc/spread/fork_map.h"
 #include "kiln/backends/nvrtc/spread/group_store.h"
 #include "kiln/backends/nvrtc/spread/join.h"
+#include "kiln/support/core_reservation.h"
 #include "kiln/support/memory.h"
+#include "kiln/support/process.h"
 #include "kiln/support/this_process.h"
 #include "kiln/support/wire.h"
 
@@ -68,7 +69,8 @@ StepResult<Assembled> Assemble(const Step& step, const std::string& ptx, size_t 
 // Wheels of different releases may be installed side by side. Both tools print the same line.
 bool PtxasIsOfSameRelease(const Step& step, std::string_view ptx) {
   const size_t start = ptx.find("Cuda compilation tools, release");
-  const Result<std::string> said = RunTool(step, {step.Tools("ptxas")[0], "--version"}, {}, "");
+  step.Report(KILN_REPORT_READ, step.Tools("ptxas")[0]);
+  const Result<std::string> said = RunProgram({{step.Tools("ptxas")[0], "--version"}});
   return said && start != std::string_view::npos &&
          Contains(*said, ptx.substr(start, ptx.find('\n', start) + 1 - start));
 }

@@ -1,6 +1,7 @@
 // The cache's shared tier.
 //
 //   kiln:1:entry:KEY   an entry, as the disk holds it
+//   kiln:1:history:KEY how a source was compiled lately
 //   kiln:1:claim:KEY   someone is compiling it; a lease that its holder renews
 #include <condition_variable>
 #include <deque>
@@ -120,11 +121,11 @@ class RedisStore final : public Store {
 
   std::string Name() const override { return name_; }
 
-  redis::Reply Get(const Digest& key, TimePoint deadline) override {
+  redis::Reply Get(const StoreKey& key, TimePoint deadline) override {
     return commands_->Ask({"GET", EntryOf(key)}, deadline);
   }
 
-  Status Put(const Digest& key, std::string_view bytes, TimePoint deadline) override {
+  Status Put(const StoreKey& key, std::string_view bytes, TimePoint deadline) override {
     KILN_TRY(
         commands_->Ask({"SET", EntryOf(key), std::string(bytes), "EX", kEntrySeconds}, deadline));
     return {};
@@ -153,7 +154,7 @@ class RedisStore final : public Store {
   }
 
   Status Check() override {
-    KILN_TRY(Get({}, TimePoint::max()));
+    KILN_TRY(Get(Digest(), TimePoint::max()));
     KILN_TRY(TryLock({}, TimePoint::max()));
     // A cluster's node has passed so far if it holds those keys. A server may forbid INFO.
     const redis::Reply info = commands_->Ask({"INFO", "cluster"}, TimePoint::max());
@@ -162,7 +163,9 @@ class RedisStore final : public Store {
   }
 
  private:
-  static std::string EntryOf(const Digest& key) { return "kiln:1:entry:" + key.Hex(); }
+  static std::string EntryOf(const StoreKey& key) {
+    return Fmt("kiln:1:{}:{}", key.is_history ? "history" : "entry", key.digest.Hex());
+  }
 
   const std::string name_;
   const std::shared_ptr<CommandQueue> commands_;

@@ -5,7 +5,7 @@
 
 #include "kiln/support/file.h"
 
-namespace kiln::nvrtc {
+namespace kiln {
 
 // Marks cores as taken, by names in the kernel's abstract socket namespace: there is no file, and a
 // dead holder's reservation ends with it. Nothing is ever sent or received.
@@ -29,4 +29,4 @@ class CoreReservation {
   bool is_confined_ = false;
 };
 
-}  // namespace kiln::nvrtc
+}  // namespace kiln

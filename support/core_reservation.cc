@@ -1,4 +1,4 @@
-#include "kiln/backends/nvrtc/spread/cores.h"
+#include "kiln/support/core_reservation.h"
 
 #include <sched.h>
 #include <sys/socket.h>
@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace kiln::nvrtc {
+namespace kiln {
 namespace {
 
 void RunOn(const std::vector<int>& cores) {
@@ -52,4 +52,4 @@ void CoreReservation::Confine() {
   RunOn(reserved_.empty() ? std::vector{allowed_[getpid() % allowed_.size()]} : reserved_);
 }
 
-}  // namespace kiln::nvrtc
+}  // namespace kiln

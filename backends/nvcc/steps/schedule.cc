@@ -1,0 +1,234 @@
+#include "kiln/backends/nvcc/steps/schedule.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <thread>
+
+#include "kiln/backends/nvcc/steps/assembler.h"
+#include "kiln/backends/nvcc/steps/early_host_compile.h"
+#include "kiln/support/core_reservation.h"
+#include "kiln/support/memory.h"
+#include "kiln/support/this_process.h"
+
+namespace kiln::nvcc {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval(10);
+constexpr int kMostAssemblerThreads = 8;
+
+class Scheduler {
+ public:
+  explicit Scheduler(const Schedule& schedule)
+      : schedule_(schedule),
+        plan_(schedule.plan),
+        tasks_(plan_.commands.size()),
+        ends_(plan_.commands.size()),
+        may_compile_host_early_(schedule.may_overlap && EarlyHostCompile::Suits(plan_)) {
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      if (KindOf(i) == Command::kPreprocessor) tasks_[i].state = kEnded;
+    }
+    // On one core there is nothing to spare, and no other compile to slow down.
+    has_spare_core_ = cores_ == 1 || CoreReservation(2).size() == 2;
+  }
+
+  std::vector<CommandEnd> Run() && {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      for (size_t i = 0; i < FirstFailure(); ++i) {
+        if (tasks_[i].state == kWaiting && IsReady(i)) TryToStart(i);
+      }
+      if (std::ranges::count(tasks_, kRunning, &Task::state) == 0) break;
+      changed_.wait_for(lock, kPollInterval);
+    }
+    lock.unlock();
+    for (Task& task : tasks_) {
+      if (task.thread.joinable()) task.thread.join();
+    }
+    return std::move(ends_);
+  }
+
+ private:
+  enum State : uint8_t { kWaiting, kRunning, kEnded };
+  struct Task {
+    State state = kWaiting;
+    bool is_early = false;  // Its input is not complete yet, so it may spend its time waiting.
+    std::unique_ptr<CoreReservation> cores;
+    std::thread thread;
+  };
+
+  Command::Kind KindOf(size_t index) const { return plan_.commands[index].kind; }
+
+  size_t FirstFailure() const {
+    return std::ranges::find_if(ends_, [](const CommandEnd& end) { return !end.log; }) -
+           ends_.begin();
+  }
+
+  bool EarlierOnesHaveEnded(size_t index) const {
+    return std::ranges::count(std::span(tasks_).first(index), kEnded, &Task::state) ==
+           static_cast<ptrdiff_t>(index);
+  }
+
+  // The state of the first command that passes the test.
+  State StateOf(const auto& test) const {
+    const size_t index = std::ranges::find_if(plan_.commands, test) - plan_.commands.begin();
+    return index < tasks_.size() ? tasks_[index].state : kWaiting;
+  }
+
+  bool IsReady(size_t index) const {
+    const Command& command = plan_.commands[index];
+    if (EarlierOnesHaveEnded(index)) return true;
+    if (!schedule_.may_overlap) return false;
+    // cicc waits for the module's id by itself, at the point where it needs that.
+    if (command.IsFrontEnd()) {
+      return StateOf([](const Command& other) { return other.Has("--gen_module_id_file"); }) !=
+             kWaiting;
+    }
+    if (command.kind == Command::kAssembler) {
+      const std::string input = InputOfAssembler(plan_, command);
+      return StateOf([&](const Command& other) { return other.ValueOf("-o") == input; }) == kEnded;
+    }
+    return command.kind == Command::kHostCompiler && may_compile_host_early_ &&
+           StateOf([](auto& other) { return other.kind == Command::kHostFrontEnd; }) == kEnded &&
+           EarlyHostCompile::StubIsReady(plan_);
+  }
+
+  // Each of the running programs may still grow to its full size.
+  bool HasMemoryForOneMore(ptrdiff_t running) const {
+    size_t largest = 0;
+    for (const std::string& text : schedule_.preprocessed) largest = std::max(largest, text.size());
+    return AvailableMemory() > (UsableMemory() / 4) + ((running + 1) * MemoryOfFrontEnd(largest));
+  }
+
+  void TryToStart(size_t index) {
+    const Command& command = plan_.commands[index];
+    const auto running = std::ranges::count_if(
+        tasks_, [](const Task& task) { return task.state == kRunning && !task.is_early; });
+    const bool is_its_turn = EarlierOnesHaveEnded(index);
+    if (!is_its_turn && running >= cores_) return;
+    const bool wants_threads = schedule_.may_overlap && command.kind == Command::kAssembler &&
+                               GainsFromThreads(plan_, command);
+    const int wanted =
+        std::clamp<int>(cores_ - static_cast<int>(running), 1, kMostAssemblerThreads);
+    auto cores = std::make_unique<CoreReservation>(wants_threads ? wanted : 1);
+    if (!is_its_turn && (cores->size() == 0 || !HasMemoryForOneMore(running))) return;
+
+    Task& task = tasks_[index];
+    task.is_early = command.kind == Command::kHostCompiler && !is_its_turn;
+    const size_t threads = cores->size();
+    if (!task.is_early) task.cores = std::move(cores);
+    Result<std::thread> thread = StartThread([this, index, threads, is_its_turn] {
+      CommandEnd end = RunCommand(index, threads);
+      if (!is_its_turn && end.shortcut.empty()) end.shortcut = "overlapped steps";
+      const std::scoped_lock lock(mutex_);
+      ends_[index] = std::move(end);
+      tasks_[index].state = kEnded;
+      tasks_[index].cores.reset();
+      changed_.notify_all();
+    });
+    task.state = thread ? kRunning : kEnded;
+    if (thread) task.thread = std::move(*thread);
+    if (!thread) ends_[index].log = thread.error();
+  }
+
+  // The rest runs on the tasks' threads.
+
+  SpawnOptions SpawnOf(const Command& command) const {
+    return {.arguments = command.words,
+            .environment = plan_.environment,
+            .standard_output = schedule_.standard_output};
+  }
+
+  CommandEnd RunCommand(size_t index, size_t threads) {
+    const Command& command = plan_.commands[index];
+    if (command.IsFrontEnd()) return RunFrontEnd(command);
+    if (tasks_[index].is_early) return CompileHostEarly(index);
+    CommandEnd end;
+    if (command.kind == Command::kAssembler) end = RunAssembler(command, threads);
+    // Once every ptxas has read the PTX as it was, what is left of it gets the cap.
+    const bool ships_ptx = command.kind == Command::kFatbinary ||
+                           (command.kind == Command::kAssembler && index + 1 == tasks_.size());
+    if (schedule_.register_cap && ships_ptx && end.log) {
+      Result<Strings> exempt = CapPtxFiles(plan_, *schedule_.register_cap);
+      if (!exempt) return {exempt.error()};
+      end.uncapped_kernels = std::move(*exempt);
+    }
+    if (command.kind != Command::kAssembler) end.log = RunProgram(SpawnOf(command));
+    return end;
+  }
+
+  CommandEnd RunFrontEnd(const Command& command) const {
+    size_t maker = 0;
+    while (KindOf(maker) != Command::kPreprocessor ||
+           !command.Has(plan_.commands[maker].words.back())) {
+      if (++maker == tasks_.size()) return {Invalid("nvcc's plan preprocesses nothing for it")};
+    }
+    const std::string& path = plan_.commands[maker].words.back();
+    const std::string& text = schedule_.preprocessed[maker];
+    SpawnOptions spawn = SpawnOf(command);
+    spawn.environment.erase("KILN_TRACE_FILE");
+    spawn.environment["KILN_OVERLAP"] = "1";
+
+    CommandEnd end;
+    if (schedule_.parking != nullptr) {
+      Result<Parking::Outcome> outcome = schedule_.parking->Run(
+          {command, spawn.environment, path, text, schedule_.quoted_name, has_spare_core_});
+      if (outcome && outcome->has_parked) {
+        return {std::move(outcome->log), "parked nvcc's front end after the preamble",
+                "parking a front end", outcome->saved, true};
+      }
+      if (outcome) {
+        return {std::move(outcome->log), "used a parked front end", "parked front end",
+                outcome->saved};
+      }
+      end.note = "no parked front end: " + outcome.error().message;
+    }
+    const Status written = WriteFile(path, text);
+    end.log = written ? RunProgram(spawn) : written.error();
+    // Another front end may be waiting for the id.
+    if (!end.log) std::ignore = WriteFile(command.ValueOf("--module_id_file_name"), "none");
+    return end;
+  }
+
+  CommandEnd RunAssembler(const Command& command, size_t threads) const {
+    SpawnOptions spawn = SpawnOf(command);
+    if (threads > 1) {
+      spawn.arguments.push_back(Fmt("--split-compile={}", threads));
+      // Threads would print in any order.
+      const Result<std::string> log = Assemble(plan_, spawn, schedule_.register_cap);
+      if (log && log->empty()) return {.shortcut = "threads in ptxas"};
+      spawn.arguments.pop_back();
+    }
+    return {Assemble(plan_, spawn, schedule_.register_cap)};
+  }
+
+  CommandEnd CompileHostEarly(size_t index) {
+    const Result<std::unique_ptr<EarlyHostCompile>> early = EarlyHostCompile::Start(plan_);
+    {
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, [&] { return EarlierOnesHaveEnded(index) || FirstFailure() < index; });
+      if (FirstFailure() < index) return {};
+    }
+    Result<std::string> log = early ? (*early)->Finish() : early.error();
+    if (log) return {std::move(log), "compiled the host half beside the device half"};
+    return {RunProgram(SpawnOf(plan_.commands[index])),
+            "no early compile of the host half: " + log.error().message};
+  }
+
+  const Schedule& schedule_;
+  const Plan& plan_;
+  const int cores_ = UsableCores();
+  std::vector<Task> tasks_;
+  std::vector<CommandEnd> ends_;
+  const bool may_compile_host_early_;
+  bool has_spare_core_ = false;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+}  // namespace
+
+std::vector<CommandEnd> RunAfterPreprocessor(const Schedule& schedule) {
+  return Scheduler(schedule).Run();
+}
+
+}  // namespace kiln::nvcc

@@ -1,0 +1,156 @@
+#include "kiln/codegen/paths/name_independence.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "kiln/codegen/paths/memo.h"
+#include "kiln/codegen/paths/path_map.h"
+#include "kiln/cxx/macro_table.h"
+#include "kiln/support/file_set.h"
+#include "kiln/support/wire.h"
+
+namespace kiln {
+namespace {
+
+// These give the name or the date of the file in which they are expanded. NVRTC defines `assert`
+// itself, in a header that is no file.
+constexpr std::string_view kNamesOfOwnFile = "__FILE__ __FILE_NAME__ __TIMESTAMP__ assert";
+// Wherever it stands, this gives the main file's name.
+constexpr std::string_view kNameOfMainFile = "__BASE_FILE__";
+// As a default argument in a header, these give the name of the file that holds the call.
+constexpr std::string_view kNamesOfCallersFile =
+    "__builtin_FILE __builtin_FILE_NAME __builtin_source_location source_location";
+// With these the name goes into debug information, or into symbols that a link must keep apart. The
+// last two bring in further flags.
+constexpr std::string_view kFlagsThatNeedName =
+    "G device-debug lineinfo generate-line-info rdc relocatable-device-code dc device-c dlto "
+    "dlink-time-opt lto ltoir ewp extensible-whole-program optf options-file";
+
+using Summary = std::shared_ptr<const cxx::MacroSummary>;
+
+// Null for a text that is unclear.
+Summary Summarize(std::string_view text) {
+  std::optional<cxx::MacroSummary> summary = cxx::MacroSummary::Of(text);
+  return summary ? std::make_shared<const cxx::MacroSummary>(std::move(*summary)) : nullptr;
+}
+
+// Every word of the flags counts as expanded, so it does not matter how a tool spells -D. Nothing
+// if a flag needs the name.
+std::optional<cxx::Vocabulary> VocabularyOfFlags(const Strings& flags) {
+  cxx::Vocabulary vocabulary;
+  for (std::string flag : flags) {
+    if (flag.starts_with("-I")) continue;
+    const Strings parts = Split(flag, "=, ");
+    for (const std::string& part : parts) {
+      const std::string name = part.substr(std::min(part.find_first_not_of('-'), part.size()));
+      const bool needs_name = part[0] == '-' && IsOneOf(name, kFlagsThatNeedName);
+      if (part[0] == '@' || (needs_name && parts.back() != "false")) return std::nullopt;
+    }
+    if (Contains(flag, "#") || Contains(flag, "%:")) vocabulary.pasted = {""};
+    std::ranges::replace_if(flag, std::not_fn(IsWordCharacter), ' ');
+    Append(vocabulary.words, Split(flag, " "));
+  }
+  return vocabulary;
+}
+
+// Whether the expansion of `roots` might hold one of the `names`.
+bool Reaches(const cxx::MacroTable& macros, std::vector<const cxx::Vocabulary*> roots,
+             const Strings& names) {
+  auto reached = macros.Reach(roots, names);
+  // NVRTC's built-in header is no file, and these macros of it paste their arguments.
+  const cxx::Vocabulary pastes_anything = {.pasted = {""}};
+  if (std::ranges::any_of(reached, [](std::string_view word) {
+        return word.starts_with("NV_") || word.starts_with("_NV_") ||
+               word.starts_with("__CUDART_API_");
+      })) {
+    roots.push_back(&pastes_anything);
+    reached = macros.Reach(roots, names);
+  }
+  return std::ranges::any_of(names,
+                             [&](const std::string& name) { return reached.contains(name); });
+}
+
+Summary SummarizeFile(const FileSet::File& file) {
+  const Result<std::string> start = ReadPart(file.path, 0, 4);
+  // The compiler's own programs and bitcode are among the files.
+  if (start && (*start == "\177ELF" || *start == "BC\xC0\xDE" || start->starts_with("#!"))) {
+    return Summarize("");
+  }
+  const Result<std::string> text = ReadFile(file.path);
+  const auto now = Stat(file.path);
+  return text && now && now->stamp == file.stamp ? Summarize(*text) : nullptr;
+}
+
+// All the macros of a compile. Null if a header is unclear, or could see the main file's name.
+std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Summary>& headers,
+                                                   const Summary& main,
+                                                   const cxx::Vocabulary& flags) {
+  const auto macros = std::make_shared<cxx::MacroTable>();
+  macros->Add(main);
+  std::vector<const cxx::Vocabulary*> code = {&flags}, conditions = {&flags};
+  for (const Summary& header : headers) {
+    if (!header) return nullptr;
+    macros->Add(header);
+    code.push_back(&header->code);
+    conditions.push_back(&header->conditions);
+  }
+  // A condition cannot call a function, but it can ask __has_include(__BASE_FILE__).
+  if (Reaches(*macros, code, Split(Fmt("{} {}", kNameOfMainFile, kNamesOfCallersFile), " ")) ||
+      Reaches(*macros, conditions, {std::string(kNameOfMainFile)})) {
+    return nullptr;
+  }
+  return macros;
+}
+
+void AddTo(Hasher& key, const cxx::Vocabulary& vocabulary) {
+  key.Add(Encode(vocabulary.words, vocabulary.quoted, vocabulary.pasted));
+}
+
+}  // namespace
+
+bool IsIndependentOfName(const Source& source, const Strings& flags, const Strings& files_read) {
+  // They are never destroyed, since other threads may compile while the process exits.
+  static auto* const hashes = new FileHashes();
+  static auto* const summaries = new Memo<Summary>(8192);
+  static auto* const tables = new Memo<std::shared_ptr<const cxx::MacroTable>>(16);
+
+  const std::optional<cxx::Vocabulary> of_flags = VocabularyOfFlags(flags);
+  if (!of_flags) return false;
+  if (source.format != Format::kCuda) return true;
+  const Summary main = Summarize(source.bytes);
+  if (!main) return false;
+
+  Hasher key;
+  AddTo(key, *of_flags);
+  for (const auto& [name, body] : main->definitions) AddTo(key.Add(name), body);
+  std::vector<Summary> headers;
+  const auto add_header = [&](const Digest& content, const auto& summarize) {
+    key.Add(content);
+    headers.push_back(summaries->Get(content, summarize));
+  };
+  for (const Source::Header& header : source.headers) {
+    add_header(Hash(header.text), [&] { return Summarize(header.text); });
+  }
+  for (const std::string& path : files_read) {
+    const std::optional<FileSet::File> file = hashes->Of(path);
+    if (!file) return false;
+    add_header(file->content, [&] { return SummarizeFile(*file); });
+  }
+  const auto macros =
+      tables->Get(key.digest(), [&] { return ReadHeaders(headers, main, *of_flags); });
+
+  Strings names =
+      Split(Fmt("{} {} {}", kNamesOfOwnFile, kNameOfMainFile, kNamesOfCallersFile), " ");
+  // The symbol of what has internal linkage in a namespace holds the name, without its folder.
+  const std::string file = NameOf(source.name);
+  if (IsRandomName(file) || file.starts_with(kStableStem)) names.emplace_back("namespace");
+  return macros && !Reaches(*macros, {&main->code, &main->conditions, &*of_flags}, names);
+}
+
+std::string AsPtxNumbers(std::string_view text) {
+  Strings numbers;
+  for (const unsigned char byte : text) numbers.push_back(std::to_string(byte));
+  return Join(numbers, ", ");
+}
+
+}  // namespace kiln

@@ -1,0 +1,63 @@
+/* The programs around nvcc in a build: those that keep its objects could defeat an option. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "preload.h"
+
+static int is_one_of(const char* path, const char* first, const char* second) {
+  const char* name = basename(path);
+  return strcmp(name, first) == 0 || strcmp(name, second) == 0;
+}
+
+static int names_nvcc(const char* word) { return word != NULL && is_one_of(word, "nvcc", "nvcc"); }
+
+int is_cache_before_nvcc(const char* path, char* const words[], char* const environment[]) {
+  return path != NULL && is_one_of(path, "ccache", "sccache") && words != NULL &&
+         words[0] != NULL && names_nvcc(words[1]) && may_have_options(environment);
+}
+
+static void check_build_folder(void) {
+  __typeof__(&kiln_client_check_build_folder) check = CLIENT(kiln_client_check_build_folder);
+  if (check != NULL && !check()) _exit(1);
+}
+
+static void watch_build(int count, char** words) {
+  /* make runs itself for each part of a build. */
+  if (find_variable(environ, "MAKELEVEL") != NULL || !may_have_options(environ)) return;
+  for (int i = 1; i < count; ++i) {
+    if (is_one_of(words[i], "--version", "--help") || is_one_of(words[i], "-t", "-n")) return;
+  }
+  (void)atexit(check_build_folder);
+}
+
+void notice_build_tool(int count, char** words) {
+  char program[PATH_MAX];
+  const ssize_t size = readlink("/proc/self/exe", program, sizeof(program) - 1);
+  if (size <= 0 || count < 1) return;
+  program[size] = '\0';
+  if (is_one_of(program, "ninja", "ninja-build") || is_one_of(program, "make", "gmake")) {
+    watch_build(count, words);
+  }
+  /* A link that is called nvcc may lead to ccache. */
+  if (is_one_of(program, "ccache", "ccache") && names_nvcc(words[0]) && may_have_options(environ)) {
+    setenv("CCACHE_DISABLE", "1", 1);
+  }
+  if (!names_nvcc(program)) return;
+  __typeof__(&kiln_client_nvcc) answer = CLIENT(kiln_client_nvcc);
+  /* nvcc finds its toolkit by the path that it was started by. */
+  const char* path = (const char*)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+  if (answer != NULL) {
+    answer(names_nvcc(path) && strchr(path, '/') != NULL ? path : program, count, words);
+  } else if (!kiln_exec_report_bypass("nvcc", "Kiln's client cannot be loaded")) {
+    _exit(1);
+  }
+}
+
+void notice_prebuilt_module(const char* path) {
+  const int is_prebuilt = strstr(path, "/flashinfer_jit_cache") != NULL ||
+                          strstr(path, "/flashinfer/data/aot/") != NULL;
+  if (is_prebuilt && !kiln_exec_report_bypass(path, "FlashInfer loads a prebuilt module")) _exit(1);
+}

@@ -1,0 +1,73 @@
+"""A result is found by the content of its files, wherever they lie."""
+
+import os
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from caches import compile_file, kernel, kiln, write
+from compare_moves import check_seed
+from sessions import KILN, path_of
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
+def test_after_random_changes_a_hit_equals_a_fresh_compile_and_a_miss_names_its_cause(seed):
+    check_seed(seed, Counter())
+
+
+@pytest.mark.parametrize("backend", ["nvrtc", "nvcc"])
+def test_a_link_to_the_toolkit_another_path_and_a_moved_kiln_hit(tmp_path, backend):
+    source = write(tmp_path / "k.cu", kernel(1, "#include <cuda_fp16.h>"))
+    toolkit = Path(path_of("nvcc")).parent.parent
+    (tmp_path / "link").symlink_to(toolkit)
+    shutil.copytree(Path(KILN).parent.parent, tmp_path / "kiln", symlinks=True)
+    assert compile_file(source, f"backend={backend}", f"toolkit={toolkit}") == ("miss", "")
+    assert compile_file(
+        source,
+        f"backend={backend}",
+        f"toolkit={tmp_path}/link",
+        program=tmp_path / "kiln/bin/kiln",
+        PATH=f"{tmp_path}:{os.environ['PATH']}",
+    ) == ("hit", "")
+
+
+def test_a_line_table_that_names_a_moved_folder_is_a_miss_unless_paths_are_ignored(tmp_path, log):
+    def compile_in(folder, *settings):
+        source = write(tmp_path / folder / "k.cu", kernel(1))
+        return compile_file(source, "lineinfo=true", *settings, folder=tmp_path)[0]
+
+    assert [compile_in("a"), compile_in("b")] == ["miss", "miss"]
+    assert f"holds the path {tmp_path}/a" in log.lines()[-1]["miss_reason"]
+    assert [compile_in("c", "cache_ignores_paths=true"), compile_in("a")] == ["hit", "hit"]
+
+
+@pytest.mark.parametrize("spelling", ["{}/a/include/n.h", "a/include/n.h"])
+def test_a_header_that_the_source_names_by_its_old_folder_does_not_move(tmp_path, spelling):
+    source = write(tmp_path / "k.cu", kernel("N", f'#include "{spelling.format(tmp_path)}"'))
+    for folder in "ab":
+        write(tmp_path / folder / "include/n.h", "#define N 41")
+    compile_file(source, f"include_path={tmp_path}/a/include")
+    write(tmp_path / "a/include/n.h", "#define N 42")
+    compile_file(source, f"include_path={tmp_path}/b/include", "cache_ignores_paths=true")
+    assert ", 42;" in (tmp_path / "k.cu.out").read_text()
+
+
+def test_a_header_that_replaces_a_folder_is_noticed(tmp_path):
+    source = write(tmp_path / "k.cu", kernel("N", "#include <tile>"))
+    folders = [f"include_path={tmp_path}/{name}" for name in ("first", "second")]
+    (tmp_path / "first/tile").mkdir(parents=True)
+    write(tmp_path / "second/tile", "#define N 41")
+    compile_file(source, *folders)
+    (tmp_path / "first/tile").rmdir()
+    write(tmp_path / "first/tile", "#define N 42")
+    assert compile_file(source, *folders)[0] == "miss"
+    assert ", 42;" in (tmp_path / "k.cu.out").read_text()
+
+
+def test_a_bundle_warms_the_cache_for_each_of_its_archs(tmp_path):
+    source = write(tmp_path / "k.cu", kernel(1))
+    archs = ["--arch", "sm_80", "--arch", "sm_100"]
+    assert kiln("compile", source, *archs, "--emit", "bundle", "-o", tmp_path / "b").returncode == 0
+    assert compile_file(source, arch="sm_100")[0] == "hit"
