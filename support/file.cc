@@ -139,9 +139,17 @@ Result<Digest> HashFile(const std::string& path) {
   return file ? HashFile(file.get(), path) : SystemError("read", path);
 }
 
+// A block that stays in the processor's cache. Mapping a file would raise SIGBUS if it shrank.
+constexpr size_t kHashedBlockSize = size_t{64} << 10;
+
+Digest HashAsFile(std::string_view bytes) {
+  Hasher hasher;
+  for (size_t at = 0; at < bytes.size(); at += kHashedBlockSize) hasher.Add(bytes.substr(at, kHashedBlockSize));
+  return hasher.digest();
+}
+
 Result<Digest> HashFile(int descriptor, std::string_view name) {
-  // A block that stays in the processor's cache. Mapping the file would raise SIGBUS if it shrank.
-  std::string block(size_t{64} << 10, '\0');
+  std::string block(kHashedBlockSize, '\0');
   Hasher hasher;
   for (off_t offset = 0;;) {
     const ssize_t count = TEMP_FAILURE_RETRY(pread(descriptor, block.data(), block.size(), offset));

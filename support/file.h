@@ -75,6 +75,8 @@ Result<std::string> ReadAndTouch(const std::string& path);
 // Up to `size` bytes from `offset`.
 Result<std::string> ReadPart(const std::string& path, uint64_t offset, size_t size);
 Result<Digest> HashFile(const std::string& path);
+// What `HashFile` gives for a file with these bytes.
+Digest HashAsFile(std::string_view bytes);
 // Leaves the descriptor's position alone. `name` is for the error.
 Result<Digest> HashFile(int descriptor, std::string_view name);
 

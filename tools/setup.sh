@@ -73,11 +73,19 @@ need_offline_modules() {
 }
 need_linters() { once "$linters" conda_create_listed "$linters" linters.txt; }
 
+# conda-forge's nginx takes no PUT, so this unpacks Debian's or Ubuntu's where there is one.
+make_peers() {
+  conda_create_listed "$1" peers.txt && cd "$1" || return
+  if apt-get download nginx; then
+    dpkg -x nginx_*.deb nginx && ln -s ../nginx/usr/sbin/nginx bin/nginx
+  fi
+}
+
 # Prints the prefix of the servers and build tools that the slow tests run Kiln against.
 need_peers() {
   local folder
   folder=$tools_home/peers-$(checksum "$tools_source/conda/peers.txt")
-  once "$folder" conda_create_listed "$folder" peers.txt && echo "$folder"
+  once "$folder" make_peers "$folder" && echo "$folder"
 }
 
 # need_python VERSION: prints the prefix of that Python, which has its headers, venv and pip.

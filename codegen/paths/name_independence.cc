@@ -53,10 +53,11 @@ std::optional<cxx::Vocabulary> VocabularyOfFlags(const Strings& flags) {
   return vocabulary;
 }
 
-// Whether the expansion of `roots` might hold one of the `names`.
+// Whether the expansion of `roots` might hold one of the `names`. Only the `pastable` ones count if
+// token pasting alone could make them.
 bool Reaches(const cxx::MacroTable& macros, std::vector<const cxx::Vocabulary*> roots,
-             const Strings& names) {
-  auto reached = macros.Reach(roots, names);
+             const Strings& names, const Strings& pastable) {
+  auto reached = macros.Reach(roots, pastable);
   // NVRTC's built-in header is no file, and these macros of it paste their arguments.
   const cxx::Vocabulary pastes_anything = {.pasted = {""}};
   if (std::ranges::any_of(reached, [](std::string_view word) {
@@ -64,7 +65,7 @@ bool Reaches(const cxx::MacroTable& macros, std::vector<const cxx::Vocabulary*> 
                word.starts_with("__CUDART_API_");
       })) {
     roots.push_back(&pastes_anything);
-    reached = macros.Reach(roots, names);
+    reached = macros.Reach(roots, pastable);
   }
   return std::ranges::any_of(names,
                              [&](const std::string& name) { return reached.contains(name); });
@@ -94,9 +95,11 @@ std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Summary>& h
     code.push_back(&header->code);
     conditions.push_back(&header->conditions);
   }
-  // A condition cannot call a function, but it can ask __has_include(__BASE_FILE__).
-  if (Reaches(*macros, code, Split(Fmt("{} {}", kNameOfMainFile, kNamesOfCallersFile), " ")) ||
-      Reaches(*macros, conditions, {std::string(kNameOfMainFile)})) {
+  // A condition cannot call a function, but it can ask __has_include(__BASE_FILE__). The C library
+  // has both `FILE` and a macro that pastes `__builtin_` to any word, and never joins the two.
+  const Strings of_main_file = {std::string(kNameOfMainFile)};
+  if (Reaches(*macros, code, Split(Fmt("{} {}", kNameOfMainFile, kNamesOfCallersFile), " "), of_main_file) ||
+      Reaches(*macros, conditions, of_main_file, of_main_file)) {
     return nullptr;
   }
   return macros;
@@ -144,7 +147,7 @@ bool IsIndependentOfName(const Source& source, const Strings& flags, const Strin
   // The symbol of what has internal linkage in a namespace holds the name, without its folder.
   const std::string file = NameOf(source.name);
   if (IsRandomName(file) || file.starts_with(kStableStem)) names.emplace_back("namespace");
-  return macros && !Reaches(*macros, {&main->code, &main->conditions, &*of_flags}, names);
+  return macros && !Reaches(*macros, {&main->code, &main->conditions, &*of_flags}, names, names);
 }
 
 std::string AsPtxNumbers(std::string_view text) {

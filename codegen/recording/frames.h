@@ -25,7 +25,7 @@ struct Frame {
 
   uint32_t version = 0;
   Kind kind = kRequest;
-  Digest id;            // Equal frames have one id. A file's is the digest of its bytes.
+  Digest id;            // Equal frames have one id. A file's is the `HashAsFile` of its bytes.
   uint64_t offset = 0;  // Of its data.
   uint64_t size = 0;
 };

@@ -83,7 +83,7 @@ void FindGeneratedFiles(RecordedRequest& request, const Job& job, const Facts& f
     if (Stat(whole).value_or(FileStatus()).stamp.size != input.size() || !is_generated(path))
       continue;
     const Result<Digest> content = HashFile(whole);
-    if (content && *content == Hash(input)) request.files.push_back({path, *content});
+    if (content && *content == HashAsFile(input)) request.files.push_back({path, *content});
   }
 }
 
@@ -168,7 +168,7 @@ Status Recorder::Append(const std::string& path, const Digest& id, const Recorde
   for (const auto& [name, content] : request.files) {
     if (known.frames.contains(content)) continue;
     KILN_TRY(const std::string bytes, ReadFile(JoinPath(request.folder, name)));
-    if (Hash(bytes) != content) return Invalid("{} has changed since it was compiled", name);
+    if (HashAsFile(bytes) != content) return Invalid("{} has changed since it was compiled", name);
     frames += Frame::Encode(Frame::kFile, content, bytes);
   }
   frames += Frame::Encode(Frame::kRequest, id, Encode(request));

@@ -112,7 +112,8 @@ class Server:
         for _ in range(300):
             if self.kind == "s3":
                 self.put_with_curl("bucket", "")
-            if self.put_with_curl("bucket/ready" if self.kind == "s3" else "ready", "ready"):
+            # SeaweedFS takes one object, and then stalls while it makes its volumes.
+            if all(self.put_with_curl(f"bucket/ready/{n}", "ready") for n in range(4)):
                 return
             assert self.process.poll() is None
             time.sleep(0.2)

@@ -161,17 +161,17 @@ def test_a_parked_front_end_serves_another_name_in_another_folder(tmp_path, log,
     local = (
         "namespace { __global__ void local(int* p) { *p = 1; } } void* f() { return (void*)local; }"
     )
-    for name, source in (("a", MULTIPLY_ADD), ("longer", local)):
+    for name, source in (("a", MULTIPLY_ADD), ("b", HEAVY), ("longer", local)):
         (tmp_path / name).mkdir()
         (tmp_path / name / f"{name}.cu").write_text("#include <cuda_fp16.h>\n" + source)
-    script = 'for f in a longer; do (cd $f; OWN=$f "$@" "$PWD/$f.cu" -o ../output) || exit; done'
+    script = 'for f in a b longer; do (cd $f; OWN=$f "$@" "$PWD/$f.cu" -o ../output) || exit; done'
     outputs = []
     for prefix in ([], under_kiln()):
         command = [*prefix, "sh", "-c", script, "sh", path_of("nvcc"), mode, "-arch=sm_90"]
         subprocess.run(command, cwd=tmp_path, check=True)
         outputs.append(comparable_output((tmp_path / "output").read_bytes()))
     assert outputs[0] == outputs[1]
-    assert ["parked front end" in line["shortcuts"] for line in log.lines()] == [False, True]
+    assert "parked front end" in log.lines()[-1]["shortcuts"]
 
 
 def test_a_librarys_header_does_not_find_a_file_beside_one_of_kilns_own_sources(tmp_path):

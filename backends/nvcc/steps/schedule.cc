@@ -27,8 +27,9 @@ class Scheduler {
     for (size_t i = 0; i < tasks_.size(); ++i) {
       if (KindOf(i) == Command::kPreprocessor) tasks_[i].state = kEnded;
     }
-    // On one core there is nothing to spare, and no other compile to slow down.
-    has_spare_core_ = cores_ == 1 || CoreReservation(2).size() == 2;
+    // Only a build system starts many compiles at once, and it makes objects.
+    has_spare_core_ = cores_ == 1 || plan_.Find(Command::kHostCompiler) == nullptr ||
+                      CoreReservation(2).size() == 2;
   }
 
   std::vector<CommandEnd> Run() && {
