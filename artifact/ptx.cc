@@ -219,6 +219,19 @@ std::string WithoutDebugTarget(std::string_view text) {
   return std::string(text);
 }
 
+std::string_view DebugTail(std::string_view text) {
+  const std::string_view tail = text.substr(std::min(text.find("\n\t.file\t"), text.size()));
+  for (const std::string_view line : Lines(tail)) {
+    const std::string_view code = Trim(line.substr(0, line.find("//")));
+    const std::string_view word = code.substr(0, code.find_first_of(" \t"));
+    const bool is_debug = code.empty() || IsOneOf(word, ".file { } .b8 .b16 .b32 .b64") ||
+                          (word == ".section" && Contains(code, ".debug_")) ||
+                          (word == code && word.ends_with(':'));
+    if (!is_debug || Contains(code, ";")) return {};
+  }
+  return tail;
+}
+
 bool IsLaterVersion(std::string_view version, std::string_view than) {
   const auto numbers = [](std::string_view text) {
     std::vector<int64_t> all;

@@ -50,6 +50,10 @@ std::string KeepHalfSubnormals(std::string_view text);
 // ptxas does not optimise a module whose .target line says "debug". This takes that word out.
 std::string WithoutDebugTarget(std::string_view text);
 
+// The end of the text that holds only debug information: `.file` directives, which name the
+// sources by their paths, and DWARF's sections. Empty if there is none.
+std::string_view DebugTail(std::string_view text);
+
 // Of versions such as "8.7".
 bool IsLaterVersion(std::string_view version, std::string_view than);
 

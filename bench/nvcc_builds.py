@@ -4,7 +4,7 @@ JOBS is a JSON list of compiles, each with `name`, `module`, `directory`, `outpu
 `ninja -t compdb` gives them for the build folders of FlashInfer, torch extensions and tvm-ffi.
 
     nvcc_builds.py JOBS files NAME...      the files one after another, then again as hits
-    nvcc_builds.py JOBS modules MODULE...  whole modules by ninja: cold, then with the folder cleared
+    nvcc_builds.py JOBS modules MODULE...  whole modules by ninja: cold, then from a cleared folder
 """
 
 import argparse
@@ -67,9 +67,8 @@ def compare_files(jobs: list[Job], cache: str) -> bool:
         all_are_same = all_are_same and not differing
         way = line["bypass"] or ", ".join([line["cache"], *line["shortcuts"]])
         verdict = f"DIFFERS in {differing[:5]}" if differing else "same"
-        print(
-            f"{job['name']}: {their_time:.2f} s / {our_time:.2f} s = {their_time / our_time:.2f}x, {verdict} ({way})"
-        )
+        times = f"{their_time:.2f} s / {our_time:.2f} s = {their_time / our_time:.2f}x"
+        print(f"{job['name']}: {times}, {verdict} ({way})")
     return all_are_same
 
 

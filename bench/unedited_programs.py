@@ -1,5 +1,6 @@
 """As timings.py, for programs that do not import Kiln. Each runs with and without `kiln exec`."""
 
+import hashlib
 import json
 import subprocess
 import sys
@@ -7,6 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+
+import raw_nvrtc
+import workload
+from machine_code import machine_code
 
 DEEPGEMM_FLAGS = [
     "-cubin",
@@ -31,23 +36,41 @@ static void instantiate() {
 """
 
 
-def second_deepgemm(checkout: str) -> dict[str, Any]:
-    """Compiles two shapes as DeepGEMM does: each in a new folder, by an nvcc process of its own."""
+def compile_deepgemm(checkout: str, columns: int) -> tuple[float, bytes]:
+    """Compiles one shape as DeepGEMM does: in a new folder, by an nvcc process of its own."""
     folders = ["deep_gemm/include", "third-party/cutlass/include"]
     includes = [f"-I{Path(checkout, folder).resolve()}" for folder in folders]
-    seconds = []
-    for columns in ("4096", "8192"):
-        with tempfile.TemporaryDirectory() as folder:
-            source, output = Path(folder, "kernel.cu"), Path(folder, "kernel.cubin")
-            source.write_text(DEEPGEMM_SOURCE.replace("COLUMNS", columns))
-            start = time.perf_counter()
-            subprocess.run(["nvcc", source, "-o", output, *DEEPGEMM_FLAGS, *includes], check=True)
-            seconds.append(time.perf_counter() - start)
-            cubin = output.read_bytes()
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = Path(folder, "kernel.cu"), Path(folder, "kernel.cubin")
+        source.write_text(DEEPGEMM_SOURCE.replace("COLUMNS", str(columns)))
+        start = time.perf_counter()
+        subprocess.run(["nvcc", source, "-o", output, *DEEPGEMM_FLAGS, *includes], check=True)
+        return time.perf_counter() - start, output.read_bytes()
 
-    from machine_code import machine_code
 
-    return {"seconds": seconds[1], "first": seconds[0], "code": machine_code(cubin)}
+def second_deepgemm(checkout: str) -> dict[str, Any]:
+    first, _ = compile_deepgemm(checkout, 4096)
+    second, cubin = compile_deepgemm(checkout, 8192)
+    return {"seconds": second, "first": first, "code": machine_code(cubin)}
+
+
+def digest_of(cubins: list[bytes]) -> str:
+    return hashlib.sha256(repr([machine_code(cubin) for cubin in cubins]).encode()).hexdigest()[:16]
+
+
+def forty_deepgemms(checkout: str) -> dict[str, Any]:
+    results = [compile_deepgemm(checkout, 1024 * i) for i in range(1, 41)]
+    return {
+        "seconds": sum(seconds for seconds, _ in results),
+        "code": digest_of([cubin for _, cubin in results]),
+    }
+
+
+def tvm_workload() -> dict[str, Any]:
+    """Hands NVRTC one module after another, as TVM does."""
+    sources, flags, start = workload.sources(), workload.flags(), time.perf_counter()
+    cubins = [raw_nvrtc.compile_cubin(source, workload.NAME, flags) for source in sources]
+    return {"seconds": time.perf_counter() - start, "code": digest_of(cubins)}
 
 
 def time_cupys_compiles() -> list[float]:

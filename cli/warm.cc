@@ -33,11 +33,8 @@ Result<int> Warm(const Arguments& arguments) {
   KILN_TRY(const exec::Recordings::Shard shard, ParseShard(arguments.shard));
   exec::Session::Config config = {.config_file = arguments.config};
   KILN_TRY(config.options, ParseSettings(arguments));
-  exec::Warmer::Config warming = {.archs = arguments.archs, .is_logged = true};
-  for (const Option& option : config.options) {
-    if (const OptionSpec* spec = OptionTable().Find(option.name))
-      warming.replaced.push_back(spec->name);
-  }
+  exec::Warmer::Config warming = {
+      .archs = arguments.archs, .replaced = config.options, .is_logged = true};
   if (arguments.jobs > 0) config.options.emplace_back("workers", arguments.jobs);
   KILN_TRY(exec::Recordings recordings, exec::Recordings::Open(arguments.files, shard));
   bool is_whole = recordings.warnings().empty();

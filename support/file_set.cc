@@ -25,14 +25,43 @@ std::string Within(const std::string& folder, const std::string& path) {
   return path.starts_with('/') ? path : JoinPath(folder, path);
 }
 
+// #pragma once skips a second header with the same text if it is the same file, and under GCC also
+// if it was written in the same second.
+std::pair<bool, bool> Likeness(const FileStamp& one, const FileStamp& other) {
+  constexpr int64_t kSecond = 1'000'000'000;
+  return {one.device == other.device && one.inode == other.inode,
+          one.modified_ns / kSecond == other.modified_ns / kSecond};
+}
+
+std::optional<std::string> FirstChangeAmongTwins(const std::vector<FileSet::File>& files,
+                                                 const std::string& folder) {
+  const auto stamp_now = [&](const FileSet::File& file) {
+    return Stat(Within(folder, file.path)).value_or(FileStatus()).stamp;
+  };
+  std::unordered_multimap<Digest, const FileSet::File*, Digest::Bucket> earlier;
+  for (const FileSet::File& file : files) {
+    for (auto [each, end] = earlier.equal_range(file.content); each != end; ++each) {
+      const FileSet::File& twin = *each->second;
+      if (Likeness(file.stamp, twin.stamp) == Likeness(stamp_now(file), stamp_now(twin))) continue;
+      const Result<std::string> text = ReadFile(Within(folder, file.path));
+      if (text && !(Contains(*text, "once") || Contains(*text, "#import"))) continue;
+      return Fmt("whether {} and {} count as one header has changed", twin.path, file.path);
+    }
+    earlier.emplace(file.content, &file);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> FileSet::FirstChange(const std::string& folder,
                                                 FileHashes& hashes) const {
+  bool has_new_stamp = false;
   const auto is_same = [&](const File& file) {
     const std::string path = Within(folder, file.path);
     const auto now = Stat(path);
     if (!now || !now->is_file || now->stamp.size != file.stamp.size) return false;
+    has_new_stamp = has_new_stamp || now->stamp != file.stamp;
     if (file.stamp_is_proof && now->stamp == file.stamp) return true;
     const std::optional<File> hashed = hashes.Of(path);
     return hashed && hashed->content == file.content;
@@ -48,7 +77,7 @@ std::optional<std::string> FileSet::FirstChange(const std::string& folder,
   for (const std::string& path : folders) {
     if (IsFile(Within(folder, path))) return Fmt("{} is a file now, and was a folder", path);
   }
-  return std::nullopt;
+  return has_new_stamp ? FirstChangeAmongTwins(files, folder) : std::nullopt;
 }
 
 FileSet FileSet::Extract(const Strings& roots) {

@@ -14,6 +14,9 @@ std::optional<int64_t> RegisterCap(const Step& step, const Plan& plan) {
   const std::optional<int64_t> cap = step.Get(option::kMaxRegisterCount);
   if (cap && std::ranges::any_of(plan.commands, [](auto& each) { return each.Has("-olto"); })) {
     step.Ignore(option::kMaxRegisterCount, "", "a later link makes the machine code of LTO IR");
+  } else if (cap && plan.Find(Command::kAssembler) == nullptr &&
+             plan.Find(Command::kFatbinary) == nullptr) {
+    step.Ignore(option::kMaxRegisterCount, "", "this output is neither PTX nor machine code");
   }
   return cap;
 }

@@ -99,10 +99,13 @@ Facts CachingRunner::RunAndStore(Search& search) {
     const StoredEntry entry = {
         .key = *job.key, .variant = VariantOf(facts.dependencies, job.place), .body = body};
     if (memory_.is_on()) memory_.Add(MemoryKeyOf(job), decoder_.Decode(entry));
+    bool is_stored = false;
     for (Store* store : writable_) {
       const Status status = entry.PutInto(*store, job.deadline.end());
       if (!status) NoteTrouble(job, *store, status.error().message);
+      is_stored = is_stored || status;
     }
+    if (!is_stored) facts.uncacheable = "no cache_dir or cache_url has taken it";
   } else if (job.work_dir_lasts && facts.ending != Ending::kBusy) {
     config_.disk->CountWorkFiles();
   }
@@ -136,9 +139,19 @@ Result<std::shared_ptr<const Entry>> CachingRunner::Fit(std::shared_ptr<const En
     if (moved) return std::make_shared<const Entry>(std::move(*moved));
     change = moved.error().message;
   }
-  // An entry whose files are all the same is the nearest that there can be.
-  if (search.miss_reason.empty() || Contains(*change, "cache_ignores_paths"))
+  // The nearest entry is the one with the fewest files that differ.
+  const auto has_changed = [&](const FileSet::File& file) {
+    const std::optional<FileSet::File> now = hashes_.Of(JoinPath(job.folder, file.path));
+    return !now || now->content != file.content;
+  };
+  const ptrdiff_t distance = Contains(*change, "cache_ignores_paths") ? 0
+                             : entry->place == job.place
+                                 ? std::ranges::count_if(entry->own_files.files, has_changed)
+                                 : std::ssize(entry->own_files.files);
+  if (search.miss_reason.empty() || distance < search.distance) {
     search.miss_reason = *change;
+    search.distance = distance;
+  }
   return Error();
 }
 
@@ -183,6 +196,7 @@ std::shared_ptr<const Entry> CachingRunner::FindInStore(Search& search, Store& s
 
 std::string CachingRunner::WhyMissed(Search& search) {
   if (!search.miss_reason.empty() || search.job.sources.empty()) return search.miss_reason;
+  if (readable_.empty()) return "it is not in memory, and the cache on disk is off";
   const Description& description = search.Describe();
   History history;
   for (Store* store : readable_) {

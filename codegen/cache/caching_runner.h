@@ -36,6 +36,7 @@ class CachingRunner final : public JobRunner {
     Job& job;
     std::optional<Description> description;
     std::string miss_reason;  // By the nearest entry with the job's own key, if there is one.
+    ptrdiff_t distance = 0;   // How many of that entry's files differ.
 
     const Description& Describe();
   };

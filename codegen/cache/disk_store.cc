@@ -155,7 +155,7 @@ Result<std::optional<std::string>> DiskStore::Get(const StoreKey& key, TimePoint
 }
 
 Status DiskStore::Put(const StoreKey& key, std::string_view bytes, TimePoint /*deadline*/) {
-  if (bytes.size() > capacity_) return {};
+  if (bytes.size() > capacity_) return Invalid("a result is larger than cache_size");
   KILN_TRY(const uint32_t permissions, Prepare());
   Status status = PublishFile(PathOf(key), bytes, permissions);
   // Its file vanishes when someone clears the cache at this moment, which is no trouble.

@@ -23,7 +23,14 @@ struct Mentions {
       }
     }
     may_expand_own_path = Contains(text, "__FILE__") || cxx::ContainsWord(text, "assert");
+    may_fold_own_path = Contains(text, "__builtin_FILE") || Contains(text, "source_location");
     if (!Contains(text, "__FILE__")) return;
+    // A macro that stands for it alone may be used in any way.
+    for (const std::string_view line : Lines(text)) {
+      const std::string_view code =
+          Trim(line.substr(0, std::min(line.find("//"), line.find("/*"))));
+      may_fold_own_path = may_fold_own_path || code.ends_with("__FILE__");
+    }
     // As one argument among others, or as a part of a longer text, it reaches the code as it is.
     cxx::Lexer lexer(text, cxx::Lexer::kFlat);
     for (cxx::Token token = lexer.Next(); token;) {
@@ -153,9 +160,13 @@ class Relocator {
         const std::string tail = "/" + spelled.substr(0, slash);
         if (!from.ends_with(tail)) continue;
         const std::string path = from + spelled.substr(slash);
-        const bool was_read =
-            std::ranges::count(old_.own_files.files, path, &FileSet::File::path) > 0;
-        if (was_read && paths_.Path(from.substr(0, from.size() - tail.size())) + tail != to) {
+        const std::string parent = from.substr(0, from.size() - tail.size());
+        const auto holds_it = [&](const std::string& absent) { return IsWithin(path, absent); };
+        const bool was_sought =
+            std::ranges::count(old_.own_files.files, path, &FileSet::File::path) > 0 ||
+            (paths_.Find(parent) != nullptr &&
+             std::ranges::any_of(old_.own_files.absent, holds_it));
+        if (was_sought && paths_.Path(parent) + tail != to) {
           return Invalid("it includes {}, which has moved to {}", spelled, paths_.Path(path));
         }
       }
@@ -215,6 +226,10 @@ class Relocator {
                                  [&](std::string_view text) { return Contains(text, part); });
     };
 
+    for (size_t i = 0; i < here_.debug_tails.size(); ++i) {
+      const std::string &then = there_.debug_tails[i], &now = here_.debug_tails[i];
+      if (then != now) return Holds(Split(then, "\n")[0], Split(now, "\n")[0]);
+    }
     if (there_.folder != here_.folder) return Holds(there_.folder, here_.folder);
     for (const std::string_view text : texts) {
       if (const PathMap::Move* move = texts_.FindInText(text)) return Holds(move->from, move->to);
@@ -275,6 +290,7 @@ Result<Entry> Relocate(const Entry& entry, const Job& job, const Placement& here
   if (!DecodePlacement(entry.placement, there) || there.roots.size() != here.roots.size() ||
       there.real_roots.size() != here.roots.size() ||
       there.source_paths.size() != job.sources.size() ||
+      there.debug_tails.size() != job.sources.size() ||
       entry.record.sources.size() != job.sources.size()) {
     return Invalid("its entry is damaged");
   }

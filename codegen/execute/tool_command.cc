@@ -17,7 +17,7 @@ StepEnd RunToolCommand(Trace& trace) {
   StepEnd end =
       RunStep({.backend = command.backend, .output = record.output, .pass_register_flag = true},
               {.files = {{source.format, source.name, source.bytes}}, .source = 0}, trace);
-  if (end.ending != Ending::kDone) return end;
+  if (record.steps.empty()) return end;
 
   StepFacts& step = record.steps.back();
   KILN_TRY(const Policy policy,
@@ -32,6 +32,7 @@ StepEnd RunToolCommand(Trace& trace) {
     if (holds && policy.IsSet(key))
       record.honoured_by_route.push_back({key.name, policy.List(key)});
   }
+  if (end.ending != Ending::kDone) return end;
 
   std::string& image = end.unit.files[0].bytes;
   if (Result<Artifact::Contents> read =

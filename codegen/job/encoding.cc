@@ -58,11 +58,11 @@ bool DecodeFacts(std::string_view bytes, Facts& facts) {
 }
 
 std::string EncodePlacement(const Placement& v) {
-  return Encode(v.roots, v.real_roots, v.source_paths, v.folder);
+  return Encode(v.roots, v.real_roots, v.source_paths, v.folder, v.debug_tails);
 }
 
 bool DecodePlacement(std::string_view bytes, Placement& v) {
-  return Decode(bytes, v.roots, v.real_roots, v.source_paths, v.folder);
+  return Decode(bytes, v.roots, v.real_roots, v.source_paths, v.folder, v.debug_tails);
 }
 
 std::string EncodeRecord(const Record& record) { return Encode(record); }

@@ -67,7 +67,8 @@ struct Placement {
   Strings roots;       // See codegen/paths/path_map.h.
   Strings real_roots;  // With links resolved. Empty for one that does not exist.
   Strings source_paths;
-  std::string folder;  // The working folder, if the output holds it.
+  std::string folder;   // The working folder, if the output holds it.
+  Strings debug_tails;  // Of each source that is PTX: its first `.file`, and a digest of the rest.
 };
 
 // A job's key in full, which only a miss and a moved result need.

@@ -25,8 +25,15 @@ bool ShapesResult(const Option& option) {
 // What a package has installed will be there again, and is far too much to carry.
 bool IsInstalled(const std::string& path, const Strings& toolkit_folders) {
   return path.starts_with("/usr/include/") || path.starts_with("/usr/lib/") ||
-         Contains(path, "-packages/") ||
+         Contains(path, "/site-packages/") || Contains(path, "/dist-packages/") ||
          std::ranges::any_of(toolkit_folders, [&](auto& folder) { return IsWithin(path, folder); });
+}
+
+bool IsProgram(const std::string& path) {
+  const auto status = Stat(path);
+  if (!status || (status->permissions & 0111) == 0) return false;
+  const Result<std::string> start = ReadPart(path, 0, 4);
+  return start && (*start == "\177ELF" || start->starts_with("#!"));
 }
 
 const FileSet& OwnFilesOf(const Facts& facts) {
@@ -67,11 +74,7 @@ void FindGeneratedFiles(RecordedRequest& request, const Job& job, const Facts& f
         std::ranges::count(request.files, path, &RecordedRequest::File::path) > 0) {
       return false;
     }
-    const auto status = Stat(whole);
-    const Result<std::string> start = ReadPart(whole, 0, 4);
-    const bool is_program = status && (status->permissions & 0111) != 0 && start &&
-                            (*start == "\177ELF" || start->starts_with("#!"));
-    return status && !is_program;
+    return Stat(whole) && !IsProgram(whole);
   };
   for (const FileSet::File& file : OwnFilesOf(facts).files) {
     if (is_generated(file.path)) request.files.push_back({file.path, file.content});
@@ -93,8 +96,10 @@ Digest IdOf(RecordedRequest request, const Job& job, const Facts& facts) {
   Digest sum;  // The order in which a shortcut reads the files does not count.
   for (const FileSet::File& file : OwnFilesOf(facts).files) {
     // Which programs ran depends on the shortcuts too.
-    if (Contains(NameOf(file.path), "."))
-      sum = {sum.high + file.content.high, sum.low + file.content.low};
+    const std::string name = NameOf(file.path);
+    if (!Contains(name, ".") && IsProgram(JoinPath(request.folder, file.path))) continue;
+    const Digest both = Hasher().Add(IsRandomName(name) ? "" : name).Add(file.content).digest();
+    sum = {sum.high + both.high, sum.low + both.low};
   }
   hasher.Add(sum);
   for (const Source& source : job.sources) hasher.Add(source.bytes);
@@ -105,6 +110,11 @@ Digest IdOf(RecordedRequest request, const Job& job, const Facts& facts) {
     if (IsOneOf(request.arguments[i - 1], "-o --output-file")) request.arguments[i].clear();
   }
   request.arguments = WithoutPaths(request.arguments, roots);
+  ForEachLayer(request, [&](Options& layer) {
+    for (Option& option : layer) {
+      if (option.name == option::kIncludePath) option.values = WithoutPaths(option.values, roots);
+    }
+  });
   request.folder.clear();
   request.roots.clear();
   request.files.clear();

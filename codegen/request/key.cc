@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kiln/artifact/ptx.h"
 #include "kiln/codegen/job/encoding.h"
 #include "kiln/codegen/paths/path_map.h"
 #include "kiln/support/wire.h"
@@ -26,11 +27,18 @@ uint64_t OutputOf(const Goal& goal) {
   return goal.output && !is_usual ? static_cast<uint64_t>(*goal.output) : 0;
 }
 
+// Triton's PTX ends with the path of the kernel's Python file.
+std::string_view DebugTailOf(const Source& source) {
+  return source.format == Format::kPtx ? DebugTail(source.bytes) : std::string_view();
+}
+
 Digest InputOf(const Job& job) {
   Hasher hasher;
   hasher.Add(kEncodingVersion);
   for (const Source& source : job.sources) {
-    hasher.Add(static_cast<uint64_t>(source.format)).Add(source.bytes);
+    const std::string_view bytes = source.bytes;
+    hasher.Add(static_cast<uint64_t>(source.format));
+    hasher.Add(bytes.substr(0, bytes.size() - DebugTailOf(source).size()));
     hasher.Add(source.headers.size()).Add(source.name_expressions.size());
     for (const auto& [name, text] : source.headers) hasher.Add(name).Add(text);
     for (const std::string& expression : source.name_expressions) hasher.Add(expression);
@@ -79,6 +87,10 @@ Description Describe(const KeyPart& tools, const KeyPart& policy, const Job& job
   for (const Source& source : job.sources) {
     placement.source_paths.push_back(goal.command ? RealPath(JoinPath(job.folder, source.name))
                                                   : source.name);
+    const std::string_view tail = Trim(DebugTailOf(source));
+    const Strings pieces = Split(tail.substr(0, tail.find('\n')), "\"");
+    placement.debug_tails.push_back(
+        Fmt("{}\n{}", pieces.size() > 1 ? pieces[1] : "none", Hash(tail).Hex()));
   }
   if (job.embeds_folder) placement.folder = job.folder;
   return description;
@@ -126,6 +138,7 @@ void AddKey(const KeyPart& tools, const KeyPart& policy, bool embeds_folder, Job
   key.Add(InputOf(job)).Add(tools.digest).Add(policy.digest).Add(goal.arch);
   key.Add((OutputOf(goal) * 4) + (goal.arch_is_of_device ? 1 : 0) + (goal.is_link ? 2 : 0));
   place.Add(tools.place).Add(policy.place);
+  for (const Source& source : job.sources) place.Add(DebugTailOf(source));
   job.embeds_folder = embeds_folder || HasDebugFlag(goal);
   if (job.embeds_folder) place.Add(job.folder);
   // Most requests have one relative name, and a hit is too quick to spend time on lists.

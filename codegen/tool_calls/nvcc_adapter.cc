@@ -76,6 +76,11 @@ Result<Strings> ViewOf(Plan plan, const std::string& program, const std::string&
   for (Command& command : plan.commands) {
     command.words[0] = FindProgram(command.words[0], Variable(plan.environment, "PATH"), folder);
     Append(view, command.words);
+    // GCC's debug information spells the working folder as this variable does.
+    const auto is_debug = [](const std::string& word) { return word.starts_with("-g"); };
+    if (command.kind == Command::kHostCompiler && std::ranges::any_of(command.words, is_debug)) {
+      view.push_back(Variable(plan.environment, "PWD"));
+    }
   }
   return view;
 }
@@ -214,12 +219,11 @@ class Nvcc final : public ToolAdapter {
     if (!plan.dependency_file.empty()) {
       KILN_TRY(line.make_rule, MakeRule::Of(Expanded(call), plan.source, plan.dependency_file));
     }
-    Result<Strings> view = ViewOf(plan, JoinPath(call.folder, amended.arguments[0]), call.folder);
-    if (!view) return Invalid("its host compiler does not say what it searches");
+    KILN_TRY(Strings view, ViewOf(plan, JoinPath(call.folder, amended.arguments[0]), call.folder));
     line.command = {.backend = backend(),
                     .arguments = std::move(amended.arguments),
                     .options = std::move(amended.options),
-                    .view = std::move(*view)};
+                    .view = std::move(view)};
     for (const auto& [name, value] : environment) {
       line.command->variables.push_back(Fmt("{}={}", name, value));
     }

@@ -49,6 +49,13 @@ bool HoldsDeviceCode(const std::string& path) {
   return names && (Contains(*names, ".nv_fatbin") || Contains(*names, "__nv_relfatbin"));
 }
 
+// PTX is as likely to be an input of the build, and `nvcc --keep` leaves the steps to an object.
+bool IsOutputOfItsOwn(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  return path.extension() != ".ptx" &&
+         !IsFile(path.parent_path() / (name.substr(0, name.find('.')) + ".module_id"));
+}
+
 // CMake's own probes, and what a device link makes of the other objects.
 bool IsNoCompile(const std::string& path) {
   return Contains(path, "/CompilerIdCUDA/") || Contains(NameOf(path), "dlink") ||
@@ -68,7 +75,7 @@ void MarkObject(const std::string& path, const ToolResult& result) {
 
 bool CheckBuildFolder() {
   const std::string folder = CurrentFolder();
-  if (Contains(folder, "/CMakeFiles/")) return true;
+  if (Contains(folder, "/CMakeFiles/") || IsFolderOfPolicy(folder)) return true;
   const ToolResult policy = Offer({.action = ToolCall::Action::kListOverrides});
   if (policy.overrides.empty()) return true;
 
@@ -80,14 +87,16 @@ bool CheckBuildFolder() {
                                         error);
   for (int count = 0; each != end(each) && count < kMostFiles; each.increment(error), ++count) {
     const std::string path = each->path();
-    if (!path.ends_with(".o") || IsNoCompile(path) || !IsFile(path)) continue;
+    const std::string extension = each->path().extension();
+    if (!IsOneOf(extension, ".o .cubin .fatbin .ptx") || IsNoCompile(path) || !IsFile(path))
+      continue;
     if (HasMark(path, MarkOf(policy))) {
       has_marked = true;
-    } else if (HoldsDeviceCode(path)) {
+    } else if (extension == ".o" ? HoldsDeviceCode(path) : IsOutputOfItsOwn(each->path())) {
       lacking.push_back(path);
     }
   }
-  if (has_marked && !IsFolderOfPolicy(folder)) {
+  if (has_marked) {
     Offer({.action = ToolCall::Action::kWarn,
            .bypass_reason = Fmt("the objects in {} have Kiln's options now, and a later build "
                                 "without them will keep those objects; clean the folder before it",

@@ -33,7 +33,8 @@ void ContinueAsNvcc(const ToolResult& result) {
   _exit(1);
 }
 
-// nvcc goes on in a child, so that this process can tell the log how long it took.
+// nvcc goes on in a child, so that this process can tell the log how long it took, and can mark
+// the output as one that has the user's options.
 void RunAndTime(const ToolResult& result) {
   const BypassTimer timer(result);
   const pid_t child = fork();
@@ -42,16 +43,23 @@ void RunAndTime(const ToolResult& result) {
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) _exit(1);
   timer.Report();
+  for (size_t i = 1; status == 0 && i < result.arguments.size(); ++i) {
+    if (IsOneOf(result.arguments[i - 1], "-o --output-file"))
+      MarkObject(result.arguments[i], result);
+  }
   if (WIFSIGNALED(status)) std::ignore = raise(WTERMSIG(status));
   _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 1);
 }
 
 void TakeOver(ToolCall call) {
-  if (getenv(kOfferedVariable) != nullptr) return;
+  if (getenv(kOfferedVariable) != nullptr) {
+    unsetenv(kOfferedVariable);
+    return;
+  }
   // A process that ignores SIGCHLD cannot learn how its child ended.
   struct sigaction on_child = {};
   sigaction(SIGCHLD, nullptr, &on_child);
-  call.reports_end = on_child.sa_handler != SIG_IGN;
+  const bool can_wait = call.reports_end = on_child.sa_handler != SIG_IGN;
   const ToolResult result = Offer(std::move(call));
   if (PrintError(result)) _exit(1);
   if (result.ending == ToolResult::Ending::kDone) {
@@ -59,7 +67,8 @@ void TakeOver(ToolCall call) {
     std::ignore = WriteAll(STDERR_FILENO, result.log, "");
     _exit(0);
   }
-  result.bypass ? RunAndTime(result) : ContinueAsNvcc(result);
+  result.bypass || (can_wait && !result.arguments.empty()) ? RunAndTime(result)
+                                                           : ContinueAsNvcc(result);
 }
 
 // NOLINTEND(concurrency-mt-unsafe)

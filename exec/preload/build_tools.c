@@ -1,5 +1,6 @@
 /* The programs around nvcc in a build: those that keep its objects could defeat an option. */
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -19,7 +20,20 @@ int is_cache_before_nvcc(const char* path, char* const words[], char* const envi
          words[0] != NULL && names_nvcc(words[1]) && may_have_options(environment);
 }
 
+/* make has returned to its first folder by the time that it exits. */
+static char build_folder[PATH_MAX];
+
+static void follow_folder(const char* folder) {
+  char joined[2 * PATH_MAX];
+  const char* base = *folder == '/' ? "" : build_folder;
+  if (snprintf(joined, sizeof(joined), "%s/%s", base, folder) < 0 ||
+      realpath(joined, build_folder) == NULL) {
+    *build_folder = '\0';
+  }
+}
+
 static void check_build_folder(void) {
+  if (chdir(build_folder) != 0) return;
   __typeof__(&kiln_client_check_build_folder) check = CLIENT(kiln_client_check_build_folder);
   if (check != NULL && !check()) _exit(1);
 }
@@ -27,7 +41,11 @@ static void check_build_folder(void) {
 static void watch_build(int count, char** words) {
   /* make runs itself for each part of a build. */
   if (find_variable(environ, "MAKELEVEL") != NULL || !may_have_options(environ)) return;
+  if (getcwd(build_folder, sizeof(build_folder)) == NULL) return;
   for (int i = 1; i < count; ++i) {
+    if (is_one_of(words[i - 1], "-C", "--directory")) follow_folder(words[i]);
+    if (strncmp(words[i], "-C", 2) == 0 && words[i][2] != '\0') follow_folder(words[i] + 2);
+    if (strncmp(words[i], "--directory=", 12) == 0) follow_folder(words[i] + 12);
     if (is_one_of(words[i], "--version", "--help") || is_one_of(words[i], "-t", "-n")) return;
   }
   (void)atexit(check_build_folder);
@@ -41,9 +59,11 @@ void notice_build_tool(int count, char** words) {
   if (is_one_of(program, "ninja", "ninja-build") || is_one_of(program, "make", "gmake")) {
     watch_build(count, words);
   }
-  /* A link that is called nvcc may lead to ccache. */
-  if (is_one_of(program, "ccache", "ccache") && names_nvcc(words[0]) && may_have_options(environ)) {
-    setenv("CCACHE_DISABLE", "1", 1);
+  /* ccache may also be reached by a link that is called nvcc, or stand before a wrapper of it. */
+  for (int i = 0; i < count && is_one_of(program, "ccache", "ccache"); ++i) {
+    const char* extension = strrchr(words[i], '.') ?: "";
+    const int is_cuda = strstr(basename(words[i]), "nvcc") != NULL || strcmp(extension, ".cu") == 0;
+    if (is_cuda && may_have_options(environ)) setenv("CCACHE_DISABLE", "1", 1);
   }
   if (!names_nvcc(program)) return;
   __typeof__(&kiln_client_nvcc) answer = CLIENT(kiln_client_nvcc);

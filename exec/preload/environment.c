@@ -45,6 +45,8 @@ void remember_variables(char** environment) {
   char** next = kiln_exec_variables =
       calloc(count_entries(environment, "KILN_") + 1, sizeof(char*));
   for (; next != NULL && *environment != NULL; ++environment) {
+    /* That one speaks of a single call of a tool, and not of what the tool starts. */
+    if (starts_with(*environment, SESSION_PREFIX "OFFERED=")) continue;
     if (starts_with(*environment, "KILN_") && (*next = strdup(*environment)) != NULL) ++next;
   }
 }

@@ -60,10 +60,14 @@ Warmer::Outcome Warmer::Warm(size_t index) const {
     request = Retarget(std::move(*request), config_.archs[index % arch_count]);
   }
   if (request) {
+    const OptionTable table;
     ForEachLayer(*request, [&](Options& layer) {
       std::erase_if(layer, [&](const Option& option) {
-        const OptionSpec* spec = OptionTable().Find(option.name);
-        return spec != nullptr && !spec->IsList() && Contains(config_.replaced, spec->name);
+        const OptionSpec* spec = table.Find(option.name);
+        return spec != nullptr && std::ranges::any_of(config_.replaced, [&](const Option& other) {
+                 return table.Find(other.name) == spec &&
+                        (!spec->IsList() || other.values == option.values);
+               });
       });
     });
   }

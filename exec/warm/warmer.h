@@ -23,8 +23,9 @@ class Warmer {
     Toolkit toolkit;          // For a request whose own is gone.
     std::string temp;         // A folder for generated files.
     size_t threads = 1;
-    Strings archs;     // Each request is compiled for each, in place of its own.
-    Strings replaced;  // Options that a request has set itself, and that are to give way.
+    Strings archs;  // Each request is compiled for each, in place of its own.
+    // What a request has set for these options gives way. Of a list, only equal values do.
+    Options replaced;
     bool is_logged = false;
     // Called for one outcome at a time, on the warmer's threads.
     std::function<void(const Outcome&)> on_outcome;

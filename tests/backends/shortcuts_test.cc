@@ -171,7 +171,8 @@ TEST_CASE("a parked front end gives nvcc's code and log, and sees edited headers
   CHECK_HOLDS(notes("A() + 1 / 0"), "used a parked front end");
   CHECK_HOLDS(Failure(compiler.Compile(Storing("missing"), Sm90())), "kernel.cu(2): error");
   home.Write("a.h", "__device__ int A() { int unused; return 2; }\n");
-  CHECK_HOLDS(notes("A() + 2"), "parked nvcc's front end");
+  // The one that was parked before any include of the source's still fits.
+  CHECK_HOLDS(notes("A() + 2"), "used a parked front end");
   const std::string worker = std::to_string(Children().back());
   CHECK(Split(Must(ReadFile(Fmt("/proc/{0}/task/{0}/children", worker))), " \n").size() <= 2);
 }

@@ -1,5 +1,5 @@
-"""Moves, edits, shadows and swaps a compile's files at random. Every hit must equal a fresh compile,
-and every miss must name its cause.
+"""Moves, edits, shadows and swaps a compile's files at random. Every hit must equal a fresh
+compile, and every miss must name its cause.
 
     python tests/cache/compare_moves.py 0 200
 """
@@ -51,7 +51,8 @@ class World:
     def write_ptxas(self):
         script = (
             f"#!/bin/bash\n# Release {self.steps}.\nfor word; do shift; case $word in\n"
-            '--apply-controls=*) set -- "$@" $(<"${word#*=}");; *) set -- "$@" "$word";; esac; done\n'
+            '--apply-controls=*) set -- "$@" $(<"${word#*=}");; '
+            '*) set -- "$@" "$word";; esac; done\n'
             f'exec {path_of("ptxas")} "$@"\n'
         )
         write(self.places["tools"] / "ptxas", script).chmod(0o755)

@@ -1,6 +1,7 @@
 """A result is found by the content of its files, wherever they lie."""
 
 import os
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -71,3 +72,64 @@ def test_a_bundle_warms_the_cache_for_each_of_its_archs(tmp_path):
     archs = ["--arch", "sm_80", "--arch", "sm_100"]
     assert kiln("compile", source, *archs, "--emit", "bundle", "-o", tmp_path / "b").returncode == 0
     assert compile_file(source, arch="sm_100")[0] == "hit"
+
+
+def stored_value(source, *settings):
+    compile_file(source, *settings)
+    return int(re.search(r", (\d+);", Path(f"{source}.out").read_text())[1])
+
+
+def test_a_new_header_is_noticed_where_one_include_folder_held_another(tmp_path):
+    source = write(tmp_path / "k.cu", kernel("N", "#include <inc/n.h>"))
+    write(tmp_path / "last/inc/n.h", "#define N 41")
+    for name in ("first/inc", "other"):
+        (tmp_path / name).mkdir(parents=True)
+
+    def with_second(second):
+        names = ("first", second, "last")
+        return stored_value(source, *(f"include_path={tmp_path}/{name}" for name in names))
+
+    assert with_second("first/inc") == 41
+    write(tmp_path / "first/inc/n.h", "#define N 42")
+    assert with_second("other") == 42
+
+
+@pytest.mark.parametrize("backend", ["nvrtc", "nvcc"])
+def test_two_equal_headers_that_become_one_file_are_read_once(tmp_path, backend):
+    head = 'constexpr int N = 40\n#include "a.h"\n#include "b.h"\n;'
+    source = write(tmp_path / "k.cu", kernel("N", head))
+    for seconds, name in enumerate(("a.h", "b.h")):
+        os.utime(write(tmp_path / name, "#pragma once\n+ 1\n"), (seconds, seconds))
+    write(source, source.read_text())
+    assert stored_value(source, f"backend={backend}") == 42
+    (tmp_path / "b.h").unlink()
+    (tmp_path / "b.h").symlink_to("a.h")
+    assert stored_value(source, f"backend={backend}") == 41
+
+
+def test_a_moved_header_whose_macro_stands_for_its_path_is_a_miss(tmp_path):
+    source = write(tmp_path / "k.cu", kernel("N", "#include <n.h>"))
+    for name in ("a", "longer"):
+        header = tmp_path / name / "n.h"
+        write(header, "#define HERE __FILE__\nconstexpr int N = sizeof(HERE);")
+        assert stored_value(source, f"include_path={header.parent}") == len(str(header)) + 1
+
+
+def test_ptx_whose_line_table_names_a_moved_file_is_a_miss_unless_paths_are_ignored(tmp_path, log):
+    def assemble(folder, *settings):
+        ptx = ".version 8.0\n.target sm_90\n.address_size 64\n.entry k() {\n.loc 1 1 1\nret;\n}"
+        source = write(tmp_path / "k.ptx", f'{ptx}\n\t.file\t1 "/{folder}/k.py"\n')
+        return compile_file(source, *settings, arch="sm_90")[0]
+
+    assert [assemble("a"), assemble("b")] == ["miss", "miss"]
+    assert "holds the path /a/k.py, which is /b/k.py" in log.lines()[-1]["miss_reason"]
+    assert [assemble("c", "cache_ignores_paths=true"), assemble("a")] == ["hit", "hit"]
+
+
+def test_a_miss_names_what_differs_from_the_nearest_entry(tmp_path, log):
+    source = write(tmp_path / "k.cu", kernel("A + B", '#include "a.h"\n#include "b.h"'))
+    for first, second in ((1, 1), (2, 1), (1, 2)):
+        write(tmp_path / "a.h", f"#define A {first}")
+        write(tmp_path / "b.h", f"#define B {second}")
+        compile_file(source)
+    assert log.lines()[-1]["miss_reason"].endswith("b.h has changed")

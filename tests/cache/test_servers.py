@@ -51,7 +51,8 @@ class Server:
             pem = self.variables["SSL_CERT_FILE"] = self.variables["AWS_CA_BUNDLE"] = (
                 f"{self.folder}/self.pem"
             )
-            make = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+            make = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=test"
+            make += " -addext subjectAltName=IP:127.0.0.1"
             subprocess.run(
                 [*make.split(), "-keyout", f"{pem}.key", "-out", pem],
                 check=True,
@@ -65,7 +66,8 @@ class Server:
             f"""daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
             http {{ access_log off; {"".join(f"{kind}_temp_path temp; " for kind in kinds)}
               server {{ listen 127.0.0.1:{self.port} {tls}; root data; client_max_body_size 0;
-                auth_basic kiln; auth_basic_user_file users; dav_methods PUT; create_full_put_path on;
+                auth_basic kiln; auth_basic_user_file users;
+                dav_methods PUT; create_full_put_path on;
                 set $state $request_method; if (-f {self.folder}/full) {{ set $state full$state; }}
                 if ($state = fullPUT) {{ return 507; }} }} }}""",
         )

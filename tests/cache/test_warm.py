@@ -17,7 +17,8 @@ kiln.compile('__global__ void own(float* p) { *p = p[1] * p[2] + p[3]; }', "sm_9
 for tile in (32, 64, 32):
     with tempfile.TemporaryDirectory() as folder:
         open(f"{folder}/tile.h", "w").write(f"#define TILE {tile}")
-        open(f"{folder}/k.cu", "w").write('#include "tile.h"\\n__global__ void k(int* p) { *p = TILE; }')
+        source = '#include "tile.h"\\n__global__ void k(int* p) { *p = TILE; }'
+        open(f"{folder}/k.cu", "w").write(source)
         command = [sys.argv[1], "-ptx", "-arch=sm_90", f"{folder}/k.cu", "-o", f"{folder}/k.ptx"]
         subprocess.run(command, check=True)
         assert f", {tile};" in open(f"{folder}/k.ptx").read()
@@ -123,3 +124,22 @@ def test_a_file_that_is_no_recording_is_left_alone_and_stops_no_program(tmp_path
 
 def test_a_recording_of_the_first_version_is_read():
     assert warm(Path(__file__).with_name("version_1.record")) == {"requests": 3, "compiled": 3}
+
+
+def test_requests_that_differ_only_in_their_headers_are_each_recorded(tmp_path, recording):
+    source = write(tmp_path / "k.cu", kernel("0", '#include "a"\n#include "b"'))
+    settings = ["define_macro=V=1"]
+    for texts in (("// one", "// two"), ("// two", "// one"), ("// two", "// three")):
+        for name, text in zip("ab", texts, strict=True):
+            write(tmp_path / name, text)
+        compile_file(source, f"record_file={recording}", *settings)
+    settings.append(f"cache_dir={tmp_path}/warmed")
+    assert warm(recording, settings=settings) == {"requests": 3, "compiled": 3}
+    assert compile_file(source, *settings)[0] == "hit"
+
+
+@pytest.mark.parametrize("setting", ["cache_dir=/proc/none", "cache_size=100"])
+def test_warming_fails_if_nothing_could_be_stored(tmp_path, recording, setting):
+    compile_file(write(tmp_path / "k.cu", kernel(1)), f"record_file={recording}")
+    done = kiln("warm", recording, settings=[f"cache_dir={tmp_path}/warmed", setting])
+    assert done.returncode == 1 and "has taken it" in done.stderr

@@ -89,16 +89,16 @@ TEST_CASE("a disk that cannot be used costs one warning") {
 
 TEST_CASE("the disk stays under its cap, and drops what was used least recently") {
   const Scratch home;
-  DiskStore disk(home.path(), 10'000, false);
+  DiskStore disk(home.path(), 10'000, DiskStore::Use::kShared);
   const std::string other = home.Write("v1/entries/notes.txt", "not Kiln's");
   for (uint64_t i = 0; i < 30; ++i) {
-    Must(disk.Put({0, i}, std::string(1000, 'x'), {}));
+    Must(disk.Put(Digest{0, i}, std::string(1000, 'x'), {}));
     std::this_thread::sleep_for(std::chrono::milliseconds(12));  // Past a tick of the files' clock.
-    CHECK(Must(disk.Get({0, 0}, {})));
+    CHECK(Must(disk.Get(Digest{0, 0}, {})));
     CHECK(disk.Usage().entry_bytes <= 10'000);
   }
-  CHECK_FALSE(Must(disk.Get({0, 1}, {})));
-  CHECK(Must(disk.Get({0, 29}, {})));
+  CHECK_FALSE(Must(disk.Get(Digest{0, 1}, {})));
+  CHECK(Must(disk.Get(Digest{0, 29}, {})));
   home.Write("v1/work/" + Digest().Hex() + ".pch", std::string(9000, 'x'));
   disk.CountWorkFiles();
   CHECK(disk.Usage().entry_bytes + disk.Usage().work_bytes <= 10'000);

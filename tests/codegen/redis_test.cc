@@ -154,7 +154,7 @@ TEST_CASE("a server that is down, silent or talks garbage costs one warning") {
 TEST_CASE("a malformed URL is reported without being quoted") {
   const Faulty faulty;
   const std::string said =
-      WarningsOf(Must(OnItsOwnMachine(faulty, "http://:s3cr3t@x").Compile(Source::Cuda("a"))));
+      WarningsOf(Must(OnItsOwnMachine(faulty, "ftp://:s3cr3t@x").Compile(Source::Cuda("a"))));
   CHECK_HOLDS(said, "cache_url", "redis://");
   CHECK_FALSE(Contains(said, "s3cr3t"));
 }

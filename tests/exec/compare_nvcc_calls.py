@@ -60,7 +60,8 @@ RULES = ["", "", "-MD", "-MMD", "-MD -MF deps.d", "-MMD -MP -MF deps.d", "-MD -M
 SEARCH = ["-I{}", "-I{}", "-I {}/", "-isystem {}", "-Xcompiler -iquote,{} -I{}", "CPATH"]
 BODIES = [
     "__global__ void a(float* p) { p[0] = p[1] * p[2] + logf(p[3]) / TILE; }",
-    "namespace { __global__ void b(int* p) { *p = helper(*p); } }\nvoid* use_b() { return (void*)b; }",
+    "namespace { __global__ void b(int* p) { *p = helper(*p); } }\n"
+    "void* use_b() { return (void*)b; }",
     "template <int N> __global__ void c(int* p) { int unused; *p = N; }\n"
     "void launch() { c<TILE><<<1, 1>>>(nullptr); }",
     "__device__ int variable; __constant__ float table[4] = {1, 2};",
@@ -87,7 +88,8 @@ def write_headers(random, root):
     external = random.choice(["", "", "", "int defined_in_header() { return 1; }"])
     write(
         root / random.choice(folders) / "sub/helper.h",
-        f'#pragma once\n#include "config.h"\n#if __has_include(<absent.h>)\n#error\n#endif\n{external}\n'
+        f'#pragma once\n#include "config.h"\n#if __has_include(<absent.h>)\n#error\n#endif\n'
+        f"{external}\n"
         "inline __device__ int helper(int x) { int in_header; return x * TILE; }",
     )
     for folder in ("one", "two", "."):
@@ -170,7 +172,8 @@ def compare_seed(seed, kiln, nvcc):
         ours = results([kiln, "exec", "--set", f"log_file={root}/log", "--"], 2)
         lines = [json.loads(line) for line in (root / "log").read_text().splitlines()]
     differences = [
-        f"seed {seed}, call {i}: {shlex.join(calls[i % 2]['words'])}\n  nvcc: {their}\n  Kiln: {our}"
+        f"seed {seed}, call {i}: {shlex.join(calls[i % 2]['words'])}"
+        f"\n  nvcc: {their}\n  Kiln: {our}"
         for i, pair in enumerate(zip(theirs, ours, strict=True))
         for their, our in zip(*pair, strict=True)
         if their != our

@@ -142,3 +142,65 @@ def test_a_cmake_project_rebuilds_what_a_header_touches_and_survives_ctrl_c(
             tmp_path.glob("build/**/*.o.tmp*")
         )
         assert compiled()[1] == 10 + value
+
+
+@needs("make")
+@pytest.mark.parametrize("flags", ["-cubin -o k.cubin", "-c --keep -o k.o"])
+def test_the_folder_of_make_is_checked_wherever_make_starts(tmp_path, flags):
+    folder, output = tmp_path / "build", flags.split()[-1]
+    folder.mkdir()
+    (tmp_path / "elsewhere").mkdir()
+    (folder / "k.cu").write_text(MULTIPLY_ADD)
+    (folder / "Makefile").write_text(f"{output}: k.cu\n\t{path_of('nvcc')} {flags} k.cu\n")
+    toggled = [*under_kiln("fma=false", "strict=true"), "make", "-C", "../build"]
+    assert run(folder, "make")[0] == 0
+    status, said = run(tmp_path / "elsewhere", *toggled)
+    assert status != 0 and output in said
+    for path in folder.glob("k.*"):
+        if path.suffix != ".cu":
+            path.unlink()
+    assert run(tmp_path / "elsewhere", *toggled)[0] == 0
+
+
+@pytest.mark.slow
+@needs("ccache")
+def test_ccache_with_settings_before_nvcc_keeps_no_toggled_object(tmp_path):
+    (tmp_path / "k.cu").write_text(MULTIPLY_ADD)
+    command = ["ccache", "compiler_check=content", path_of("nvcc"), "-c", "k.cu"]
+    command += ["-arch=compute_90", "-Xfatbin=-compress=false"]
+    for prefix, is_fused in ((under_kiln("fma=false"), False), ([], True)):
+        assert run(tmp_path, *prefix, *command, CCACHE_DIR=f"{tmp_path}/ccache")[0] == 0
+        assert (b"fma.rn" in (tmp_path / "k.o").read_bytes()) == is_fused
+
+
+def write_wrapper(folder, line):
+    (folder / "wrapper").write_text(f'#!/bin/sh\n{line}\nexec g++ "$@"\n')
+    (folder / "wrapper").chmod(0o755)
+    return [path_of("nvcc"), "-ccbin", f"{folder}/wrapper"]
+
+
+def test_what_a_wrapper_adds_only_to_the_preprocessor_is_in_the_key(tmp_path):
+    nvcc = write_wrapper(tmp_path, 'case " $* " in *" -E "*) exec g++ -DV=$V "$@";; esac')
+    (tmp_path / "k.cu").write_text("__global__ void k(int* p) { *p = V; }")
+    for value in ("41", "42"):
+        assert run(tmp_path, *under_kiln(), *nvcc, "-ptx", "k.cu", V=value)[0] == 0
+        assert f", {value};" in (tmp_path / "k.ptx").read_text()
+
+
+def test_a_wrapper_that_asks_for_coverage_gets_its_files(tmp_path):
+    nvcc = write_wrapper(tmp_path, 'set -- --coverage "$@"')
+    (tmp_path / "k.cu").write_text(MULTIPLY_ADD)
+    assert run(tmp_path, *under_kiln(), *nvcc, "-c", "k.cu")[0] == 0
+    assert (tmp_path / "k.gcno").exists()
+
+
+def test_a_front_end_that_makes_no_code_ends_the_call_as_it_ends_nvccs(tmp_path):
+    (tmp_path / "k.cu").write_text(MULTIPLY_ADD)
+    command = ["timeout", "60", path_of("nvcc"), "-c", "-Xcudafe", "--no_code_gen", "k.cu"]
+    assert run(tmp_path, *under_kiln(), *command)[0] == run(tmp_path, *command)[0] == 1
+
+
+def test_a_failed_compile_does_not_say_that_an_option_was_lost(tmp_path):
+    (tmp_path / "k.cu").write_text("int x = y;")
+    status, said = run(tmp_path, *under_kiln("fma=false"), path_of("nvcc"), "-ptx", "k.cu")
+    assert status != 0 and '"y" is undefined' in said and "no effect" not in said

@@ -58,7 +58,10 @@ def test_nothing_refers_to_the_machine_that_built_it(prefix):
 
 def test_the_licences_of_what_is_linked_in_come_along(wheel):
     names = " ".join(zipfile.ZipFile(wheel).namelist())
-    linked = "cli11 fmt libhiredis libstdc++ llvmdev nanobind nlohmann_json tomlplusplus xxhash zlib zstd"
+    linked = (
+        "cli11 fmt libhiredis libstdc++ llvmdev nanobind nlohmann_json tomlplusplus "
+        "xxhash zlib zstd"
+    )
     assert [name for name in linked.split() if f"licences/{name}/" not in names] == []
 
 

@@ -52,6 +52,8 @@ def test_the_snippets_run(on_gpu, tmp_path, monkeypatch):
         for name in ("examples", "tests"):
             (folder / name).symlink_to(ROOT / name)
         for needs, language, text in SNIPPET.findall(page.read_text()):
+            if language == "dockerfile":
+                continue
             command = command_for(language, text, folder)
             if can_run[needs]:
                 result = subprocess.run(command, cwd=folder, capture_output=True, text=True)

@@ -37,6 +37,23 @@ bool IsClear(std::string_view flag) {
                              starts);
 }
 
+// GCC lists all of its flags, and so those that a wrapper has added, on a line of its own.
+Status CheckFlagsOfWrapper(std::string_view said) {
+  constexpr std::string_view kStart = "COLLECT_GCC_OPTIONS=";
+  for (const std::string_view line : Lines(said)) {
+    if (!line.starts_with(kStart)) continue;
+    KILN_TRY(const Strings flags, ShellSplit(line.substr(kStart.size())));
+    for (const std::string& flag : flags) {
+      if (!flag.starts_with('-') || IsClear(flag) || IsOneOf(flag, kFlagsWithValue) ||
+          IsOneOf(flag, "-v -o -shared-libgcc -dumpdir -dumpbase -dumpbase-ext")) {
+        continue;
+      }
+      return Invalid("the host compiler's flag {} may read or write other files", flag);
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string FirstUnclearHostFlag(const Command& command) {
@@ -57,13 +74,23 @@ Result<Strings> AskHostCompiler(const Plan& plan, const std::string& folder) {
     if (words[i] == "-include") {
       ++i;  // Reading the header would take most of the time.
     } else {
-      command.push_back(words[i] == "-E" ? "-c" : words[i]);
+      command.push_back(words[i]);
     }
   }
   Append(command, {"-v", "-pipe", "/dev/null", "-o", "/dev/null"});
   Environment environment = plan.environment;
   environment["LC_ALL"] = "C";
-  KILN_TRY(const std::string said, RunProgram({command, environment, folder}));
+  // A wrapper may treat preprocessing and compiling differently.
+  const bool is_wrapper = IsWrapper(command[0]);
+  std::string said;
+  for (const bool compiles : {false, true}) {
+    if (compiles) std::ranges::replace(command, std::string("-E"), std::string("-c"));
+    if (!compiles && !is_wrapper) continue;
+    const Result<std::string> more = RunProgram({command, environment, folder});
+    if (!more) return Invalid("its host compiler does not say what it searches");
+    if (is_wrapper) KILN_TRY(CheckFlagsOfWrapper(*more));
+    said += *more;
+  }
 
   // Commands and folders are indented. The assembler runs at the same time, so lines may swap.
   Strings answer = {command[0]};

@@ -1,6 +1,7 @@
 #include "kiln/backends/nvcc/steps/schedule.h"
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <thread>
 
@@ -32,7 +33,7 @@ class Scheduler {
                       CoreReservation(2).size() == 2;
   }
 
-  std::vector<CommandEnd> Run() && {
+  std::vector<CommandEnd> Run() {
     std::unique_lock lock(mutex_);
     while (true) {
       for (size_t i = 0; i < FirstFailure(); ++i) {
@@ -47,6 +48,9 @@ class Scheduler {
     }
     return std::move(ends_);
   }
+
+  // Whether a parked front end gave an id that proved wrong, which another may have read.
+  bool has_changed_module_id() const { return has_changed_module_id_; }
 
  private:
   enum State : uint8_t { kWaiting, kRunning, kEnded };
@@ -157,7 +161,7 @@ class Scheduler {
     return end;
   }
 
-  CommandEnd RunFrontEnd(const Command& command) const {
+  CommandEnd RunFrontEnd(const Command& command) {
     size_t maker = 0;
     while (KindOf(maker) != Command::kPreprocessor ||
            !command.Has(plan_.commands[maker].words.back())) {
@@ -183,10 +187,21 @@ class Scheduler {
       }
       end.note = "no parked front end: " + outcome.error().message;
     }
+    const std::string id_file = command.ValueOf("--module_id_file_name");
+    const auto read_id = [&] {
+      const Result<std::string> id = ReadFile(id_file);
+      return id ? *id : "";
+    };
+    const std::string id_before = read_id();
     const Status written = WriteFile(path, text);
     end.log = written ? RunProgram(spawn) : written.error();
+    const std::string id = read_id();
+    if (end.log && !id_before.empty() && id != id_before) has_changed_module_id_ = true;
+    if (end.log && id.empty() && command.kind == Command::kHostFrontEnd) {
+      end.log = Invalid("{}{} has made no code\n", *end.log, NameOf(command.words[0]));
+    }
     // Another front end may be waiting for the id.
-    if (!end.log) std::ignore = WriteFile(command.ValueOf("--module_id_file_name"), "none");
+    if (!end.log) std::ignore = WriteFile(id_file, "none");
     return end;
   }
 
@@ -222,6 +237,7 @@ class Scheduler {
   std::vector<CommandEnd> ends_;
   const bool may_compile_host_early_;
   bool has_spare_core_ = false;
+  std::atomic<bool> has_changed_module_id_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
 };
@@ -229,7 +245,14 @@ class Scheduler {
 }  // namespace
 
 std::vector<CommandEnd> RunAfterPreprocessor(const Schedule& schedule) {
-  return Scheduler(schedule).Run();
+  Scheduler scheduler(schedule);
+  std::vector<CommandEnd> ends = scheduler.Run();
+  if (!scheduler.has_changed_module_id()) return ends;
+  Schedule plain = schedule;
+  plain.parking = nullptr;
+  plain.may_overlap = false;
+  RemoveFile(plain.plan.Find(Command::kDeviceFrontEnd)->ValueOf("--module_id_file_name"));
+  return Scheduler(plain).Run();
 }
 
 }  // namespace kiln::nvcc
