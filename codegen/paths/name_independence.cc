@@ -77,7 +77,13 @@ Summary SummarizeFile(const FileSet::File& file) {
   if (start && (*start == "\177ELF" || *start == "BC\xC0\xDE" || start->starts_with("#!"))) {
     return Summarize("");
   }
-  const Result<std::string> text = ReadFile(file.path);
+  Result<std::string> text = ReadFile(file.path);
+  // libcu++ defines `source_location`, and uses it only for the host's exceptions. Any other text
+  // that uses it still has that word.
+  if (text && (file.path.ends_with("/cuda/std/source_location") ||
+               file.path.ends_with("/cuda/std/__exception/cuda_error.h"))) {
+    text = ReplaceAll(ReplaceAll(*text, "source_location", "location"), "_BUILTIN_FILE", "_FILE");
+  }
   const auto now = Stat(file.path);
   return text && now && now->stamp == file.stamp ? Summarize(*text) : nullptr;
 }
@@ -98,7 +104,8 @@ std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Summary>& h
   // A condition cannot call a function, but it can ask __has_include(__BASE_FILE__). The C library
   // has both `FILE` and a macro that pastes `__builtin_` to any word, and never joins the two.
   const Strings of_main_file = {std::string(kNameOfMainFile)};
-  if (Reaches(*macros, code, Split(Fmt("{} {}", kNameOfMainFile, kNamesOfCallersFile), " "), of_main_file) ||
+  if (Reaches(*macros, code, Split(Fmt("{} {}", kNameOfMainFile, kNamesOfCallersFile), " "),
+              of_main_file) ||
       Reaches(*macros, conditions, of_main_file, of_main_file)) {
     return nullptr;
   }

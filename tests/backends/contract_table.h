@@ -110,7 +110,7 @@ inline constexpr ContractRow kContract[] = {
   {"no_source_include",                 "true",          "hhrrrrr",
    "nvrtc:--no-source-include nvcc:!-iquote"},
   {"no_source_include",                 "false",         "hhrrrrr",
-   "nvrtc:!--no-source-include nvcc:-iquote."},
+   "nvrtc:!--no-source-include nvcc:!-iquote"},
   {"use_bundled_headers",               "true",          "?rrrrrr", "*:--use-bundled-headers="},
   {"use_bundled_headers",               "false",         "hrrrrrr", "*:!--use-bundled-headers"},
   {"device_as_default_execution_space", "true",          "hrrrrrr",
@@ -183,7 +183,7 @@ inline constexpr ContractRow kContract[] = {
 inline constexpr const char* kOfKilnItself =
     "like_vendor log_file "
     "strict shortcuts dump_dir cache no_cache cache_dir cache_size memory_cache_size cache_url "
-    "cache_timeout "
+    "cache_timeout cache_layers cache_ignores_paths on_miss record_file "
     "toolkit plugins worker workers isolation idle_timeout timeout memory_limit "
     "max_source_size max_nesting max_log_size";
 

@@ -2,6 +2,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include <thread>
+
 #include "kiln/support/process.h"
 #include "kiln/support/this_process.h"
 #include "kiln/tests/helpers.h"
@@ -117,6 +119,8 @@ TEST_CASE("another cicc, or another response file of the host compiler's" *
   const Compiler compiler = CompilerIn(home, {{"backend", "nvcc"},
                                               {"toolkit", LinkToolkit(home)},
                                               {"extra_options", "-Xcompiler @" + response}});
+  // A result is stored only if its files are older than a tick of their clock.
+  std::this_thread::sleep_for(std::chrono::milliseconds(25));
   CHECK_HOLDS(ToPtx(compiler).image(), ", 301;");
   CHECK(ToPtx(compiler).cache() == CacheStatus::kHit);
   home.Write("host.rsp", "-DV=302");

@@ -174,6 +174,23 @@ def test_a_parked_front_end_serves_another_name_in_another_folder(tmp_path, log,
     assert "parked front end" in log.lines()[-1]["shortcuts"]
 
 
+def test_a_front_end_that_has_made_its_modules_id_serves_a_name_that_is_as_long(tmp_path, log):
+    (tmp_path / "shared.h").write_text("__device__ int first() { return 1; }")
+    for name in ("one", "two"):
+        (tmp_path / f"{name}.cu").write_text(
+            '#include "shared.h"\nnamespace { __device__ int value; }\n'
+            f"__global__ void {name}(int* p) {{ *p = value++ + first(); }}"
+        )
+    script = 'for f in one two; do "$@" "$PWD/$f.cu" -o output || exit; done'
+    outputs = []
+    for prefix in ([], under_kiln()):
+        command = [*prefix, "sh", "-c", script, "sh", path_of("nvcc"), "-ptx", "-arch=sm_90"]
+        subprocess.run(command, cwd=tmp_path, check=True)
+        outputs.append((tmp_path / "output").read_text())
+    assert outputs[0] == outputs[1] and "_two_cu_" in outputs[0]
+    assert "parked front end" in log.lines()[-1]["shortcuts"]
+
+
 def test_a_librarys_header_does_not_find_a_file_beside_one_of_kilns_own_sources(tmp_path):
     for name, text in {
         "lib/config.h": "#define TILE 111",

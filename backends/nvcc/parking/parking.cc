@@ -45,6 +45,12 @@ Digest IdentityOf(const Parking::Input& input) {
   return hasher.digest();
 }
 
+// Such a front end has the module's id to itself, and only its PTX is used.
+bool IsOnlyFrontEnd(const Command& command) {
+  return command.kind == Command::kDeviceFrontEnd && command.Has("--gen_module_id_file") &&
+         !command.Has("--emit-optix-ir");
+}
+
 std::chrono::milliseconds Since(Clock::time_point start) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
 }
@@ -110,7 +116,10 @@ Result<size_t> Parking::Choose(const Input& input, const Digest& identity,
   for (auto each = parked_.begin(); each != parked_.end(); ++each) {
     const bool has_same_names =
         each->quoted_name == input.quoted_name && each->names == NamesFor(input.command);
-    if (each->identity != identity || !(has_same_names || each->may_rename)) continue;
+    // Mangled names hold the id's length.
+    const bool id_fits = each->module_id.empty() ||
+                         each->start_of_id.size() == StartOfModuleId(input.command).size();
+    if (each->identity != identity || !(has_same_names || (each->may_rename && id_fits))) continue;
     const std::string read = RenameInMarkers(each->preamble, each->quoted_name, input.quoted_name);
     const size_t common = std::ranges::mismatch(read, start).in1 - read.begin();
     if (common == read.size() && IsMostOf(common, end->offset) &&
@@ -142,7 +151,8 @@ Result<Parking::Parked> Parking::Park(const Input& input, const Digest& identity
   Parked parked = {.identity = identity,
                    .preamble = std::string(input.text.substr(0, offset)),
                    .quoted_name = input.quoted_name,
-                   .names = NamesFor(command)};
+                   .names = NamesFor(command),
+                   .start_of_id = StartOfModuleId(command)};
   const bool has_placeholders = !parked.names.empty() && !HasLineInformation(command);
   if (has_placeholders) KILN_TRY(WriteFile(input.path + ".names", parked.names));
   KILN_TRY(WriteFile(input.path, input.text));
@@ -158,7 +168,8 @@ Result<Parking::Parked> Parking::Park(const Input& input, const Digest& identity
   const bool may_know_name = HasCodeOf(parked.preamble, parked.quoted_name) &&
                              (Contains(parked.preamble, "__builtin_FILE") ||
                               Contains(parked.preamble, "__builtin_source_location"));
-  parked.may_rename = has_placeholders && parked.module_id.empty() && !may_know_name;
+  parked.may_rename =
+      has_placeholders && !may_know_name && (parked.module_id.empty() || IsOnlyFrontEnd(command));
   return parked;
 }
 
@@ -173,8 +184,10 @@ Result<std::string> Parking::Finish(const Parked& parked, const Input& input) {
     KILN_TRY(WriteFile(input.path + ".names", NamesFor(command)));
   }
   const std::string id_file = command.ValueOf("--module_id_file_name");
-  if (!parked.module_id.empty() && command.Has("--gen_module_id_file")) {
-    KILN_TRY(PublishFile(id_file, parked.module_id));
+  const std::string start_of_id = StartOfModuleId(command);
+  const std::string early_id = ReplaceAll(parked.module_id, parked.start_of_id, start_of_id);
+  if (!early_id.empty() && command.Has("--gen_module_id_file")) {
+    KILN_TRY(PublishFile(id_file, early_id));
   }
   KILN_TRY(std::string log, parked.front_end->Finish());
 
@@ -182,9 +195,13 @@ Result<std::string> Parking::Finish(const Parked& parked, const Input& input) {
   const std::string old_name = parked.quoted_name.substr(1, parked.quoted_name.size() - 2);
   const bool names_old_source =
       is_renamed && (Contains(log, old_name + "(") || Contains(log, " of " + old_name));
-  if ((!parked.names.empty() && !IsIdOf(id, command)) || names_old_source ||
-      (!parked.module_id.empty() && id != parked.module_id)) {
+  if ((!parked.names.empty() && !id.starts_with(start_of_id)) || names_old_source ||
+      (!early_id.empty() && id != early_id)) {
     return Error{ErrorCode::kUnsupported, "it holds the name of an earlier source"};
+  }
+  if (early_id != parked.module_id) {
+    KILN_TRY(const std::string ptx, ReadFile(command.ValueOf("-o")));
+    KILN_TRY(WriteFile(command.ValueOf("-o"), ReplaceAll(ptx, parked.start_of_id, start_of_id)));
   }
   if (is_renamed && command.kind == Command::kHostFrontEnd) {
     const std::string path = command.ValueOf("--gen_c_file_name");

@@ -51,6 +51,7 @@ class Parking {
     std::string names;  // As `NamesFor` gave them.
     bool may_rename = false;
     std::string module_id;  // If it was made within the preamble.
+    std::string start_of_id;
     std::unique_ptr<ParkedFrontEnd> front_end;
     std::chrono::milliseconds time_to_park{0};  // Which each later compile saves.
   };

@@ -45,13 +45,11 @@ std::string NamesFor(const Command& front_end) {
   return names;
 }
 
-// The id of /tmp/k.cu is like _78ec21c9_4_k_cu_, followed by a word from the code.
-bool IsIdOf(std::string_view module_id, const Command& front_end) {
+std::string StartOfModuleId(const Command& front_end) {
   std::string name = NameOf(front_end.ValueOf(kNameFlags[0]));
   std::ranges::replace_if(
       name, [](char c) { return !IsWordCharacter(c) || c == '$'; }, '_');
-  return module_id.starts_with(
-      Fmt("_{:08x}_{}_{}_", Crc32(front_end.ValueOf(kNameFlags[1])), name.size(), name));
+  return Fmt("_{:08x}_{}_{}_", Crc32(front_end.ValueOf(kNameFlags[1])), name.size(), name);
 }
 
 }  // namespace kiln::nvcc

@@ -9,11 +9,12 @@ namespace kiln::nvcc {
 // The command with placeholders for its source's name and path.
 Command WithPlaceholders(Command front_end);
 
-// What is to be written over the placeholders. Empty if the names do not fit, or if `IsIdOf` could
-// not check them.
+// What is to be written over the placeholders. Empty if the names do not fit, or if
+// `StartOfModuleId` would not be right for them.
 std::string NamesFor(const Command& front_end);
 
-// Whether a module's id derives from the name and the path in this command.
-bool IsIdOf(std::string_view module_id, const Command& front_end);
+// The part of a module's id that derives from the source's name and path: _78ec21c9_4_k_cu_ for
+// /tmp/k.cu. The rest is a word from the first external definition.
+std::string StartOfModuleId(const Command& front_end);
 
 }  // namespace kiln::nvcc
