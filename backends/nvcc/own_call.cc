@@ -103,6 +103,7 @@ class OwnCall {
     const std::string folder = FolderOf(step_.input().name);
     const bool searches_beside = !step_.Use(option::kNoSourceInclude);
     if (searches_beside) {
+      step_.Report(KILN_REPORT_NOTE, "headers are also looked for beside the source");
       environment_["KILN_SOURCE_COPY"] = copy_;
       environment_["KILN_SOURCE_AS"] = JoinPath(folder, ".kiln-input.cu");
     }

@@ -77,27 +77,29 @@ Summary SummarizeFile(const FileSet::File& file) {
   if (start && (*start == "\177ELF" || *start == "BC\xC0\xDE" || start->starts_with("#!"))) {
     return Summarize("");
   }
-  Result<std::string> text = ReadFile(file.path);
-  // libcu++ defines `source_location`, and uses it only for the host's exceptions. Any other text
-  // that uses it still has that word.
-  if (text && (file.path.ends_with("/cuda/std/source_location") ||
-               file.path.ends_with("/cuda/std/__exception/cuda_error.h"))) {
-    text = ReplaceAll(ReplaceAll(*text, "source_location", "location"), "_BUILTIN_FILE", "_FILE");
-  }
+  const Result<std::string> text = ReadFile(file.path);
   const auto now = Stat(file.path);
   return text && now && now->stamp == file.stamp ? Summarize(*text) : nullptr;
 }
 
+struct Header {
+  Summary summary;
+  // CUB, Thrust and libcu++ paste so many tokens that they seem to reach every name. Their code
+  // takes a caller's location only for the host's exceptions, so only their macros count.
+  bool is_of_cccl = false;
+};
+
 // All the macros of a compile. Null if a header is unclear, or could see the main file's name.
-std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Summary>& headers,
+std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Header>& headers,
                                                    const Summary& main,
                                                    const cxx::Vocabulary& flags) {
   const auto macros = std::make_shared<cxx::MacroTable>();
   macros->Add(main);
   std::vector<const cxx::Vocabulary*> code = {&flags}, conditions = {&flags};
-  for (const Summary& header : headers) {
+  for (const auto& [header, is_of_cccl] : headers) {
     if (!header) return nullptr;
     macros->Add(header);
+    if (is_of_cccl) continue;
     code.push_back(&header->code);
     conditions.push_back(&header->conditions);
   }
@@ -133,18 +135,18 @@ bool IsIndependentOfName(const Source& source, const Strings& flags, const Strin
   Hasher key;
   AddTo(key, *of_flags);
   for (const auto& [name, body] : main->definitions) AddTo(key.Add(name), body);
-  std::vector<Summary> headers;
-  const auto add_header = [&](const Digest& content, const auto& summarize) {
-    key.Add(content);
-    headers.push_back(summaries->Get(content, summarize));
+  std::vector<Header> headers;
+  const auto add_header = [&](const Digest& content, bool is_of_cccl, const auto& summarize) {
+    key.Add(content).Add(is_of_cccl ? "cccl" : "");
+    headers.push_back({summaries->Get(content, summarize), is_of_cccl});
   };
   for (const Source::Header& header : source.headers) {
-    add_header(Hash(header.text), [&] { return Summarize(header.text); });
+    add_header(Hash(header.text), false, [&] { return Summarize(header.text); });
   }
   for (const std::string& path : files_read) {
     const std::optional<FileSet::File> file = hashes->Of(path);
     if (!file) return false;
-    add_header(file->content, [&] { return SummarizeFile(*file); });
+    add_header(file->content, Contains(path, "/cccl/") || Contains(path, "/_cccl/"), [&] { return SummarizeFile(*file); });
   }
   const auto macros =
       tables->Get(key.digest(), [&] { return ReadHeaders(headers, main, *of_flags); });

@@ -45,12 +45,6 @@ Digest IdentityOf(const Parking::Input& input) {
   return hasher.digest();
 }
 
-// Such a front end has the module's id to itself, and only its PTX is used.
-bool IsOnlyFrontEnd(const Command& command) {
-  return command.kind == Command::kDeviceFrontEnd && command.Has("--gen_module_id_file") &&
-         !command.Has("--emit-optix-ir");
-}
-
 std::chrono::milliseconds Since(Clock::time_point start) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
 }
@@ -169,7 +163,7 @@ Result<Parking::Parked> Parking::Park(const Input& input, const Digest& identity
                              (Contains(parked.preamble, "__builtin_FILE") ||
                               Contains(parked.preamble, "__builtin_source_location"));
   parked.may_rename =
-      has_placeholders && !may_know_name && (parked.module_id.empty() || IsOnlyFrontEnd(command));
+      has_placeholders && !may_know_name && (parked.module_id.empty() || input.is_only_front_end);
   return parked;
 }
 
@@ -184,22 +178,26 @@ Result<std::string> Parking::Finish(const Parked& parked, const Input& input) {
     KILN_TRY(WriteFile(input.path + ".names", NamesFor(command)));
   }
   const std::string id_file = command.ValueOf("--module_id_file_name");
-  const std::string start_of_id = StartOfModuleId(command);
-  const std::string early_id = ReplaceAll(parked.module_id, parked.start_of_id, start_of_id);
-  if (!early_id.empty() && command.Has("--gen_module_id_file")) {
-    KILN_TRY(PublishFile(id_file, early_id));
+  if (!parked.module_id.empty() && command.Has("--gen_module_id_file")) {
+    KILN_TRY(PublishFile(id_file, parked.module_id));
   }
   KILN_TRY(std::string log, parked.front_end->Finish());
 
   KILN_TRY(const std::string id, ReadFile(id_file));
+  // An external definition in the preamble has fixed the id. Where nothing but the PTX holds that,
+  // a start of the same length can take the place of the old one, also in mangled names.
+  const std::string start_of_id = StartOfModuleId(command);
+  const bool has_old_id = !parked.names.empty() && !id.starts_with(start_of_id);
+  const bool can_replace_id = input.is_only_front_end && id.starts_with(parked.start_of_id) &&
+                              start_of_id.size() == parked.start_of_id.size();
   const std::string old_name = parked.quoted_name.substr(1, parked.quoted_name.size() - 2);
   const bool names_old_source =
       is_renamed && (Contains(log, old_name + "(") || Contains(log, " of " + old_name));
-  if ((!parked.names.empty() && !id.starts_with(start_of_id)) || names_old_source ||
-      (!early_id.empty() && id != early_id)) {
+  if ((has_old_id && !can_replace_id) || names_old_source ||
+      (!parked.module_id.empty() && id != parked.module_id)) {
     return Error{ErrorCode::kUnsupported, "it holds the name of an earlier source"};
   }
-  if (early_id != parked.module_id) {
+  if (has_old_id) {
     KILN_TRY(const std::string ptx, ReadFile(command.ValueOf("-o")));
     KILN_TRY(WriteFile(command.ValueOf("-o"), ReplaceAll(ptx, parked.start_of_id, start_of_id)));
   }

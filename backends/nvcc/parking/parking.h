@@ -31,6 +31,7 @@ class Parking {
     std::string_view text;
     std::string quoted_name;
     bool has_spare_core = false;
+    bool is_only_front_end = false;  // Of its plan, and it makes PTX.
   };
   struct Outcome {
     std::string log;
