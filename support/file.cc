@@ -144,7 +144,8 @@ constexpr size_t kHashedBlockSize = size_t{64} << 10;
 
 Digest HashAsFile(std::string_view bytes) {
   Hasher hasher;
-  for (size_t at = 0; at < bytes.size(); at += kHashedBlockSize) hasher.Add(bytes.substr(at, kHashedBlockSize));
+  for (size_t at = 0; at < bytes.size(); at += kHashedBlockSize)
+    hasher.Add(bytes.substr(at, kHashedBlockSize));
   return hasher.digest();
 }
 

@@ -146,7 +146,8 @@ bool IsIndependentOfName(const Source& source, const Strings& flags, const Strin
   for (const std::string& path : files_read) {
     const std::optional<FileSet::File> file = hashes->Of(path);
     if (!file) return false;
-    add_header(file->content, Contains(path, "/cccl/") || Contains(path, "/_cccl/"), [&] { return SummarizeFile(*file); });
+    add_header(file->content, Contains(path, "/cccl/") || Contains(path, "/_cccl/"),
+               [&] { return SummarizeFile(*file); });
   }
   const auto macros =
       tables->Get(key.digest(), [&] { return ReadHeaders(headers, main, *of_flags); });

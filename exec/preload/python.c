@@ -12,7 +12,7 @@
 extern void* PyModuleDef_Init(void*) __attribute__((weak, visibility("default")));
 
 /* Each of these functions is in Python's stable ABI. */
-#define PYTHON(type, name, ...) ((type (*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name))
+#define PYTHON(type, name, ...) ((type(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name))
 
 static int has_started;
 
@@ -50,8 +50,8 @@ static int start_late(void* unused) {
 
 void prepare_python(void) {
   if (&PyModuleDef_Init == NULL || PYTHON(int, Py_IsInitialized, void)()) return;
-  PYTHON(int, PyImport_AppendInittab, const char*, void* (*)(void))(builtin_name,
-                                                                    import_as_sitecustomize);
+  PYTHON(int, PyImport_AppendInittab, const char*, void* (*)(void))
+  (builtin_name, import_as_sitecustomize);
 }
 
 /* `python -S` imports no sitecustomize, and a program may load Python as a library. In both, the

@@ -53,6 +53,7 @@ def test_a_preamble_that_does_not_fit_leaves_room_for_entries(tmp_path, own_moun
     assert [json.loads(line)["cache"] for line in result.stdout.splitlines()] == ["miss", "hit"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["memory.max", "memory/memory.limit_in_bytes"])
 def test_a_containers_limit_bounds_the_workers_and_stops_a_runaway(tmp_path, own_mounts, file):
     prelude = "mount -t tmpfs x /sys/fs/cgroup && mkdir /sys/fs/cgroup/memory"

@@ -177,8 +177,9 @@ class Scheduler {
     if (schedule_.parking != nullptr) {
       const bool is_only = std::ranges::count_if(plan_.commands, &Command::IsFrontEnd) == 1 &&
                            !command.Has("--emit-optix-ir");
-      Result<Parking::Outcome> outcome = schedule_.parking->Run(
-          {command, spawn.environment, path, text, schedule_.quoted_name, has_spare_core_, is_only});
+      Result<Parking::Outcome> outcome =
+          schedule_.parking->Run({command, spawn.environment, path, text, schedule_.quoted_name,
+                                  has_spare_core_, is_only});
       if (outcome && outcome->has_parked) {
         return {std::move(outcome->log), "parked nvcc's front end after the preamble",
                 "parking a front end", outcome->saved, true};
