@@ -50,9 +50,9 @@ need_cuda
 export PATH=$PATH:$toolchain/kiln/bin:$linters/bin
 
 # with_clang COMMAND ARGUMENT...: Bazel with an output base of its own, so that it can run beside
-# the usual one.
+# the usual one. Each checkout has its own, since an output base holds links into its checkout.
 with_clang() {
-  ./bazelw --batch --output_base="$tools_home/clang" "$1" --keep_going \
+  ./bazelw --batch --output_base="$tools_home/clang-$(cksum <<<"$PWD" | cut -d" " -f1)" "$1" --keep_going \
     --experimental_convenience_symlinks=ignore "${@:2}"
 }
 

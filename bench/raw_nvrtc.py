@@ -14,9 +14,10 @@ def library() -> ctypes.CDLL:
     return ctypes.CDLL(str(next(TOOLKIT.glob("lib*/libnvrtc.so.*"))))
 
 
-def compile_cubin(source: str, name: str, flags: list[str]) -> bytes:
+def compile_cubin(source: str, name: str, flags: list[str], cache: bool = False) -> bytes:
     nvrtc, program, size = library(), ctypes.c_void_p(), ctypes.c_size_t()
-    words = [flag.encode() for flag in (*flags, "--no-cache", *(f"-I{i}" for i in INCLUDES))]
+    flags = flags if cache else [*flags, "--no-cache"]
+    words = [flag.encode() for flag in (*flags, *(f"-I{i}" for i in INCLUDES))]
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), name.encode(), 0, None, None)
     if code := nvrtc.nvrtcCompileProgram(
         program, len(words), (ctypes.c_char_p * len(words))(*words)

@@ -69,7 +69,9 @@ def forty_deepgemms(checkout: str) -> dict[str, Any]:
 def tvm_workload() -> dict[str, Any]:
     """Hands NVRTC one module after another, as TVM does."""
     sources, flags, start = workload.sources(), workload.flags(), time.perf_counter()
-    cubins = [raw_nvrtc.compile_cubin(source, workload.NAME, flags) for source in sources]
+    cubins = [
+        raw_nvrtc.compile_cubin(source, workload.NAME, flags, cache=True) for source in sources
+    ]
     return {"seconds": time.perf_counter() - start, "code": digest_of(cubins)}
 
 

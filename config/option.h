@@ -16,8 +16,8 @@ struct Option {
   Option(std::string name, std::same_as<bool> auto value)
       : Option(std::move(name), value ? "true" : "false") {}
   template <std::integral Number>
-  requires(!std::same_as<Number, bool>) Option(std::string name, Number value)
-      : Option(std::move(name), std::to_string(value)) {}
+    requires(!std::same_as<Number, bool>)
+  Option(std::string name, Number value) : Option(std::move(name), std::to_string(value)) {}
 
   // Each item stays whole, where one string for a list of flags is split as a shell would.
   static Option List(std::string name, std::vector<std::string> items) {

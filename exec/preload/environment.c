@@ -47,7 +47,8 @@ void remember_variables(char** environment) {
   for (; next != NULL && *environment != NULL; ++environment) {
     /* That one speaks of a single call of a tool, and not of what the tool starts. */
     if (starts_with(*environment, SESSION_PREFIX "OFFERED=")) continue;
-    if (starts_with(*environment, "KILN_") && (*next = strdup(*environment)) != NULL) ++next;
+    *next = starts_with(*environment, "KILN_") ? strdup(*environment) : NULL;
+    if (*next != NULL) ++next;
   }
 }
 

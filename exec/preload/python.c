@@ -12,7 +12,7 @@
 extern void* PyModuleDef_Init(void*) __attribute__((weak, visibility("default")));
 
 /* Each of these functions is in Python's stable ABI. */
-#define PYTHON(type, name, ...) ((type(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name))
+#define PYTHON(type, name, ...) ((type (*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name))
 
 static int has_started;
 

@@ -73,7 +73,7 @@ PythonModule LoadModule(const Code& code) {
   return PythonModule(UnwrapWithoutGil([&] { return Module::Load(code); }));
 }
 
-template <void* DriverHandles::*kHandle>
+template <void* DriverHandles::* kHandle>
 uintptr_t HandleOf(const PythonKernel& kernel) {
   const DriverHandles handles = UnwrapWithoutGil([&] { return kernel.GetHandles(); });
   return reinterpret_cast<uintptr_t>(handles.*kHandle);

@@ -47,8 +47,7 @@ std::string NamesFor(const Command& front_end) {
 
 std::string StartOfModuleId(const Command& front_end) {
   std::string name = NameOf(front_end.ValueOf(kNameFlags[0]));
-  std::ranges::replace_if(
-      name, [](char c) { return !IsWordCharacter(c) || c == '$'; }, '_');
+  std::ranges::replace_if(name, [](char c) { return !IsWordCharacter(c) || c == '$'; }, '_');
   return Fmt("_{:08x}_{}_{}_", Crc32(front_end.ValueOf(kNameFlags[1])), name.size(), name);
 }
 

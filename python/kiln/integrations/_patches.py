@@ -77,7 +77,7 @@ class Patches:
 
         def set_attribute(_: object, name: str, value: object) -> None:
             if name != "_initializing":
-                base.__setattr__(spec, name, value)
+                object.__setattr__(spec, name, value)
                 return
             spec.__class__ = base
             setattr(spec, name, value)
