@@ -45,6 +45,19 @@ Digest IdentityOf(const Parking::Input& input) {
   return hasher.digest();
 }
 
+Error HoldsOldName() { return {ErrorCode::kUnsupported, "it holds the name of an earlier source"}; }
+
+// An external definition in the preamble fixes the module's id. Where nothing but the PTX holds
+// that, a start of the same length can take the place of the old one, also in mangled names.
+Status RenameInPtx(const std::string& path, const std::string& old_start,
+                   const std::string& start) {
+  KILN_TRY(const std::string ptx, ReadFile(path));
+  if (Contains(ptx, "kiln_placeholder")) return HoldsOldName();
+  if (old_start == start || !Contains(ptx, old_start)) return {};
+  if (old_start.size() != start.size()) return HoldsOldName();
+  return WriteFile(path, ReplaceAll(ptx, old_start, start));
+}
+
 std::chrono::milliseconds Since(Clock::time_point start) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start);
 }
@@ -183,23 +196,18 @@ Result<std::string> Parking::Finish(const Parked& parked, const Input& input) {
   }
   KILN_TRY(std::string log, parked.front_end->Finish());
 
-  KILN_TRY(const std::string id, ReadFile(id_file));
-  // An external definition in the preamble has fixed the id. Where nothing but the PTX holds that,
-  // a start of the same length can take the place of the old one, also in mangled names.
-  const std::string start_of_id = StartOfModuleId(command);
-  const bool has_old_id = !parked.names.empty() && !id.starts_with(start_of_id);
-  const bool can_replace_id = input.is_only_front_end && id.starts_with(parked.start_of_id) &&
-                              start_of_id.size() == parked.start_of_id.size();
   const std::string old_name = parked.quoted_name.substr(1, parked.quoted_name.size() - 2);
-  const bool names_old_source =
-      is_renamed && (Contains(log, old_name + "(") || Contains(log, " of " + old_name));
-  if ((has_old_id && !can_replace_id) || names_old_source ||
-      (!parked.module_id.empty() && id != parked.module_id)) {
-    return Error{ErrorCode::kUnsupported, "it holds the name of an earlier source"};
+  if (is_renamed && (Contains(log, old_name + "(") || Contains(log, " of " + old_name))) {
+    return HoldsOldName();
   }
-  if (has_old_id) {
-    KILN_TRY(const std::string ptx, ReadFile(command.ValueOf("-o")));
-    KILN_TRY(WriteFile(command.ValueOf("-o"), ReplaceAll(ptx, parked.start_of_id, start_of_id)));
+  if (input.is_only_front_end) {
+    KILN_TRY(RenameInPtx(command.ValueOf("-o"), parked.start_of_id, StartOfModuleId(command)));
+    return log;
+  }
+  KILN_TRY(const std::string id, ReadFile(id_file));
+  if ((!parked.names.empty() && !id.starts_with(StartOfModuleId(command))) ||
+      (!parked.module_id.empty() && id != parked.module_id)) {
+    return HoldsOldName();
   }
   if (is_renamed && command.kind == Command::kHostFrontEnd) {
     const std::string path = command.ValueOf("--gen_c_file_name");

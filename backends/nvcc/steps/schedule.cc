@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kPollInterval(10);
 constexpr int kMostAssemblerThreads = 8;
+// Transparent huge pages speed a front end up only once its heap has about a gigabyte.
+constexpr size_t kTextForHugePages = size_t{3} << 20;
 
 class Scheduler {
  public:
@@ -172,6 +174,9 @@ class Scheduler {
     SpawnOptions spawn = SpawnOf(command);
     spawn.environment.erase("KILN_TRACE_FILE");
     spawn.environment["KILN_OVERLAP"] = "1";
+    if (schedule_.may_overlap && text.size() > kTextForHugePages) {
+      spawn.environment.emplace("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+    }
 
     CommandEnd end;
     if (schedule_.parking != nullptr) {
