@@ -67,6 +67,8 @@ def compare(kiln, library, seeds):
         nvrtc_inputs.write_files(folder)
         environment = {k: v for k, v in os.environ.items() if not k.startswith("KILN_")}
         environment |= {"KILN_CONFIG": os.devnull, "KILN_CACHE_DIR": f"{temporary}/cache"}
+        # With a driver NVRTC has a cache of its own, from which it gives no log.
+        environment["CUDA_CACHE_DISABLE"] = "1"
         theirs = answers([], library, seeds, folder, environment)
         prefix = [kiln, "exec", "--set", f"log_file={log}", "--"]
         ours = answers(prefix, library, seeds, folder, environment)
