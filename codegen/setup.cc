@@ -98,6 +98,7 @@ Toolkit ToolkitOf(const Setup& setup) {
 KeyPart KeyPartOfTools(const WorkerConfig& config, const std::map<std::string, Digest>& digests) {
   const Toolkit& toolkit = config.installation.toolkit;
   std::vector<Trait> traits;
+  traits.reserve(traits.size() + digests.size());
   for (const auto& [name, digest] : digests)
     traits.push_back({name, {digest.Hex()}, /*is_opaque=*/true});
   traits.push_back(

@@ -58,6 +58,17 @@ std::shared_ptr<const Mentions> MentionsOf(const std::string& path, const Digest
   });
 }
 
+// Other than that of libcu++'s constants, which is in cuda::std::__4, or 4cuda3std3__4 in a symbol.
+bool HasUnnamedNamespace(std::string_view code) {
+  constexpr std::string_view kName = "_GLOBAL__N__";
+  constexpr size_t kRoomForNamespace = 16;
+  for (size_t at = code.find(kName); at != code.npos; at = code.find(kName, at + 1)) {
+    const size_t size = std::min(at, kRoomForNamespace);
+    if (!Contains(code.substr(at - size, size), "4cuda3std3__")) return true;
+  }
+  return false;
+}
+
 Strings Joined(Strings first, const Strings& second) {
   Append(first, second);
   return first;
@@ -249,7 +260,8 @@ class Relocator {
       return Contains(kernel.name, "_INTERNAL_");
     };
     const bool has_local_names = format == Format::kObject || format == Format::kLtoIr ||
-                                 has("_GLOBAL__N__") || has("__cudaRegisterLinkedBinary") ||
+                                 std::ranges::any_of(texts, HasUnnamedNamespace) ||
+                                 has("__cudaRegisterLinkedBinary") ||
                                  std::ranges::any_of(record.contents.kernels, is_local);
     for (size_t i = 0; i < job_.sources.size(); ++i) {
       const Source& source = job_.sources[i];

@@ -133,3 +133,12 @@ def test_a_miss_names_what_differs_from_the_nearest_entry(tmp_path, log):
         write(tmp_path / "b.h", f"#define B {second}")
         compile_file(source)
     assert log.lines()[-1]["miss_reason"].endswith("b.h has changed")
+
+
+def test_the_constants_of_libcudacxx_do_not_tie_a_cubin_to_its_folder(tmp_path, log):
+    for folder in "ab":
+        source = write(tmp_path / folder / "k.cu", kernel(1, "#include <cuda/std/tuple>"))
+        done = kiln("exec", "--", path_of("nvcc"), "-cubin", source, "-o", f"{source}.cubin")
+        assert done.returncode == 0
+    assert b"_GLOBAL__N__" in Path(f"{source}.cubin").read_bytes()
+    assert [line["cache"] for line in log.lines()] == ["miss", "hit"]

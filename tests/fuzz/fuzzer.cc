@@ -107,10 +107,8 @@ void Bundles(const std::string& bytes) {
 }
 
 void Entries(const std::string& bytes) {
-  Digest key;
-  std::ignore = Decode(std::string_view(bytes).substr(0, sizeof(key)), key);
   const std::string sealed = Seal(bytes);
-  if (const auto stored = StoredEntry::Parse(key, sealed)) EntryDecoder().Decode(*stored);
+  if (const auto stored = StoredEntry::Parse(sealed)) EntryDecoder().Decode(*stored);
 }
 
 void IrLiterals(const std::string& text) {

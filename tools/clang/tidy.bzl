@@ -14,7 +14,10 @@ def _tidy_impl(target, ctx):
         compilation_contexts = [each[CcInfo].compilation_context for each in targets],
     )
     copts = [ctx.expand_make_variables("copts", flag, {}) for flag in attrs.copts]
-    cxx_flags = compile_flags(ctx, copts, context, attrs.local_defines)
+
+    # Bazel would read each as a shell does.
+    defines = [define.replace('\\"', '"') for define in attrs.local_defines]
+    cxx_flags = compile_flags(ctx, copts, context, defines)
     flags = {"c": [flag for flag in cxx_flags if not flag.startswith("-std=")], "cc": cxx_flags}
     inputs = depset(ctx.rule.files.srcs + [ctx.file._config], transitive = [context.headers])
     stamps = []

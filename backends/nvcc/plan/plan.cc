@@ -159,6 +159,7 @@ void Plan::MoveFiles(const std::string& folder, bool keeps_names) {
   const std::string first = Find(Command::kPreprocessor)->words.back();
   const std::string old_folder = first.substr(0, first.rfind('/') + 1);
   const std::string old_start = NameOf(first).substr(0, NameOf(first).find('-') + 1);
+  const std::string old_path_start = old_folder + old_start;
   const std::string stem = StemOf(source);
   const std::string moved_output = JoinPath(folder, kOutputName);
   for (Command& command : commands) {
@@ -169,7 +170,7 @@ void Plan::MoveFiles(const std::string& folder, bool keeps_names) {
     if (command.kind == Command::kAssembler)
       std::ranges::replace(command.words, output, moved_output);
     for (std::string& word : command.words) {
-      word = ReplaceAll(word, old_folder + old_start, JoinPath(folder, old_start));
+      word = ReplaceAll(word, old_path_start, JoinPath(folder, old_start));
       const size_t at = word.find(old_start);
       if (keeps_names || at == std::string::npos) continue;
       const size_t stem_at = word.find('_', at + old_start.size()) + 1;

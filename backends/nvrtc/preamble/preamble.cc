@@ -186,6 +186,17 @@ Status CheckHeaderText(std::string_view name, std::string_view text, bool has_co
   for (const std::string& part : parts) {
     if (Contains(joined, part)) return Invalid("{} uses {}", name, part);
   }
+  // This is the one start of a declaration that the scope's probe would complete.
+  constexpr std::string_view kLinkage = "\"C++\"";
+  for (size_t at = joined.find(kLinkage); at != std::string::npos;
+       at = joined.find(kLinkage, at + 1)) {
+    const std::string_view rest = Trim(std::string_view(joined).substr(at + kLinkage.size()));
+    const bool ends_line =
+        Trim(joined.substr(at, joined.find('\n', at) - at)) == kLinkage && !rest.starts_with('{');
+    if (ends_line || rest.starts_with('/')) {
+      return Invalid("{} may leave extern \"C++\" open", name);
+    }
+  }
   return {};
 }
 
