@@ -84,32 +84,40 @@ Summary SummarizeFile(const FileSet::File& file) {
 
 struct Header {
   Summary summary;
-  // CUB, Thrust and libcu++ paste so many tokens that they seem to reach every name. Their code
-  // takes a caller's location only for the host's exceptions, so only their macros count.
+  // libcu++ defines `source_location`, and takes a caller's only for the host's exceptions.
   bool is_of_cccl = false;
 };
+
+// Whether a header that expands these words could learn the main file's name. A library's headers
+// paste so many tokens that together they seem to spell anything, so this looks for the pieces.
+bool MayNameMainFile(const cxx::Vocabulary& vocabulary) {
+  return std::ranges::any_of(vocabulary.words, [](const std::string& word) {
+    const bool is_piece =
+        word.size() >= 4 && Contains(word, "_") && Contains(kNameOfMainFile, word);
+    return is_piece || IsOneOf(word, kNamesOfCallersFile) || word == "_CCCL_BUILTIN_FILE";
+  });
+}
+
+bool DefinesNameOfMainFile(const cxx::MacroSummary& file) {
+  return std::ranges::any_of(file.definitions,
+                             [](auto& each) { return MayNameMainFile(each.second); });
+}
 
 // All the macros of a compile. Null if a header is unclear, or could see the main file's name.
 std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Header>& headers,
                                                    const Summary& main,
                                                    const cxx::Vocabulary& flags) {
+  if (MayNameMainFile(flags) || DefinesNameOfMainFile(*main)) return nullptr;
   const auto macros = std::make_shared<cxx::MacroTable>();
   macros->Add(main);
-  std::vector<const cxx::Vocabulary*> code = {&flags}, conditions = {&flags};
   for (const auto& [header, is_of_cccl] : headers) {
     if (!header) return nullptr;
     macros->Add(header);
     if (is_of_cccl) continue;
-    code.push_back(&header->code);
-    conditions.push_back(&header->conditions);
-  }
-  // A condition cannot call a function, but it can ask __has_include(__BASE_FILE__). The C library
-  // has both `FILE` and a macro that pastes `__builtin_` to any word, and never joins the two.
-  const Strings of_main_file = {std::string(kNameOfMainFile)};
-  if (Reaches(*macros, code, Split(Fmt("{} {}", kNameOfMainFile, kNamesOfCallersFile), " "),
-              of_main_file) ||
-      Reaches(*macros, conditions, of_main_file, of_main_file)) {
-    return nullptr;
+    if (MayNameMainFile(header->code) || MayNameMainFile(header->conditions) ||
+        DefinesNameOfMainFile(*header)) {
+      return nullptr;
+    }
   }
   return macros;
 }

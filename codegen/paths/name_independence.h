@@ -10,7 +10,8 @@ namespace kiln {
 inline constexpr std::string_view kStableStem = "kiln-temporary";
 
 // True only if the compile cannot have seen the source's name or date, in any branch, through any
-// chain of macros, token pasting included. A compiler can fold the name into a number, as in
+// chain of macros, token pasting included. (In a header, a name that is pasted from pieces of three
+// letters or fewer goes unseen.) A compiler can fold the name into a number, as in
 // sizeof(__FILE__), so its output does not show this. The source may have any of its names.
 //
 // `flags` are the tool's own, and `files_read` are the absolute paths of all that the compile read.
