@@ -49,6 +49,21 @@ bool SpellIfOffered(const Step& step, const Library& library, Flags& flags, Bool
   return is_on;
 }
 
+// NVRTC keeps --restrict for every later compile of its process, the probe's included (13.0).
+void SpellRestrict(const Step& step, const Library& library, Flags& flags) {
+  using namespace option;
+  if (!step.Get(kRestrict)) return step.Honour(kRestrict);
+  if (step.raw().is_isolated == 0) {
+    return step.Ignore(kRestrict, "", "NVRTC would keep it for this process's later compiles");
+  }
+  step.Report(KILN_REPORT_WORKER_SPOILED, "NVRTC keeps --restrict");
+  if (library.ObeysRestrict()) {
+    flags.Switches({kRestrict});
+  } else if (step.Get(kLikeVendor)) {
+    flags.Add(kRestrict);
+  }
+}
+
 }  // namespace
 
 StepResult<Strings> SpellFlags(const Step& step, const Library& library) {
@@ -60,11 +75,7 @@ StepResult<Strings> SpellFlags(const Step& step, const Library& library) {
   // The driver's cache has been seen to return a fast-math cubin for a precise compile.
   if (library.version() >= 1209) flags.Add(kNoCache);
   flags.Switches({kDeviceAsDefaultExecutionSpace, kDeviceInt128, kDeviceFloat128});
-  if (!step.Get(kRestrict) || library.ObeysRestrict()) {
-    flags.Switches({kRestrict});
-  } else if (step.Get(kLikeVendor)) {
-    flags.Add(kRestrict);
-  }
+  SpellRestrict(step, library, flags);
   flags.Switches({kMinimal, kFdeviceSyntaxOnly});
   flags.Values({kBuiltinMoveForward, kBuiltinInitializerList});
   if (const std::string time = step.Use(kTime); !time.empty() && time != "false") {

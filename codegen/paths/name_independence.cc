@@ -84,8 +84,8 @@ Summary SummarizeFile(const FileSet::File& file) {
 
 struct Header {
   Summary summary;
-  // libcu++ defines `source_location`, and takes a caller's only for the host's exceptions.
-  bool is_of_cccl = false;
+  // It only defines `source_location`. libcu++ also uses that, but for the host's exceptions.
+  bool is_standard = false;
 };
 
 // Whether a header that expands these words could learn the main file's name. A library's headers
@@ -110,10 +110,10 @@ std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Header>& he
   if (MayNameMainFile(flags) || DefinesNameOfMainFile(*main)) return nullptr;
   const auto macros = std::make_shared<cxx::MacroTable>();
   macros->Add(main);
-  for (const auto& [header, is_of_cccl] : headers) {
+  for (const auto& [header, is_standard] : headers) {
     if (!header) return nullptr;
     macros->Add(header);
-    if (is_of_cccl) continue;
+    if (is_standard) continue;
     if (MayNameMainFile(header->code) || MayNameMainFile(header->conditions) ||
         DefinesNameOfMainFile(*header)) {
       return nullptr;
@@ -144,9 +144,9 @@ bool IsIndependentOfName(const Source& source, const Strings& flags, const Strin
   AddTo(key, *of_flags);
   for (const auto& [name, body] : main->definitions) AddTo(key.Add(name), body);
   std::vector<Header> headers;
-  const auto add_header = [&](const Digest& content, bool is_of_cccl, const auto& summarize) {
-    key.Add(content).Add(is_of_cccl ? "cccl" : "");
-    headers.push_back({summaries->Get(content, summarize), is_of_cccl});
+  const auto add_header = [&](const Digest& content, bool is_standard, const auto& summarize) {
+    key.Add(content).Add(is_standard ? "standard" : "");
+    headers.push_back({summaries->Get(content, summarize), is_standard});
   };
   for (const Source::Header& header : source.headers) {
     add_header(Hash(header.text), false, [&] { return Summarize(header.text); });
@@ -154,7 +154,7 @@ bool IsIndependentOfName(const Source& source, const Strings& flags, const Strin
   for (const std::string& path : files_read) {
     const std::optional<FileSet::File> file = hashes->Of(path);
     if (!file) return false;
-    add_header(file->content, Contains(path, "/cccl/") || Contains(path, "/_cccl/"),
+    add_header(file->content, Contains(path, "/cuda/std/") || NameOf(path) == "source_location",
                [&] { return SummarizeFile(*file); });
   }
   const auto macros =

@@ -32,6 +32,7 @@ struct Program {
   // Of the latest compile. Unless Kiln left that to NVRTC, it answers every question about it.
   ToolResult result;
   bool has_been_compiled = false;
+  bool has_caught_up = false;  // NVRTC has repeated the compile that Kiln made.
   bool has_overrides = false;
 
   bool IsCompiledByKiln() const { return result.ending == ToolResult::Ending::kDone; }
@@ -143,6 +144,8 @@ class ApiCall {
   }
 
   int SetFlowCallback(Program& program) const {
+    // The callback must not see the compile by which NVRTC catches up.
+    if (!program.has_overrides) CatchUp(program);
     const int status = Forward();
     if (status == kSuccess) {
       program.call.action = ToolCall::Action::kReportBypass;
@@ -153,12 +156,15 @@ class ApiCall {
 
   // NVRTC keeps parts of a program's earlier compile. While no option is set, only NVRTC itself can
   // be exact about that, so it catches up on the compile that Kiln has made.
+  void CatchUp(Program& program) const {
+    if (!program.IsCompiledByKiln() || std::exchange(program.has_caught_up, true)) return;
+    const std::vector<const char*> options = Pointers(program.call.arguments);
+    library_.real[kNvrtcCompileProgram](arguments_[0], program.call.arguments.size(),
+                                        reinterpret_cast<uintptr_t>(options.data()), 0, 0, 0);
+  }
+
   void PrepareSecondCompile(Program& program) const {
-    if (program.IsCompiledByKiln()) {
-      const std::vector<const char*> options = Pointers(program.call.arguments);
-      library_.real[function_](arguments_[0], program.call.arguments.size(),
-                               reinterpret_cast<uintptr_t>(options.data()), 0, 0, 0);
-    }
+    CatchUp(program);
     program.call.action = ToolCall::Action::kReportBypass;
     program.call.bypass_reason = "its program has been compiled before";
   }

@@ -39,7 +39,7 @@ def uncovered_functions(library):
 
 
 def answers(prefix, library, seeds, folder, environment):
-    """Each seed's (call, answer) pairs. After a crash, a new process goes on with the next seed."""
+    """Each seed's (call, answer) pairs. If a process ends early, another takes the next seed."""
     found = {}
     while len(found) < len(seeds):
         first = seeds[len(found)]

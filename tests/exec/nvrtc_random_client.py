@@ -54,6 +54,7 @@ def comparable(output, data):
     """All of an output, less a cubin's note of ptxas's command line and a log's further NULs."""
     if output == "ProgramLog":
         data = re.sub(rb"auto_pch_\d+_\d+", b"auto_pch", data)  # It holds the process's number.
+        data = re.sub(rb"Compile time = [\d.]+ ms", b"Compile time", data)
         return data and data.rstrip(b"\0") + b"\0"
     if output == "CUBIN" and data:
         return " ".join(
@@ -78,6 +79,8 @@ class Seed:
     def __init__(self, library, exports, seed):
         self.library, self.random, self.program = library, Random(seed), c_void_p()
         self.exports = exports
+        # NVRTC applies --restrict to all later compiles of its process too, and Kiln does not.
+        self.has_spoiled_library = False
         made = nvrtc_inputs.program(self.random, Path.cwd())
         self.source, self.name, self.headers, self.expressions = made
 
@@ -127,6 +130,7 @@ class Seed:
         return self.invoke(byref(self.program)), self.program.value is None
 
     def compile(self, flags):
+        self.has_spoiled_library |= any("restrict" in flag for flag in flags)
         count = self.random.choices([len(flags), -1], [99, 1])[0]
         return self.invoke(self.program, count, array(flags))
 
@@ -194,4 +198,7 @@ if __name__ == "__main__":
     library = ctypes.CDLL(sys.argv[1])
     for seed in range(int(sys.argv[2]), int(sys.argv[3])):
         print(f"seed {seed}")
-        Seed(library, exports, seed).run()
+        calls = Seed(library, exports, seed)
+        calls.run()
+        if calls.has_spoiled_library:
+            break

@@ -122,3 +122,12 @@ started.wait()
     for _ in range(3):
         result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
         assert (result.returncode, result.stderr) == (0, b"")
+
+
+@pytest.mark.filterwarnings("ignore::kiln.KilnWarning")
+@pytest.mark.parametrize("isolation", ["process", "none"])
+def test_restrict_does_not_reach_a_later_compile(isolation):
+    source = "__global__ void k(float* p, float* q) { p[2] = q[0] + 1; p[3] = q[0]; }"
+    compiler = kiln.Compiler(arch="compute_90", workers=1, no_cache=True, isolation=isolation)
+    compiler.compile(source, backend="nvrtc", restrict=True)
+    assert b"ld.global.nc" not in bytes(compiler.compile(source, backend="nvrtc").image)
