@@ -88,13 +88,17 @@ struct Header {
   bool is_standard = false;
 };
 
-// Whether a header that expands these words could learn the main file's name. A library's headers
-// paste so many tokens that together they seem to spell anything, so this looks for the pieces.
+// A library's headers paste so many tokens that together they seem to spell anything, so Kiln looks
+// for the pieces of that name.
+bool IsPieceOfBaseFile(const std::string& word) {
+  return word.size() >= 4 && Contains(word, "_") && Contains(kNameOfMainFile, word);
+}
+
+// Whether a header's code that expands these words could learn the main file's name.
 bool MayNameMainFile(const cxx::Vocabulary& vocabulary) {
   return std::ranges::any_of(vocabulary.words, [](const std::string& word) {
-    const bool is_piece =
-        word.size() >= 4 && Contains(word, "_") && Contains(kNameOfMainFile, word);
-    return is_piece || IsOneOf(word, kNamesOfCallersFile) || word == "_CCCL_BUILTIN_FILE";
+    return IsPieceOfBaseFile(word) || IsOneOf(word, kNamesOfCallersFile) ||
+           word == "_CCCL_BUILTIN_FILE";
   });
 }
 
@@ -114,7 +118,9 @@ std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Header>& he
     if (!header) return nullptr;
     macros->Add(header);
     if (is_standard) continue;
-    if (MayNameMainFile(header->code) || MayNameMainFile(header->conditions) ||
+    // A condition cannot call a function, but it can ask __has_include(__BASE_FILE__).
+    if (MayNameMainFile(header->code) ||
+        std::ranges::any_of(header->conditions.words, IsPieceOfBaseFile) ||
         DefinesNameOfMainFile(*header)) {
       return nullptr;
     }
