@@ -76,6 +76,8 @@ StepResult<Strings> SpellFlags(const Step& step, const Library& library) {
   if (library.version() >= 1209) flags.Add(kNoCache);
   flags.Switches({kDeviceAsDefaultExecutionSpace, kDeviceInt128, kDeviceFloat128});
   SpellRestrict(step, library, flags);
+  if (step.IsSet(kOptimizationInfo))
+    step.Report(KILN_REPORT_WORKER_SPOILED, "NVRTC keeps -opt-info");
   flags.Switches({kMinimal, kFdeviceSyntaxOnly});
   flags.Values({kBuiltinMoveForward, kBuiltinInitializerList});
   if (const std::string time = step.Use(kTime); !time.empty() && time != "false") {

@@ -84,7 +84,8 @@ Summary SummarizeFile(const FileSet::File& file) {
 
 struct Header {
   Summary summary;
-  // It only defines `source_location`. libcu++ also uses that, but for the host's exceptions.
+  // It defines `source_location` or `assert`, and asks for a caller's file at most to throw on the
+  // host.
   bool is_standard = false;
 };
 
@@ -160,7 +161,8 @@ bool IsIndependentOfName(const Source& source, const Strings& flags, const Strin
   for (const std::string& path : files_read) {
     const std::optional<FileSet::File> file = hashes->Of(path);
     if (!file) return false;
-    add_header(file->content, Contains(path, "/cuda/std/") || NameOf(path) == "source_location",
+    add_header(file->content,
+               Contains(path, "/cuda/std/") || IsOneOf(NameOf(path), "source_location assert.h"),
                [&] { return SummarizeFile(*file); });
   }
   const auto macros =

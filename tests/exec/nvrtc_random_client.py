@@ -79,7 +79,7 @@ class Seed:
     def __init__(self, library, exports, seed):
         self.library, self.random, self.program = library, Random(seed), c_void_p()
         self.exports = exports
-        # NVRTC applies --restrict to all later compiles of its process too, and Kiln does not.
+        # NVRTC keeps --restrict and -opt-info for all later compiles of its process, and Kiln does not.
         self.has_spoiled_library = False
         made = nvrtc_inputs.program(self.random, Path.cwd())
         self.source, self.name, self.headers, self.expressions = made
@@ -130,7 +130,7 @@ class Seed:
         return self.invoke(byref(self.program)), self.program.value is None
 
     def compile(self, flags):
-        self.has_spoiled_library |= any("restrict" in flag for flag in flags)
+        self.has_spoiled_library |= any(re.search("restrict|opt.*-info", flag) for flag in flags)
         count = self.random.choices([len(flags), -1], [99, 1])[0]
         return self.invoke(self.program, count, array(flags))
 

@@ -76,6 +76,7 @@ Status Parking::Allow(const Step& step, const Plan& plan) {
   for (const Command& command : plan.commands) {
     for (const std::string& word : command.words) {
       if (IsOneOf(word, "--device-c -olto")) return Invalid("the output will be linked");
+      if (word == "-show-src") return Invalid("its PTX quotes the source");
       const bool is_debug = word.starts_with("-g") && !word.starts_with("-gen") && word != "-g0";
       if (is_debug || word == "--debug_mode" ||
           (command.IsFrontEnd() && Contains(word, "-split-c"))) {

@@ -77,7 +77,7 @@ Result<Strings> AskHostCompiler(const Plan& plan, const std::string& folder) {
       command.push_back(words[i]);
     }
   }
-  Append(command, {"-v", "-pipe", "/dev/null", "-o", "/dev/null"});
+  Append(command, {"-v", "/dev/null", "-o", "/dev/null"});
   Environment environment = plan.environment;
   environment["LC_ALL"] = "C";
   // A wrapper may treat preprocessing and compiling differently.
@@ -92,9 +92,8 @@ Result<Strings> AskHostCompiler(const Plan& plan, const std::string& folder) {
     said += *more;
   }
 
-  // Commands and folders are indented. The assembler runs at the same time, so lines may swap.
+  // Commands and folders are indented.
   Strings answer = {command[0]};
-  Strings versions;
   for (const std::string_view line : Lines(said)) {
     if (line.starts_with(" /") && IsFolder(std::string(Trim(line)))) {
       answer.emplace_back(Trim(line));
@@ -102,11 +101,11 @@ Result<Strings> AskHostCompiler(const Plan& plan, const std::string& folder) {
       const Result<Strings> parts = ShellSplit(line);
       Append(answer, parts ? *parts : Split(line, " \n"));
     } else if (Contains(line, " version ") || Contains(line, " checksum: ")) {
-      versions.emplace_back(line);
+      answer.emplace_back(line);
     }
   }
-  std::ranges::sort(versions);
-  Append(answer, versions);
+  // The assembly code goes through a file with a random name.
+  std::erase_if(answer, [](const std::string& word) { return word.ends_with(".s"); });
   return answer;
 }
 
