@@ -136,6 +136,7 @@ def test_its_host_compiler_time_limit_and_output_folder_are_kept(compiled, monke
     compile_softmax(**{"cuda.kernels_output_dir": str(tmp_path / "kept")})
     assert (tmp_path / "ran").exists()
     assert [path.read_bytes() for path in tmp_path.glob("kept/*.cubin")] == [compiled[0].image]
+    monkeypatch.setenv("KILN_NO_CACHE", "1")
     monkeypatch.setattr(nvcc, "_get_compile_timeout_seconds", lambda: 0.05)
     with pytest.raises(RuntimeError, match=r"timed out after 0\.05 seconds"):
         tilelang.compile(kernels.softmax(16), target=kernels.TARGET)
