@@ -23,13 +23,14 @@ struct Mentions {
       }
     }
     may_expand_own_path = Contains(text, "__FILE__") || cxx::ContainsWord(text, "assert");
-    may_fold_own_path = Contains(text, "__builtin_FILE") || Contains(text, "source_location");
+    hands_out_own_path =
+        Contains(text, "__builtin_FILE") || cxx::ContainsWord(text, "source_location");
     if (!Contains(text, "__FILE__")) return;
     // A macro that stands for it alone may be used in any way.
     for (const std::string_view line : Lines(text)) {
       const std::string_view code =
           Trim(line.substr(0, std::min(line.find("//"), line.find("/*"))));
-      may_fold_own_path = may_fold_own_path || code.ends_with("__FILE__");
+      hands_out_own_path = hands_out_own_path || code.ends_with("__FILE__");
     }
     // As one argument among others, or as a part of a longer text, it reaches the code as it is.
     cxx::Lexer lexer(text, cxx::Lexer::kFlat);
@@ -44,7 +45,8 @@ struct Mentions {
 
   Strings paths;  // Each that an #include or a __has_include may name, if it has a folder.
   bool may_expand_own_path = false;
-  bool may_fold_own_path = false;  // As sizeof(__FILE__) does, which leaves no trace in the code.
+  bool may_fold_own_path = false;   // As sizeof(__FILE__) does, which leaves no trace in the code.
+  bool hands_out_own_path = false;  // To code that may fold it.
 };
 
 std::shared_ptr<const Mentions> MentionsOf(const std::string& path, const Digest& content) {
@@ -203,7 +205,9 @@ class Relocator {
       KILN_TRY(check(*mentions));
       if (paths_.Path(file.path) == file.path) continue;
       if (mentions->may_expand_own_path) may_expand_ = file.path;
-      if (mentions->may_fold_own_path) may_fold_ = file.path;
+      // libcu++ does that only for its assertions and exceptions.
+      const bool is_handed_out = mentions->hands_out_own_path && !Contains(path, "/cuda/std/");
+      if (mentions->may_fold_own_path || is_handed_out) may_fold_ = file.path;
     }
     return {};
   }
