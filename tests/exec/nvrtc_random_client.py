@@ -130,7 +130,7 @@ class Seed:
         return self.invoke(byref(self.program)), self.program.value is None
 
     def compile(self, flags):
-        self.has_spoiled_library |= any(re.search("restrict|opt.*-info", flag) for flag in flags)
+        self.has_spoiled_library |= bool(re.search("restrict|opt\\S*-info", " ".join(flags)))
         count = self.random.choices([len(flags), -1], [99, 1])[0]
         return self.invoke(self.program, count, array(flags))
 
