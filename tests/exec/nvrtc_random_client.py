@@ -79,7 +79,7 @@ class Seed:
     def __init__(self, library, exports, seed):
         self.library, self.random, self.program = library, Random(seed), c_void_p()
         self.exports = exports
-        # NVRTC keeps --restrict and -opt-info for all later compiles of its process, and Kiln does not.
+        # NVRTC keeps --restrict and -opt-info for the later compiles of its process.
         self.has_spoiled_library = False
         made = nvrtc_inputs.program(self.random, Path.cwd())
         self.source, self.name, self.headers, self.expressions = made
