@@ -18,9 +18,9 @@ from random import Random
 
 import nvrtc_inputs
 
-OUTPUTS = ("ProgramLog", "PTX", "CUBIN", "LTOIR", "NVVM", "OptiXIR")
-# No header declares this export, so no program can call it.
-UNDOCUMENTED = {"__nvrtcCPEx"}
+OUTPUTS = ("ProgramLog", "PTX", "CUBIN", "LTOIR", "NVVM", "OptiXIR", "TileIR")
+# No header declares these exports, so no program can call them.
+UNDOCUMENTED = {"__nvrtcCPEx", "__nvrtcNvvmHandle"}
 UNWRITTEN = b"\xaa"
 BUFFER_SIZE = 1 << 19
 FlowCallback = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p)
@@ -187,6 +187,10 @@ CALLERS = {
     "nvrtcGetPCHHeapSize": lambda seed: seed.numbers(kind=c_size_t),
     "nvrtcGetPCHHeapSizeRequired": lambda seed: seed.numbers(seed.program, kind=c_size_t),
     "nvrtcGetPCHCreateStatus": lambda seed: seed.invoke(seed.program),
+    "nvrtcGetBundledHeadersInfo": lambda seed: seed.function((c_size_t * 8)(), None),
+    # No folder can be at that path, so these write and remove nothing.
+    "nvrtcInstallBundledHeaders": lambda seed: seed.function(b"/dev/null/none", 0, None),
+    "nvrtcRemoveBundledHeaders": lambda seed: seed.function(b"/dev/null/none", None),
     # The default size, since a seed must not depend on the seeds before it.
     "nvrtcSetPCHHeapSize": lambda seed: seed.function(c_size_t(256 << 20)),
     **{f"nvrtcGet{name}": lambda seed, name=name: seed.output(name) for name in OUTPUTS},

@@ -192,6 +192,7 @@ def test_a_front_end_that_has_made_its_modules_id_serves_a_name_that_is_as_long(
 
 
 def test_a_librarys_header_does_not_find_a_file_beside_one_of_kilns_own_sources(tmp_path):
+    path_of("nvcc")  # It skips the test where there is none.
     for name, text in {
         "lib/config.h": "#define TILE 111",
         "lib/sub/tile.h": '#include "config.h"',
