@@ -112,21 +112,28 @@ bool DefinesNameOfMainFile(const cxx::MacroSummary& file) {
 std::shared_ptr<const cxx::MacroTable> ReadHeaders(const std::vector<Header>& headers,
                                                    const Summary& main,
                                                    const cxx::Vocabulary& flags) {
-  if (MayNameMainFile(flags) || DefinesNameOfMainFile(*main)) return nullptr;
   const auto macros = std::make_shared<cxx::MacroTable>();
   macros->Add(main);
+  bool has_suspect_macro = DefinesNameOfMainFile(*main);
+  std::vector<const cxx::Vocabulary*> code = {&flags}, conditions = {&flags};
   for (const auto& [header, is_standard] : headers) {
     if (!header) return nullptr;
     macros->Add(header);
     if (is_standard) continue;
     // A condition cannot call a function, but it can ask __has_include(__BASE_FILE__).
-    if (MayNameMainFile(header->code) ||
-        std::ranges::any_of(header->conditions.words, IsPieceOfBaseFile) ||
-        DefinesNameOfMainFile(*header)) {
-      return nullptr;
-    }
+    if (std::ranges::any_of(header->conditions.words, IsPieceOfBaseFile)) return nullptr;
+    has_suspect_macro = has_suspect_macro || DefinesNameOfMainFile(*header);
+    code.push_back(&header->code);
+    conditions.push_back(&header->conditions);
   }
-  return macros;
+  if (std::ranges::any_of(code, [](auto* each) { return MayNameMainFile(*each); })) return nullptr;
+  // Such a macro does no harm unless a header expands it.
+  const Strings of_main_file = {std::string(kNameOfMainFile)};
+  const Strings names = Split(Fmt("{} {}", kNameOfMainFile, kNamesOfCallersFile), " ");
+  const bool is_expanded =
+      has_suspect_macro && (Reaches(*macros, code, names, of_main_file) ||
+                            Reaches(*macros, conditions, of_main_file, of_main_file));
+  return is_expanded ? nullptr : macros;
 }
 
 void AddTo(Hasher& key, const cxx::Vocabulary& vocabulary) {
