@@ -89,6 +89,11 @@ struct Header {
   bool is_standard = false;
 };
 
+bool IsStandardHeader(const std::string& path) {
+  return Contains(path, "/cuda/std/") || path.ends_with("/usr/include/assert.h") ||
+         (Contains(path, "/include/c++/") && NameOf(path) == "source_location");
+}
+
 // A library's headers paste so many tokens that together they seem to spell anything, so Kiln looks
 // for the pieces of that name.
 bool IsPieceOfBaseFile(const std::string& word) {
@@ -168,9 +173,7 @@ bool IsIndependentOfName(const Source& source, const Strings& flags, const Strin
   for (const std::string& path : files_read) {
     const std::optional<FileSet::File> file = hashes->Of(path);
     if (!file) return false;
-    add_header(file->content,
-               Contains(path, "/cuda/std/") || IsOneOf(NameOf(path), "source_location assert.h"),
-               [&] { return SummarizeFile(*file); });
+    add_header(file->content, IsStandardHeader(path), [&] { return SummarizeFile(*file); });
   }
   const auto macros =
       tables->Get(key.digest(), [&] { return ReadHeaders(headers, main, *of_flags); });

@@ -59,6 +59,14 @@ TEST_CASE("a header may use its own name, but not the main file's or its caller'
   CHECK_FALSE(IsIndependent("#define AT __builtin_FILE()", "int f(const char* s = AT);"));
 }
 
+TEST_CASE("a user's header counts even if it is called like a standard one") {
+  const Scratch folder;
+  for (const char* name : {"assert.h", "source_location"}) {
+    const std::string header = folder.Write(name, "int n = sizeof(__BASE_FILE__);");
+    CHECK_FALSE(IsIndependentOfName(Source::Cuda("", "/tmp/x/k.cu"), {}, {header}));
+  }
+}
+
 TEST_CASE("symbols and debug information that hold the name count") {
   for (const char* flag : {"-G", "-lineinfo", "-rdc=true", "--dlink-time-opt", "-optf", "@flags"}) {
     CAPTURE(flag);
