@@ -27,6 +27,7 @@ enum Attribute : uint8_t {
   kClusterSize = 0x3d,
   kLargeParameter = 0x45,
   kChangesRegisters = 0x54,
+  kSpillAnnotations = 0x55,  // Eight bytes for each instruction.
   kBlocksAreClusters = 0x5b,
 };
 
@@ -135,6 +136,8 @@ Status ReadKernel(Cubin& cubin, bool is_final, KernelInfo& kernel) {
       kernel.cluster = size;
     } else if (id == kBlocksAreClusters) {
       kernel.grid_counts_clusters = true;
+    } else if (id == kSpillAnnotations) {
+      cubin.spills[kernel.name] += value / 8;
     } else if (id == kChangesRegisters) {
       cubin.kernels_with_setmaxnreg.push_back(kernel.name);
     }

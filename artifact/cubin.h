@@ -1,6 +1,7 @@
 // Reads kernel facts from a cubin, with no GPU and no source.
 #pragma once
 
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -24,8 +25,9 @@ struct Cubin {
   std::vector<KernelInfo> kernels;
   Strings undefined;  // Functions that neither the cubin nor the driver supplies.
   std::vector<Symbol> symbols;
-  Strings kernels_with_setmaxnreg;  // Only where ptxas has kept that instruction.
-  std::vector<Section> sections;    // Sorted by name.
+  Strings kernels_with_setmaxnreg;         // Only where ptxas has kept that instruction.
+  std::map<std::string, uint32_t> spills;  // A kernel's instructions that spill or refill.
+  std::vector<Section> sections;           // Sorted by name.
 
   // Null if absent.
   const Section* Find(std::string_view name) const;

@@ -85,7 +85,7 @@ enum kiln_report {
    * does not show them. docs/runtime.md lists the words. */
   KILN_REPORT_SIGNATURE = 20,
   /* The PTX from which the step has made its cubin. Under the option `like_vendor` Kiln keeps it,
-   * for a program that asks NVRTC for both. */
+   * for a program that asks NVRTC for both. See also `kiln_step::wants_ptx`. */
   KILN_REPORT_PTX_OF_CUBIN = 21,
   /* The next file that the source includes, for a dependency file: "S" for a system header or "U"
    * for any other, and then its path. */
@@ -171,12 +171,17 @@ struct kiln_step {
 
   /* Where Kiln stands in for a program that runs this backend's tool: the command line, to which
    * the policy has been applied, and its variables as NAME=VALUE. Each list ends in NULL, and is
-   * otherwise empty. The step's one output is the file that the command makes. */
+   * otherwise empty. The step's one output is the file that the command makes. Any inputs after
+   * nvcc's first are PTX, one for each module that it compiles, whose kernels replace its own. */
   const char* const* command;
   const char* const* command_variables;
   /* The path of a program on the host's PATH, or the name itself if there is none. A stored result
    * then depends on that, and on nothing else of PATH. */
   const char* (*find_program)(kiln_step* step, const char* name);
+  /* Rules give this module's kernels different policies, which takes its PTX. A step that goes from
+   * source to machine code reports that, with a form feed between the modules of several archs. If
+   * it does not, the rules hold for the whole module. */
+  int wants_ptx;
 };
 
 typedef struct kiln_option_spec {

@@ -130,6 +130,17 @@ kiln_error* kiln_explain(const kiln_compiler* compiler, const kiln_request* requ
   });
 }
 
+kiln_error* kiln_check_rules(char** warnings) {
+  return Call(__func__, {warnings}, [&]() -> Status {
+    *warnings = nullptr;
+    KILN_TRY(const auto unmatched, kiln::CheckRules());
+    std::string all;
+    for (const std::string& warning : unmatched) all += warning + "\n";
+    *warnings = strdup(all.c_str());
+    return {};
+  });
+}
+
 kiln_error* kiln_compile_batch(const kiln_compiler* compiler, const kiln_request* const* requests,
                                size_t count, kiln_artifact** artifacts, kiln_error** errors) {
   if (count == 0) return nullptr;

@@ -46,6 +46,10 @@ typedef struct kiln_request {
 
 kiln_error* kiln_compile(const kiln_compiler* compiler, const kiln_request* request,
                          kiln_artifact** artifact);
+/* Call it when the program has compiled all that it will. `*warnings` gets a line for each rule
+ * that has matched no kernel in this process, and goes to free(). Under `strict`, that is an error.
+ */
+kiln_error* kiln_check_rules(char** warnings);
 /* What `kiln explain` prints. The caller passes `*text` to free(). */
 kiln_error* kiln_explain(const kiln_compiler* compiler, const kiln_request* request, char** text);
 

@@ -97,11 +97,22 @@ void AddWarm(CLI::App& app, Arguments& a) {
   AddSettings(warm, a);
 }
 
+void AddBisect(CLI::App& app, Arguments& a) {
+  CLI::App& bisect = *app.add_subcommand(
+      "bisect", "Find the kernels for which an option changes a command's result");
+  bisect.usage("Usage: kiln bisect --set KEY=VALUE... [OPTIONS] -- COMMAND...");
+  AddLayers(bisect, a);
+  bisect.add_option("-o,--output", a.output, "Where to write the rules; by default rules.toml")
+      ->type_name("FILE");
+  bisect.add_flag("--compare-output", a.compares_output,
+                  "Compare the command's standard output too, and not only its exit status");
+}
+
 // The words from the command on are not Kiln's to parse.
 int CountExecsOwnWords(int count, char** words) {
   int own = 2;
   while (own < count && words[own][0] == '-' && std::string_view(words[own]) != "--") {
-    own += IsOneOf(words[own], "--set --config --warm") ? 2 : 1;
+    own += IsOneOf(words[own], "--set --config --warm -o --output") ? 2 : 1;
   }
   return std::min(own, count);
 }
@@ -138,12 +149,13 @@ std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
   exec.usage("Usage: kiln exec [OPTIONS] -- COMMAND...");
   AddLayers(exec, a);
   AddRepeated(exec, "--warm", a.recordings, "FILE", "Compile this recording beside the program");
+  AddBisect(app, a);
   AddWarm(app, a);
   CLI::App& report = *app.add_subcommand("report", "Sum up what log_file has recorded");
   report.add_option("FILE", file, "The log")->required();
   report.add_option("--timeline", a.output, "Write a trace for Perfetto")->type_name("FILE");
   report.add_flag("--json", a.json, "Print JSON on standard output");
-  if (count > 1 && std::string_view(words[1]) == "exec") {
+  if (count > 1 && IsOneOf(words[1], "exec bisect")) {
     const int own_count = CountExecsOwnWords(count, words);
     const bool has_separator = own_count < count && std::string_view(words[own_count]) == "--";
     a.values.assign(words + own_count + (has_separator ? 1 : 0), words + count);
@@ -164,8 +176,9 @@ std::optional<int> ParseArguments(int count, char** words, Arguments& a) {
     return status == 0 ? 0 : 2;
   }
   a.command = app.get_subcommands()[0]->get_name();
-  if (a.command == "exec" && a.values.empty()) {
-    return Report(Invalid("kiln exec needs a command, as in: kiln exec -- python train.py"));
+  if (IsOneOf(a.command, "exec bisect") && a.values.empty()) {
+    return Report(
+        Invalid("kiln {0} needs a command, as in: kiln {0} -- python train.py", a.command));
   }
   if (!file.empty() || a.command == "report") a.files = {file};
   return std::nullopt;

@@ -26,7 +26,7 @@ struct Arguments {
   std::string output;
   std::string out_dir;
 
-  // run, exec
+  // run, exec, bisect
   Strings values;  // The kernel's arguments, or the command.
   std::string grid = "1";
   std::string block;
@@ -34,6 +34,9 @@ struct Arguments {
   uint64_t shared_bytes = 0;
   bool cooperative = false;
   int repeat = 0;
+
+  // bisect
+  bool compares_output = false;
 
   // warm, exec
   Strings recordings;

@@ -19,6 +19,7 @@ Result<int> ListOptions(const Arguments& arguments);
 Result<int> Doctor(const Arguments& arguments);
 Result<int> ManageCache(const Arguments& arguments);
 Result<int> Exec(const Arguments& arguments);
+Result<int> Bisect(const Arguments& arguments);
 Result<int> Warm(const Arguments& arguments);
 Result<int> ReportOnLog(const Arguments& arguments);
 

@@ -40,8 +40,13 @@ Result<int> Exec(const Arguments& arguments) {
   if (const Result<RequestLog> log = ReadLog(session->LogPath())) {
     PrintDiagnostic(Fmt("kiln: {}\n", LogSummary::Of(log->lines).Totals()));
   }
+  const Result<Strings> unmatched = session->CheckRules();
   session.reset();
-  return exec::EndLike(*status);
+  for (const std::string& text : unmatched ? *unmatched : Strings()) {
+    exec::PrintToErrors(Fmt("kiln: warning: {}\n", text));
+  }
+  if (!unmatched) exec::PrintToErrors(Fmt("kiln: error: {}\n", unmatched.error().message));
+  return !unmatched && *status == 0 ? 2 : exec::EndLike(*status);
 }
 
 }  // namespace kiln::cli

@@ -165,10 +165,27 @@ std::string WarmingJson(const WarmingTotals& totals) {
                {"seconds", totals.seconds}});
 }
 
+std::string JsonString(const std::string& text) { return std::string(Trim(Line(text))); }
+
 std::string SummaryJson(const LogSummary& summary) {
   Json slowest = Json::array();
   for (const LogLine& line : summary.slowest) {
-    slowest.push_back({{"name", line.name}, {"route", line.route}, {"seconds", line.seconds}});
+    Strings kernels;
+    for (const NamedKernel& kernel : line.kernels) kernels.push_back(kernel.ReadableName());
+    slowest.push_back({{"name", line.name},
+                       {"route", line.route},
+                       {"seconds", line.seconds},
+                       {"kernels", kernels}});
+  }
+  Json kernels = Json::array();
+  for (const NamedKernel& kernel : summary.kernels) {
+    kernels.push_back({{"name", kernel.name},
+                       {"cpp_name", kernel.cpp_name},
+                       {"digest", kernel.digest},
+                       {"registers", kernel.registers},
+                       {"local_bytes", kernel.local_bytes},
+                       {"spills", kernel.spills},
+                       {"rules", kernel.rules}});
   }
   Json savings = Json::object();
   for (const auto& [name, saving] : summary.savings) {
@@ -184,6 +201,7 @@ std::string SummaryJson(const LogSummary& summary) {
                {"bypasses", summary.bypasses},
                {"seconds", summary.seconds},
                {"slowest", slowest},
+               {"kernels", kernels},
                {"savings", savings},
                {"no_effect", summary.no_effect},
                {"bypass_reasons", summary.bypass_reasons},

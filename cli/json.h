@@ -30,6 +30,8 @@ struct WarmingTotals {
   double seconds = 0;
 };
 std::string WarmingJson(const WarmingTotals& totals);
+// In quotes, and without a line end.
+std::string JsonString(const std::string& text);
 std::string SummaryJson(const LogSummary& summary);
 // In the Trace Event Format, which Perfetto opens.
 std::string TimelineJson(const std::vector<LogLine>& lines);

@@ -60,6 +60,18 @@ LogSummary LogSummary::Of(const std::vector<LogLine>& lines) {
       ++summary.bypass_reasons[line.bypass];
     }
   }
+  std::map<std::string, const NamedKernel*> by_digest;
+  for (const LogLine& line : lines) {
+    for (const NamedKernel& kernel : line.kernels) {
+      // The PTX of a cubin is logged after it, and has no registers.
+      const NamedKernel*& known = by_digest[kernel.digest];
+      if (known == nullptr || kernel.registers > 0) known = &kernel;
+    }
+  }
+  for (const auto& [digest, kernel] : by_digest) summary.kernels.push_back(*kernel);
+  std::ranges::stable_sort(summary.kernels, std::greater(), [](const NamedKernel& kernel) {
+    return std::pair(kernel.spills, kernel.registers);
+  });
   std::ranges::stable_sort(summary.slowest, std::greater(), &LogLine::seconds);
   summary.slowest.resize(std::min(summary.slowest.size(), kMostSlowest));
   return summary;

@@ -29,6 +29,8 @@ struct LogSummary {
   size_t bypasses = 0;
   double seconds = 0;
   std::vector<LogLine> slowest;
+  // Each once, as it was last compiled. Those with the most spills, and then registers, come first.
+  std::vector<NamedKernel> kernels;
   std::map<std::string, Saving> savings;  // By the shortcuts that a request took together.
   std::map<std::string, size_t> no_effect;
   std::map<std::string, size_t> bypass_reasons;

@@ -39,9 +39,14 @@ int RunCommand(int count, char** words) {
       {"doctor", Doctor},     {"options", ListOptions},
       {"cache", ManageCache}, {"exec", Exec},
       {"warm", Warm},         {"report", ReportOnLog},
-      {"bundle", MakeBundle}};
+      {"bundle", MakeBundle}, {"bisect", Bisect}};
   const Result<int> status = commands.at(arguments.command)(arguments);
-  return status ? *status : Report(status.error());
+  if (!status) return Report(status.error());
+  if (*status != 0 || IsOneOf(arguments.command, "exec warm bisect")) return *status;
+  const Result<Strings> unmatched = CheckRules();
+  if (!unmatched) return Report(unmatched.error());
+  for (const std::string& text : *unmatched) PrintDiagnostic(Fmt("warning: {}\n", text));
+  return 0;
 }
 
 int Main(int count, char** words) {

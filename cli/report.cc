@@ -30,16 +30,42 @@ std::string Savings(const LogSummary& summary) {
   return text + "  To measure the rest, run again with KILN_SHORTCUTS=0 and the same log_file.\n";
 }
 
+// The source's name says little where a program gives every source the same.
+std::string Title(const LogLine& line) {
+  if (line.kernels.empty()) return line.name;
+  const size_t others = line.kernels.size() - 1;
+  return Fmt("{}{} in {}", line.kernels[0].ReadableName(),
+             others > 0 ? Fmt(" and {} more", others) : "", line.name);
+}
+
+std::string Kernels(const std::vector<NamedKernel>& kernels) {
+  constexpr size_t kMostKernels = 20;
+  if (kernels.empty()) return "";
+  std::string text = "\nKernels\n  registers  spills  local bytes  name@digest\n";
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    const NamedKernel& kernel = kernels[i];
+    if (i >= kMostKernels && kernel.rules.empty()) continue;
+    text +=
+        Fmt("  {:>9}  {:6}  {:11}  {}{}\n",
+            kernel.registers > 0 ? std::to_string(kernel.registers) : "PTX", kernel.spills,
+            kernel.local_bytes, OnOneLine(kernel.Label()),
+            kernel.rules.empty() ? "" : OnOneLine(" (rules: " + Join(kernel.rules, ", ") + ")"));
+  }
+  if (kernels.size() <= kMostKernels) return text;
+  return text + Fmt("  There are {} in all, which --json lists.\n", kernels.size());
+}
+
 std::string Text(const LogSummary& summary) {
   std::string text = summary.Totals() + "\n";
   if (!summary.slowest.empty()) text += "\nSlowest compiles\n";
   for (const LogLine& line : summary.slowest) {
     text += Fmt("  {:7.3f} s  {}\n", line.seconds,
-                OnOneLine(Fmt("{} ({}{})", line.name,
+                OnOneLine(Fmt("{} ({}{})", Title(line),
                               line.bypass.empty() ? Join(line.route, " -> ") : "around Kiln",
                               line.ok == false ? ", failed" : "")));
   }
-  return text + Savings(summary) + Counts("Why the cache missed", summary.miss_reasons) +
+  return text + Kernels(summary.kernels) + Savings(summary) +
+         Counts("Why the cache missed", summary.miss_reasons) +
          Counts("Options that had no effect", summary.no_effect) +
          Counts("Went around Kiln", summary.bypass_reasons);
 }

@@ -56,6 +56,12 @@ Result<Emit> ParseEmit(std::string_view name) {
   return Invalid("emit is cubin, ptx or ltoir, not '{}'", name);
 }
 
+Result<std::vector<std::string>> CheckRules() {
+  Verdict verdict = CloseLedger();
+  if (verdict.error) return *verdict.error;
+  return std::move(verdict.warnings);
+}
+
 Result<Compiler> Compiler::Create(CompilerConfig config) {
   KILN_TRY(Setup setup, Setup::Read({std::move(config)}));
   KILN_TRY(std::unique_ptr<Engine> engine, Engine::Create(std::move(setup)));
@@ -158,9 +164,11 @@ Result<Explanation> Compiler::Explain(std::span<const Source> sources, const Tar
     KILN_TRY(prepared, engine.Prepare(request));
     arch_origin = "this explanation, as none is set and there is no device";
   }
-  Engine::Outcome outcome = engine.Attempt(*prepared, CallerOf(call));
+  Caller caller = CallerOf(call);
+  caller.is_logged = false;
+  Outcome outcome = engine.Attempt(*prepared, caller);
   Explanation explanation =
-      ExplanationOf(*prepared->policy, outcome.facts, std::move(outcome.verdict));
+      ExplanationOf(*prepared->policy, outcome.facts, std::move(outcome.verdict), outcome.kernels);
   if (prepared->policy->arch.empty()) {
     explanation.values.insert(explanation.values.begin(),
                               {"arch", outcome.job.goal.arch, arch_origin, {}});

@@ -61,6 +61,11 @@ struct BatchItem {
   Options options;
 };
 
+// Call it when the program has compiled all that it will. It gives a warning for each rule that has
+// matched no kernel in this process, or under `strict` an error, and says each only once. Under
+// `kiln exec` it gives nothing, since that command reports for all of its processes.
+KILN_API Result<std::vector<std::string>> CheckRules();
+
 // Owns a policy's lower layers, a cache and a pool of workers. Thread-safe, and usable in a child
 // after fork(). The destructor waits for asynchronous compiles, then ends the workers.
 class KILN_API Compiler {

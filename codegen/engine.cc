@@ -6,6 +6,8 @@
 #include "kiln/codegen/execute/local_runner.h"
 #include "kiln/codegen/request/key.h"
 #include "kiln/codegen/request/log_line.h"
+#include "kiln/codegen/rules/apply.h"
+#include "kiln/codegen/rules/kernels.h"
 #include "kiln/codegen/workers/shared_pool.h"
 #include "kiln/config/flags.h"
 #include "kiln/support/arch.h"
@@ -196,10 +198,18 @@ std::string Engine::StampOf(const CallPolicy& policy) const {
   // A program's own cache lists no files, so it can tell two folders apart only by their paths.
   Hasher hasher;
   hasher.Add(setup_.tools.digest).Add(policy.key.digest).Add(policy.key.place).Add(policy.arch);
-  for (const ListKey key : {option::kPtxasOptions, option::kExtraOptions}) {
-    for (const std::string& path : FilesNamedBy(policy.policy.Get(key))) {
-      if (const Result<Digest> content = HashFile(path)) hasher.Add(*content);
+  Strings flags = policy.policy.Get(option::kPtxasOptions);
+  Append(flags, policy.policy.Get(option::kExtraOptions));
+  if (policy.HasRules()) {
+    // Whether a rule wins depends on the layers.
+    for (const auto& [setting, spec] : policy.overrides) {
+      hasher.Add(setting.FullName()).Add(Encode(setting.values, setting.layer));
+      if (!setting.kernel.empty() && spec->type == OptionType::kFlags)
+        Append(flags, setting.values);
     }
+  }
+  for (const std::string& path : FilesNamedBy(flags)) {
+    if (const Result<Digest> content = HashFile(path)) hasher.Add(*content);
   }
   return hasher.digest().Hex();
 }
@@ -239,7 +249,8 @@ Result<std::shared_ptr<const CallPolicy>> Engine::Merge(const Layers& layers) {
 Result<PreparedRequest> Engine::Prepare(Request request) {
   PreparedRequest prepared = {.request = std::move(request)};
   KILN_TRY(prepared.policy, Merge(prepared.request.layers));
-  if ((prepared.policy->embeds_folder || prepared.request.goal.command) &&
+  const CallPolicy& policy = *prepared.policy;
+  if ((policy.embeds_folder || policy.HasRules() || prepared.request.goal.command) &&
       prepared.request.folder.empty()) {
     prepared.request.folder = CurrentFolder();
   }
@@ -257,13 +268,12 @@ Result<PreparedRequest> Engine::Prepare(Request request) {
   return prepared;
 }
 
-Engine::Outcome Engine::Attempt(const PreparedRequest& prepared, const Caller& caller,
-                                const Scheduler::Slot* slot) {
-  const CallPolicy& policy = *prepared.policy;
-  Job job = {.sources = prepared.request.sources.view(),
+Job Engine::JobFor(const Request& request, const CallPolicy& policy, const Caller& caller,
+                   const Scheduler::Slot* slot) const {
+  Job job = {.sources = request.sources.view(),
              .settings = policy.for_job,
-             .goal = prepared.request.goal,
-             .folder = prepared.request.folder,
+             .goal = request.goal,
+             .folder = request.folder,
              .may_wait = slot == nullptr || slot->may_wait,
              .is_background = caller.is_warming,
              .ignores_paths = policy.cache_ignores_paths,
@@ -278,26 +288,53 @@ Engine::Outcome Engine::Attempt(const PreparedRequest& prepared, const Caller& c
   }
   if (!policy.uses_cache) job.key.reset();
 
-  Status status = CheckSizes(job.sources, policy);
-  if (status && slot != nullptr && !setup_.worker_config.installation.is_isolated) {
-    status = EnterFolder(job.folder, *slot);
+  return job;
+}
+
+Outcome Engine::Attempt(const PreparedRequest& prepared, const Caller& caller,
+                        const Scheduler::Slot* slot) {
+  const auto run = [&](const Request& request, const CallPolicy& policy) -> Outcome {
+    Job job = JobFor(request, policy, caller, slot);
+    Status status = CheckSizes(job.sources, policy);
+    if (status && slot != nullptr && !setup_.worker_config.installation.is_isolated) {
+      status = EnterFolder(job.folder, *slot);
+    }
+    if (status && caller.is_warming && !policy.uses_cache) {
+      status = Invalid("it may not be stored: {}", policy.why_uncached);
+    }
+    Facts facts = {.is_refused = status && job.refuses_miss && !policy.uses_cache};
+    if (!facts.is_refused) facts = status ? runner_.Run(job) : Facts::Failure(status.error());
+    if (status && !policy.uses_cache)
+      facts.miss_reason = "it may not be stored: " + policy.why_uncached;
+    Verdict verdict = facts.ending == Ending::kBusy
+                          ? Verdict()
+                          : Judge(policy, host_facts_, job, facts, prepared.driver_version);
+    return {std::move(job), std::move(facts), std::move(verdict)};
+  };
+  const CallPolicy& policy = *prepared.policy;
+  if (!policy.HasRules() || prepared.request.sources.view().empty()) {
+    return run(prepared.request, policy);
   }
-  if (status && caller.is_warming && !policy.uses_cache) {
-    status = Invalid("it may not be stored: {}", policy.why_uncached);
-  }
-  Facts facts = {.is_refused = status && job.refuses_miss && !policy.uses_cache};
-  if (!facts.is_refused) facts = status ? runner_.Run(job) : Facts::Failure(status.error());
-  if (status && !policy.uses_cache)
-    facts.miss_reason = "it may not be stored: " + policy.why_uncached;
-  Verdict verdict = facts.ending == Ending::kBusy
-                        ? Verdict()
-                        : Judge(policy, host_facts_, job, facts, prepared.driver_version);
-  return {std::move(job), std::move(facts), std::move(verdict)};
+  Outcome outcome = ApplyRules(prepared, run);
+  outcome.job = JobFor(prepared.request, policy, caller, slot);
+  if (caller.is_logged) NoteRules(policy, outcome.kernels, ledger_folders());
+  return outcome;
+}
+
+LedgerFolders Engine::ledger_folders() const {
+  return {setup_.session ? setup_.session->folder : "", disk_ != nullptr ? disk_->WorkDir() : ""};
 }
 
 void Engine::Log(const CallPolicy& policy, const Caller& caller, Outcome& outcome) const {
   if (!HasLog(policy) || !caller.is_logged) return;
   LogLine line = LogLineOf(outcome.job, outcome.facts, outcome.verdict);
+  line.kernels = outcome.kernels;
+  if (line.kernels.empty() && outcome.facts.ending == Ending::kDone) {
+    const Artifact::Contents& contents = outcome.facts.record->contents;
+    const Digest identity = IdentityOf(outcome.job.sources, outcome.job.goal, policy);
+    line.kernels =
+        KernelsOf(contents.image, contents.names, identity, policy).value_or(line.kernels);
+  }
   line.EndAfter(
       std::chrono::duration<double>(Deadline::Clock::now() - caller.deadline.start).count());
   if (caller.process != 0) {
@@ -326,7 +363,7 @@ void Engine::Record(const CallPolicy& policy, RecordedRequest request, Outcome& 
 std::optional<Result<Artifact>> Engine::Run(const PreparedRequest& prepared, const Caller& caller,
                                             const Scheduler::Slot* slot) {
   Outcome outcome = Attempt(prepared, caller, slot);
-  auto& [job, facts, verdict] = outcome;
+  auto& [job, facts, verdict, kernels] = outcome;
   if (facts.ending == Ending::kBusy) return std::nullopt;
   if (!prepared.policy->record_file.empty() && facts.ending == Ending::kDone) {
     Record(*prepared.policy, RecordOf(prepared.request, setup_), outcome);

@@ -9,30 +9,16 @@
 
 #include "kiln/codegen/cache/caching_runner.h"
 #include "kiln/codegen/recording/recorder.h"
-#include "kiln/codegen/request/judge.h"
-#include "kiln/codegen/request/request.h"
+#include "kiln/codegen/request/outcome.h"
+#include "kiln/codegen/rules/ledger.h"
 #include "kiln/codegen/scheduler.h"
 #include "kiln/codegen/setup.h"
 
 namespace kiln {
 
-// A request whose layers are merged, and whose goal names an arch.
-struct PreparedRequest {
-  Request request;
-  std::shared_ptr<const CallPolicy> policy;
-  int driver_version = 0;  // Known only where the arch is the device's.
-};
-
 // Thread-safe. It belongs to one process: a forked child gets a new one.
 class Engine {
  public:
-  // A job's facts, and what the user is to be told of them. The job points into its request.
-  struct Outcome {
-    Job job;
-    Facts facts;
-    Verdict verdict;
-  };
-
   static Result<std::unique_ptr<Engine>> Create(Setup setup);
   static Engine& Of(const Compiler& compiler);
   // The table of `setup` has the plugins' options already.
@@ -64,6 +50,8 @@ class Engine {
   // For the keys of a program's own cache. It is empty while the policy has no overrides.
   std::string StampOf(const CallPolicy& policy) const;
 
+  LedgerFolders ledger_folders() const;
+
   const Setup& setup() const { return setup_; }
   Scheduler& scheduler() { return scheduler_; }
   // A new connection to what `cache_url` names. Null if that is not set.
@@ -72,6 +60,8 @@ class Engine {
 
  private:
   CachingRunner::Config OpenStores();
+  Job JobFor(const Request& request, const CallPolicy& policy, const Caller& caller,
+             const Scheduler::Slot* slot) const;
 
   Setup setup_;
   HostFacts host_facts_;

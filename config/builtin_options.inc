@@ -21,22 +21,22 @@ KILN_OPTION(kLikeVendor, "like_vendor", kBool, "false", kOfCore | kInKey,
     "Take only what the vendor's tool takes, and allow an image with no kernel. kiln exec sets it.")
 
 // Arithmetic
-KILN_OPTION(kFastMath, "fast_math", kBool, "true", kArithmetic | kFromFirstStep,
+KILN_OPTION(kFastMath, "fast_math", kBool, "true", kArithmetic | kFromFirstStep | kOfKernel,
     "Approximate exp, log, sin and their kin, division and square root; flush subnormals.",
     "", "use_fast_math")
-KILN_OPTION(kFtz, "ftz", kBool, "true", kArithmetic | kFromFirstStep,
+KILN_OPTION(kFtz, "ftz", kBool, "true", kArithmetic | kFromFirstStep | kOfKernel,
     "Flush float32 subnormals to zero. Follows fast_math.")
-KILN_OPTION(kPrecDiv, "prec_div", kBool, "false", kArithmetic | kFromFirstStep,
+KILN_OPTION(kPrecDiv, "prec_div", kBool, "false", kArithmetic | kFromFirstStep | kOfKernel,
     "IEEE float32 division. On when fast_math is off.")
-KILN_OPTION(kPrecSqrt, "prec_sqrt", kBool, "false", kArithmetic | kFromFirstStep,
+KILN_OPTION(kPrecSqrt, "prec_sqrt", kBool, "false", kArithmetic | kFromFirstStep | kOfKernel,
     "IEEE float32 square root. On when fast_math is off.")
-KILN_OPTION(kFma, "fma", kBool, "true", kArithmetic | kFromFirstStep,
+KILN_OPTION(kFma, "fma", kBool, "true", kArithmetic | kFromFirstStep | kOfKernel,
     "Fuse multiplies and adds.", "", "fmad")
-KILN_OPTION(kReferenceMath, "reference_math", kBool, "false", kFromFirstStep,
+KILN_OPTION(kReferenceMath, "reference_math", kBool, "false", kFromFirstStep | kOfKernel,
     "Evaluate float32 transcendentals in double and round once. Turns fast_math and fma off.")
 
 // Code generation
-KILN_OPTION(kMaxRegisterCount, "max_register_count", kInteger, "", 0,
+KILN_OPTION(kMaxRegisterCount, "max_register_count", kInteger, "", kOfKernel,
     "The most registers a kernel may use. Holds under launch bounds; never raises a count.",
     "1 255", "maxrregcount")
 KILN_OPTION(kDebug, "debug", kBool, "false", kFromFirstStep | kEmbedsFolder,
@@ -122,6 +122,8 @@ KILN_OPTION(kFdeviceSyntaxOnly, "fdevice_syntax_only", kBool, "false", kOfRoute,
     "Only check the source. The output is PTX with no code.")
 KILN_OPTION(kDumpDir, "dump_dir", kPath, "", kLimit | kSideEffect,
     "Leave the inputs, each step's output and its exact flags here.")
+KILN_OPTION(kSourceIdentity, "source_identity", kText, "", kOfCore,
+    "What the kernels' digests derive from, in place of the input. For a host whose input varies.")
 KILN_OPTION(kLogFile, "log_file", kPath, "", kLimit,
     "Append one line of JSON for each request to this file, for kiln report.")
 

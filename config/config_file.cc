@@ -15,6 +15,7 @@ namespace kiln {
 namespace {
 
 constexpr uint64_t kLargestFile = 1 << 20;
+constexpr int kLongestChain = 16;
 
 std::optional<std::string> Scalar(const toml::node& node) {
   if (const auto* text = node.as_string()) return text->get();
@@ -27,26 +28,39 @@ std::optional<std::string> Scalar(const toml::node& node) {
   return ParseInteger(text) ? text + ".0" : text;
 }
 
+// TOML++ sorts keys by name. The file's own order decides between an option and its alias, and
+// between two rules.
+std::vector<std::pair<std::string, const toml::node*>> InOrder(const toml::table& table) {
+  std::vector<std::pair<std::string, const toml::node*>> entries;
+  for (const auto& [key, node] : table) entries.emplace_back(key.str(), &node);
+  std::stable_sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
+    return a.second->source().begin < b.second->source().begin;
+  });
+  return entries;
+}
+
 class Reader {
  public:
   explicit Reader(const std::string& path)
       : path_(path), folder_(JoinPath(CurrentFolder(), FolderOf(path))) {}
 
   Status ReadTable(const toml::table& table, const std::string& backend) {
-    // TOML++ sorts keys by name; the file's own order decides between an option and its alias.
-    std::vector<std::pair<std::string, const toml::node*>> entries;
-    for (const auto& [key, node] : table) entries.emplace_back(key.str(), &node);
-    std::stable_sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
-      return a.second->source().begin < b.second->source().begin;
-    });
-    for (const auto& [name, node] : entries) {
-      const bool holds_backends = backend.empty() && IsOneOf(NormalName(name), "backend backends");
-      KILN_TRY(holds_backends && node->is_table() ? ReadBackends(*node->as_table())
-                                                  : ReadOption(name, *node, backend));
+    for (const auto& [name, node] : InOrder(table)) {
+      const std::string heading = backend.empty() && node->is_table() ? NormalName(name) : "";
+      if (IsOneOf(heading, "backend backends")) {
+        KILN_TRY(ReadBackends(*node->as_table()));
+      } else if (heading == "kernel") {
+        KILN_TRY(ReadRules(*node->as_table()));
+      } else if (backend.empty() && name == "extends" && node->is_string()) {
+        extended = JoinPath(FolderOf(path_), node->as_string()->get());
+      } else {
+        KILN_TRY(ReadOption(name, *node, backend));
+      }
     }
     return {};
   }
 
+  std::string extended;  // The file whose settings come before these, if any.
   RawSettings settings;
 
  private:
@@ -65,10 +79,25 @@ class Reader {
     return {};
   }
 
+  Status ReadRules(const toml::table& tables) {
+    for (const auto& [pattern, table] : InOrder(tables)) {
+      if (!table->is_table()) {
+        return Invalid("{}: expected a table such as [kernel.\"softmax*\"], not kernel.{}",
+                       Place(*table), pattern);
+      }
+      for (const auto& [name, node] : InOrder(*table->as_table())) {
+        KILN_TRY(ReadOption(Fmt("kernel.{}.{}", pattern, name), *node, ""));
+      }
+    }
+    return {};
+  }
+
   Status ReadOption(const std::string& name, const toml::node& node, const std::string& backend) {
     if (node.is_table()) {
-      return Invalid("{}: unknown table [{}]; options stand at the top level or in [backend.NAME]",
-                     Place(node), name);
+      return Invalid(
+          "{}: unknown table [{}]; options stand at the top level, in [backend.NAME] or in "
+          "[kernel.\"PATTERN\"]",
+          Place(node), name);
     }
     Option option = Option::List(name, {});
     option.is_list = node.is_array();
@@ -122,9 +151,8 @@ std::string_view HintFor(std::string_view cause) {
                      : "";
 }
 
-}  // namespace
-
-Result<RawSettings> ParseConfigFile(std::string_view text, const std::string& path) {
+// `depth` counts the files that extend this one.
+Result<RawSettings> ParseWithExtended(std::string_view text, const std::string& path, int depth) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     return Invalid("{}:1: the file is UTF-16; save it as UTF-8", path);
   }
@@ -135,7 +163,20 @@ Result<RawSettings> ParseConfigFile(std::string_view text, const std::string& pa
   }
   Reader reader(path);
   KILN_TRY(reader.ReadTable(parsed.table(), ""));
-  return std::move(reader.settings);
+  if (reader.extended.empty()) return std::move(reader.settings);
+  if (depth == kLongestChain)
+    return Invalid("{} extends itself, by way of other files or not", path);
+  const Result<std::string> base = ReadFile(reader.extended, kLargestFile);
+  if (!base) return Invalid("{} (the file that {} extends)", base.error().message, path);
+  KILN_TRY(RawSettings settings, ParseWithExtended(*base, reader.extended, depth + 1));
+  settings.insert(settings.end(), reader.settings.begin(), reader.settings.end());
+  return settings;
+}
+
+}  // namespace
+
+Result<RawSettings> ParseConfigFile(std::string_view text, const std::string& path) {
+  return ParseWithExtended(text, path, 0);
 }
 
 Result<RawSettings> ReadConfigFile(const std::string& named, const Environment& environment,

@@ -25,6 +25,7 @@ enum OptionTrait : uint16_t {
   kFromFirstStep = 256,  // A later step cannot undo what an earlier one did with another value.
   kEmbedsFolder = 512,   // When on, the output holds the path of the working folder.
   kNeedsWorkers = 1024,  // A limit that only a worker process can be held to.
+  kOfKernel = 2048,      // The kernels of one module may have different values.
 };
 
 struct OptionSpec {

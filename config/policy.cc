@@ -37,7 +37,7 @@ void DropDefinitions(Strings& definitions, const Strings& undefined) {
 // Puts `implied` above the lower layers, and below what its own layer sets outright.
 void Imply(Policy::Value& value, Setting implied) {
   const auto place = std::find_if(value.history.begin(), value.history.end(),
-                                  [&](const Setting& s) { return s.layer >= implied.layer; });
+                                  [&](const Setting& s) { return s.Rank() >= implied.Rank(); });
   if (place == value.history.end()) value.values = implied.values;
   value.history.insert(place, std::move(implied));
 }
@@ -54,7 +54,7 @@ Result<Policy> Policy::Merge(const OptionTable& table, std::vector<Setting> sett
     policy.values_[spec->name].values = *fallback;
   }
   std::stable_sort(settings.begin(), settings.end(),
-                   [](const Setting& a, const Setting& b) { return a.layer < b.layer; });
+                   [](const Setting& a, const Setting& b) { return a.Rank() < b.Rank(); });
   for (Setting& setting : settings) {
     if (!scope.Covers(setting)) continue;
     if (setting.name == option::kUndefineMacro) {
@@ -72,9 +72,10 @@ Result<Policy> Policy::Merge(const OptionTable& table, std::vector<Setting> sett
           {.name = effect.name,
            .values = {Fmt("{}", value)},
            .layer = source.layer,
-           .origin = Fmt("{}={}, from {}", cause.name, when, source.origin),
+           .origin = Fmt("{}={}, from {}", source.FullName(), when, source.origin),
            .backend = source.backend,
-           .is_reported = source.is_reported});
+           .is_reported = source.is_reported,
+           .kernel = source.kernel});
   }
   if (policy.Get(option::kReferenceMath) && policy.Get(option::kFastMath)) {
     return Invalid("reference_math=true (from {}) rules out fast_math=true (from {}); drop one",

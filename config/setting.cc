@@ -23,6 +23,32 @@ bool IsMacro(std::string_view name) {
   return name == option::kDefineMacro || name == option::kUndefineMacro;
 }
 
+// Takes "kernel.PATTERN." off the name of a rule, and returns the pattern. Any other name has none.
+Result<std::string> TakePattern(RawSetting& raw) {
+  const std::string name(Trim(raw.option.name));
+  const size_t first = name.find('.'), last = name.rfind('.');
+  if (Lower(name.substr(0, first)) != "kernel") return std::string();
+  std::string pattern = last > first ? name.substr(first + 1, last - first - 1) : "";
+  if (pattern.size() > 1 && pattern.starts_with('"') && pattern.ends_with('"')) {
+    pattern = pattern.substr(1, pattern.size() - 2);
+  }
+  if (Trim(pattern).empty()) {
+    return Invalid("{} (from {}) is no rule, which is written kernel.PATTERN.OPTION=VALUE", name,
+                   raw.option.origin);
+  }
+  raw.option.name = name.substr(last + 1);
+  raw.is_meant_for_kiln = true;
+  return pattern;
+}
+
+// A rule is found by compiling, so it cannot change what kind of output is asked for, or how Kiln
+// goes about making it.
+bool MayStandInRule(const OptionSpec& spec) {
+  if (spec.Is(kOfRoute)) return spec.name == option::kBackend || spec.name == option::kAssembler;
+  return spec.name == option::kDumpDir ||
+         (spec.ChangesOutput() && !spec.Is(kOfCompiler) && spec.name != option::kName);
+}
+
 class Resolver {
  public:
   Resolver(Settings& settings, const OptionTable& table, std::string_view home)
@@ -30,16 +56,27 @@ class Resolver {
 
   // Within a layer, an option set by name beats one set by a vendor flag. Macros keep their order.
   Status AddAll(const RawSettings& all) {
-    for (const RawSetting& raw : all) KILN_TRY(Add(raw, /*is_flag=*/false));
-    settings_.list.insert(settings_.list.end(), later_.begin(), later_.end());
+    for (RawSetting raw : all) {
+      KILN_TRY(kernel_, TakePattern(raw));
+      KILN_TRY(Add(raw, /*is_flag=*/false));
+    }
+    for (Setting& setting : later_) ListFor(setting).push_back(std::move(setting));
     return {};
   }
 
  private:
+  std::vector<Setting>& ListFor(const Setting& setting) {
+    return setting.kernel.empty() ? settings_.list : settings_.rules;
+  }
+
   Status Add(const RawSetting& raw, bool is_flag) {
     const Option& given = raw.option;
     const OptionSpec* spec = table_.Find(given.name);
     if (spec == nullptr) return Unknown(raw);
+    if (!kernel_.empty() && !MayStandInRule(*spec)) {
+      return Invalid("{} (from {}) cannot be set for the kernels {} alone; set it outside the rule",
+                     spec->name, given.origin, kernel_);
+    }
     if (raw.layer == Layer::kTarget && spec->Is(kTrusted)) return Untrusted(spec->name);
     const bool is_variable = raw.layer == Layer::kVariable || raw.layer == Layer::kHostVariable;
     Result<Strings> values = ParseValue(*spec, given, {raw.folder, home_, is_variable});
@@ -67,12 +104,13 @@ class Resolver {
                        given.origin,
                        holds_for_all ? "" : raw.backend,
                        spec->IsList(),
-                       raw.is_reported};
+                       raw.is_reported,
+                       kernel_};
     if (spec->name == option::kNoCache) {
       setting.name = option::kCache.name;
       setting.values = {setting.values[0] == "true" ? "false" : "true"};
     }
-    (is_flag && !IsMacro(spec->name) ? settings_.list : later_).push_back(std::move(setting));
+    (is_flag && !IsMacro(spec->name) ? ListFor(setting) : later_).push_back(std::move(setting));
     return {};
   }
 
@@ -112,7 +150,7 @@ class Resolver {
     const Option& given = raw.option;
     const std::string name = NormalName(given.name);
     const Match near = table_.Nearest(name);
-    if (raw.layer == Layer::kVariable) {
+    if (raw.layer == Layer::kVariable && kernel_.empty()) {
       settings_.warnings.push_back(Fmt("{} is not one of Kiln's variables; the nearest is KILN_{}",
                                        given.origin, Upper(near.name)));
       return {};
@@ -150,6 +188,7 @@ class Resolver {
   Settings& settings_;
   const OptionTable& table_;
   std::string_view home_;
+  std::string kernel_;          // The pattern of the rule that is being added, or empty.
   std::vector<Setting> later_;  // These follow the settings that flags made.
 };
 

@@ -23,10 +23,15 @@ struct Setting {
   std::string backend;      // If not empty, the setting holds only on routes through this backend.
   bool appends = false;     // The option is a list.
   bool is_reported = true;  // A host's default, or a backend's table, holds only where it applies.
+  std::string kernel;       // If not empty, this is a rule for the kernels that match this pattern.
 
+  // Of two settings, that with the higher rank wins. Within a layer, a rule beats a plain setting.
+  int Rank() const { return (2 * static_cast<int>(layer)) + (kernel.empty() ? 0 : 1); }
+  // As a user writes it: "fma", or "kernel.softmax*.fma" for a rule.
+  std::string FullName() const { return kernel.empty() ? name : Fmt("kernel.{}.{}", kernel, name); }
   bool operator==(const Setting&) const = default;
   void Fields(auto& archive) {
-    archive(name, values, layer, origin, backend, appends, is_reported);
+    archive(name, values, layer, origin, backend, appends, is_reported, kernel);
   }
 };
 
@@ -46,6 +51,7 @@ RawSettings AtLayer(const Options& options, Layer layer, const std::string& fold
 
 struct Settings {
   std::vector<Setting> list;
+  std::vector<Setting> rules;  // The settings for some kernels, which are not in `list`.
   Strings warnings;
   // The path and text of each options file that was read; no text where one was sought in vain.
   std::vector<std::pair<std::string, std::optional<std::string>>> options_files;

@@ -22,6 +22,20 @@ std::string Text(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
+void AddAttribute(const std::string& name, const Json& value, Options& attributes) {
+  if (value.is_object() && (name == "kernel" || name.starts_with("kernel."))) {
+    for (const auto& [key, inner] : value.items()) {
+      AddAttribute(Fmt("{}.{}", name, key), inner, attributes);
+    }
+  } else if (value.is_array()) {
+    Strings items;
+    for (const Json& item : value) items.push_back(Text(item));
+    attributes.push_back(Option::List(name, std::move(items)));
+  } else if (!value.is_null()) {
+    attributes.emplace_back(name, Text(value));
+  }
+}
+
 Result<Target> ParseJson(std::string_view text) {
   Json object;
   bool too_deep = false;
@@ -39,12 +53,8 @@ Result<Target> ParseJson(std::string_view text) {
   for (const auto& [name, value] : object.items()) {
     if (name == "kind") {
       KILN_TRY(CheckKind(Text(value)));
-    } else if (value.is_array()) {
-      Strings items;
-      for (const Json& item : value) items.push_back(Text(item));
-      attributes.push_back(Option::List(name, std::move(items)));
-    } else if (!value.is_null()) {
-      attributes.emplace_back(name, Text(value));
+    } else {
+      AddAttribute(name, value, attributes);
     }
   }
   return Target(std::move(attributes));

@@ -60,7 +60,11 @@ class VariableReader {
     const std::string name = NormalName(variable.substr(sizeof("KILN_") - 1));
     if (Trim(value).empty()) return {};
     if (name == "no_fast_math") return OptOut(Layer::kVariable, variable, value);
-    if (name.ends_with(kSuffix)) {
+    if (name == "kernel") return ReadRules(variable, value);
+    if (name.starts_with("kernel.")) {
+      // A pattern keeps its case.
+      Add(settings_, Layer::kVariable, variable, variable.substr(sizeof("KILN_") - 1), value);
+    } else if (name.ends_with(kSuffix)) {
       Flags(Layer::kVariable, variable, name.substr(0, name.size() - kSuffix.size()), value);
     } else if (name != "config") {
       Add(settings_, Layer::kVariable, variable, name, value);
@@ -80,6 +84,22 @@ class VariableReader {
     list.push_back({.option = {name, value}, .layer = layer});
     list.back().option.origin = variable;
     return list.back();
+  }
+
+  // A shell's variable cannot have a pattern in its name, so this one holds PATTERN.OPTION=VALUE.
+  Status ReadRules(const std::string& variable, const std::string& value) {
+    const Result<Strings> rules = ShellSplit(value);
+    if (!rules) return Invalid("in {}, {}", variable, rules.error().message);
+    for (const std::string& rule : *rules) {
+      const std::string key = rule.substr(0, rule.find('='));
+      if (key == rule || !Contains(key, ".")) {
+        return Invalid("bad rule '{}' in {}: expected PATTERN.OPTION=VALUE", rule, variable);
+      }
+      const bool is_whole = key.starts_with("kernel.") && key.find('.') != key.rfind('.');
+      Add(settings_, Layer::kVariable, variable, is_whole ? key : "kernel." + key,
+          rule.substr(key.size() + 1));
+    }
+    return {};
   }
 
   Status OptOut(Layer layer, const std::string& variable, const std::string& value) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "kiln/codegen/rules/ledger.h"
 #include "kiln/codegen/tool_calls/messages.h"
 #include "kiln/codegen/workers/locate.h"
 #include "kiln/codegen/workers/shared_pool.h"
@@ -74,7 +75,9 @@ Status Session::Open() {
   for (const char* name : {KILN_CACHE_VARIABLES}) {
     const auto value = CacheVariableFor(name, environment_, engine->StampOf(*policy), folder);
     if (value) environment_[name] = *value;
+    if (value && IsFolderOfPolicy(*value) && IsFolder(*value)) NoteProgramsCache({});
   }
+  NoteRules(*policy, {}, {.lasting = engine->ledger_folders().lasting});
 
   if (config_.keeps_log) KILN_TRY(WriteFile(LogPath(), ""));
   // A run with no compile leaves an empty log. The first compile reports one that cannot be
@@ -102,6 +105,12 @@ Result<Warmer*> Session::Warm(Recordings recordings, Warmer::Config config) {
   config.threads = for_warmer_.threads;
   warmer_ = std::make_unique<Warmer>(std::move(recordings), service_, std::move(config));
   return warmer_.get();
+}
+
+Result<Strings> Session::CheckRules() const {
+  Verdict verdict = CloseLedger(link_.folder);
+  if (verdict.error) return *verdict.error;
+  return std::move(verdict.warnings);
 }
 
 // The program's allocator, sanitizer and temporary folder are not those of Kiln's workers.

@@ -35,6 +35,9 @@ class Session {
   // threads. The warmer belongs to the session.
   Result<Warmer*> Warm(Recordings recordings, Warmer::Config config);
 
+  // As `kiln::CheckRules`, for all the command's processes.
+  Result<Strings> CheckRules() const;
+
   // This process's variables, with those that send the command's compiles here.
   const Environment& environment() const { return environment_; }
   // With `keeps_log`, the file that has each request so far.

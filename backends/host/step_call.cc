@@ -186,6 +186,7 @@ StepReply CallStep(const Installation& installation, const StepRequest& request,
       .command = command.data(),
       .command_variables = command_variables.data(),
       .find_program = FindProgramOnPath,
+      .wants_ptx = static_cast<int>(request.wants_ptx),
   };
   StepState state = {step, installation, request, {}, {}, {}};
   const int status = call(&state);

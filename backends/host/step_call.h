@@ -46,6 +46,7 @@ struct StepRequest {
   std::string work_dir;
   bool work_dir_lasts = false;
   bool may_wait = true;
+  bool wants_ptx = false;
   const Policy* policy = nullptr;
   // These collect what the step's result depends on.
   FileSetBuilder* files = nullptr;

@@ -132,13 +132,15 @@ class OwnCall {
   }
 
  private:
-  Result<std::string> Compile() const {
+  Result<std::string> Compile(bool is_for_output = true) const {
     step_.Report(KILN_REPORT_READ, arguments_[0]);
     Environment untraced = environment_;
     untraced.erase("KILN_TRACE_FILE");
     KILN_TRY(Plan plan, Plan::Ask(arguments_, untraced, ""));
     ReportSearches(plan);
-    if (!step_.Get(option::kShortcuts)) plan.obstacle = "shortcuts is false";
+    if (!step_.Get(option::kShortcuts) && step_.raw().wants_ptx == 0) {
+      plan.obstacle = "shortcuts is false";
+    }
     if (!plan.obstacle.empty()) {
       step_.Report(KILN_REPORT_NOTE, "no parked front end: " + plan.obstacle);
       return RunProgram({arguments_, environment_});
@@ -151,7 +153,12 @@ class OwnCall {
                        Fmt("/kiln/{}/input.cu", is_linked ? identity_.Hex() : "own"));
     }
     plan.environment["KILN_TRACE_FILE"] = environment_.at("KILN_TRACE_FILE");
-    return RunPlan(step_, {std::move(plan), temp_, QuotedName(step_.input().name)}, shortcuts_);
+    return RunPlan(step_,
+                   {.plan = std::move(plan),
+                    .temp = temp_,
+                    .quoted_name = QuotedName(step_.input().name),
+                    .is_for_output = is_for_output},
+                   shortcuts_);
   }
 
   // A new file in one of these places would change what nvcc runs.
@@ -176,7 +183,7 @@ class OwnCall {
     });
     arguments_.emplace_back("--ptx");
     KILN_TRY(WriteSource(AddressVariables(expressions)));
-    KILN_TRY(Compile());
+    KILN_TRY(Compile(/*is_for_output=*/false));
     KILN_TRY(const std::string ptx, ReadFile(JoinPath(temp_, kOutputName)));
     const std::optional<Strings> symbols = SymbolsInAddressVariables(ptx, expressions.size());
     if (!symbols) {

@@ -74,7 +74,7 @@ class Nvrtc {
       step.Report(KILN_REPORT_LOWERED_NAME, name);
     }
     if (step.MakesMachineCode()) ReportSignatures(step, compiled.ptx);
-    if (step.MakesMachineCode() && step.Get(option::kLikeVendor)) {
+    if (step.MakesMachineCode() && (step.Get(option::kLikeVendor) || step.raw().wants_ptx != 0)) {
       step.Report(KILN_REPORT_PTX_OF_CUBIN, compiled.ptx);
     }
     step.AddOutput(compiled.output);

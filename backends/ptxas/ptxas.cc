@@ -43,6 +43,7 @@ class Ptxas {
     step.ReportFlags(flags.list());
     KILN_TRY(const Assembled assembled, RunPtxas(step, BytesOf(step.input()), flags.list()));
     step.Log(assembled.log);
+    if (step.raw().wants_ptx != 0) step.Report(KILN_REPORT_PTX_OF_CUBIN, step.input().data);
     step.AddOutput(assembled.cubin);
     return {};
   }

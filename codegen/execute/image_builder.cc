@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kiln/artifact/ptx_merge.h"
+#include "kiln/artifact/ptx_mix.h"
 #include "kiln/artifact/signature.h"
 #include "kiln/backends/builtins.h"
 #include "kiln/codegen/execute/checks.h"
@@ -98,6 +99,7 @@ class Builder {
       end = HoldToCap(std::move(end), *cap, pass, trace_);
       if (end.ending != Ending::kDone) return end;
     }
+    if (trace_.job.goal.is_for_mixing) KeepPtxForMixing(end.unit);
     record_.honoured_by_route =
         HonouredByRoute(record_, trace_.job.goal, trace_.policy, can_cap ? cap : std::nullopt);
     record_.contents.policy = UsedPolicyText(record_, trace_.registry.options());
@@ -105,6 +107,21 @@ class Builder {
   }
 
  private:
+  // It leaves no PTX where that could not give the same code without flags.
+  void KeepPtxForMixing(const Unit& unit) {
+    const std::string& text =
+        record_.contents.format == Format::kPtx ? record_.contents.image : record_.ptx_of_cubin;
+    const auto forbids_fusing = [](const StepFacts& step) {
+      const UsedOption* fma = step.is_on_route ? FindUsed(step.honoured, option::kFma) : nullptr;
+      return fma != nullptr && !BoolKey::Read(fma->values);
+    };
+    const bool fuses =
+        trace_.policy.Get(option::kFma) && std::ranges::none_of(record_.steps, forbids_fusing);
+    const Result<std::string> ptx =
+        WithFlagsAsDirectives(text, fuses, has_register_flag_ ? unit.register_cap : std::nullopt);
+    record_.ptx_of_cubin = ptx && parts_ == Parts::kAsNeeded ? *ptx : "";
+  }
+
   // Settles how the parts are compiled and which backends are left out, for this pass and any
   // later.
   StepEnd FindRoute(const RegisterPlan& registers) {
@@ -217,6 +234,7 @@ class Builder {
              Router::Create(declarations_, std::move(inputs), trace_.arch, trace_.job.goal,
                             trace_.policy, !registers.limit_in_ptx.empty(), parts_));
     record_.output = router.output();
+    has_register_flag_ = registers.pass_flag;
     if (trace_.policy.IsSet(option::kBackend)) record_.able_backends = router.AbleBackends();
     StepEnd end = WalkRoute(
         router, registers, [&](std::vector<NamedBytes>& parts) { return BeforeLink(parts); },
@@ -241,6 +259,7 @@ class Builder {
   Record& record_;
   std::vector<const Declaration*> declarations_;
   Parts parts_ = Parts::kAsNeeded;
+  bool has_register_flag_ = false;  // In the latest pass.
   // Of the latest pass's relocatable parts, and only if those are independent.
   std::optional<std::set<std::string>> common_names_;
 };

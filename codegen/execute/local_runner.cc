@@ -4,6 +4,7 @@
 
 #include "kiln/codegen/execute/checks.h"
 #include "kiln/codegen/execute/image_builder.h"
+#include "kiln/codegen/execute/reproducer.h"
 #include "kiln/codegen/execute/tool_command.h"
 
 namespace kiln {
@@ -58,15 +59,19 @@ Facts LocalRunner::Run(Job job) {
   const Result<Policy> policy =
       Policy::Merge(registry_.options(), {job.settings.begin(), job.settings.end()});
   if (!policy) return Facts::Failure(policy.error());
+  if (job.folder.empty()) job.folder = CurrentFolder();
+  const bool points_at_copies =
+      !job.dump_folder.empty() && (policy->Get(option::kLineinfo) || policy->Get(option::kDebug));
   std::vector<Source> sources(job.sources.begin(), job.sources.end());
   for (Source& source : sources) {
     if (job.goal.command) break;  // Its tool reads the program's own file.
-    if (const Status status = CheckAndClean(source, *policy); !status) {
-      return Facts::Failure(status.error());
+    Status status = CheckAndClean(source, *policy);
+    if (status && points_at_copies && source.format == Format::kCuda) {
+      status = PointLinesAtCopies(source, job);
     }
+    if (!status) return Facts::Failure(status.error());
   }
   job.sources = sources;
-  if (job.folder.empty()) job.folder = CurrentFolder();
   // A damaged work file can crash a library, which only a worker may risk.
   if (!registry_.installation().is_isolated) job.work_dir.clear();
   return Compile(job, *policy);

@@ -2,6 +2,10 @@
 
 #include "kiln/artifact/device_library.h"
 #include "kiln/artifact/image.h"
+#include "kiln/artifact/ptx.h"
+#include "kiln/codegen/paths/path_map.h"
+
+#include <algorithm>
 
 namespace kiln {
 namespace {
@@ -40,6 +44,27 @@ Status WriteNamed(const std::string& folder, std::string_view name, std::string_
 }
 
 }  // namespace
+
+Status PointLinesAtCopies(Source& source, const Job& job) {
+  const auto point = [&](const std::string& name, std::string& text,
+                         std::string_view ending) -> Status {
+    const Result<std::string> on_disk = ReadFile(JoinPath(job.folder, name));
+    if (on_disk && PtxText(*on_disk) == text && !IsRandomName(NameOf(name))) return {};
+    std::string plain = NameOf(name);
+    std::ranges::replace_if(
+        plain, [](char c) { return !IsWordCharacter(c) && c != '.'; }, '_');
+    if (!Contains(plain, ".")) plain += ending;
+    const std::string folder = JoinPath(job.folder, job.dump_folder);
+    const std::string copy = Fmt("sources/{}-{}", Hash(text).Hex().substr(0, 8), plain);
+    KILN_TRY(WriteNamed(folder, copy, text));
+    const std::string path = RealPath(JoinPath(folder, ReplaceAll(copy, "..", "__")));
+    text.insert(0,
+                Fmt("#line 1 \"{}\"\n", ReplaceAll(ReplaceAll(path, "\\", "\\\\"), "\"", "\\\"")));
+    return {};
+  };
+  for (Source::Header& header : source.headers) KILN_TRY(point(header.name, header.text, ".h"));
+  return point(source.name, source.bytes, ".cu");
+}
 
 void Reproducer::Check(const Status& status) {
   if (status_) status_ = status;

@@ -7,6 +7,10 @@
 
 namespace kiln {
 
+// Generated CUDA source has no file, or only a temporary one. This writes it and its named headers
+// into the job's folder for dumps, and makes line information name those copies.
+Status PointLinesAtCopies(Source& source, const Job& job);
+
 // Does nothing for a job without a dump folder. It must outlive the step.
 class Reproducer {
  public:

@@ -44,6 +44,7 @@ StepRequest MakeRequest(const StepPlan& plan, const Unit& unit, const Policy& po
                          .work_dir = trace.job.work_dir,
                          .work_dir_lasts = trace.job.work_dir_lasts,
                          .may_wait = trace.job.may_wait,
+                         .wants_ptx = trace.job.goal.is_for_mixing,
                          .policy = &policy,
                          .files = &trace.files,
                          .variables = &trace.variables};

@@ -9,14 +9,17 @@ namespace kiln {
 StepEnd RunToolCommand(Trace& trace) {
   const Goal& goal = trace.job.goal;
   const ToolCommand& command = *goal.command;
-  const Source& source = trace.job.sources[0];
   Record& record = trace.record;
   KILN_TRY(trace.arch, Arch::Parse(goal.arch));
   record.output = goal.output.value_or(Format::kLibrary);
   record.able_backends = record.contents.route = {command.backend};
+  Unit unit = {.source = 0};
+  for (const Source& source : trace.job.sources) {
+    unit.files.push_back({source.format, source.name, source.bytes});
+  }
   StepEnd end =
       RunStep({.backend = command.backend, .output = record.output, .pass_register_flag = true},
-              {.files = {{source.format, source.name, source.bytes}}, .source = 0}, trace);
+              unit, trace);
   if (record.steps.empty()) return end;
 
   StepFacts& step = record.steps.back();
@@ -44,6 +47,7 @@ StepEnd RunToolCommand(Trace& trace) {
   record.contents.image = std::move(image);
   record.contents.route = {command.backend};
   record.contents.log = end.unit.log;
+  record.ptx_of_cubin = std::move(end.unit.ptx_of_cubin);
   record.contents.policy = UsedPolicyText(record, trace.registry.options());
   return end;
 }

@@ -9,7 +9,7 @@ void Fields(auto& archive, ToolCommand& v) {
   archive(v.backend, v.arguments, v.variables, v.options, v.view);
 }
 void Fields(auto& archive, Goal& v) {
-  archive(v.arch, v.arch_is_of_device, v.output, v.is_link, v.command);
+  archive(v.arch, v.arch_is_of_device, v.output, v.is_link, v.command, v.is_for_mixing);
 }
 void Fields(auto& archive, Job& v) {
   archive(v.goal, v.folder, v.dump_folder, v.work_dir, v.work_dir_lasts, v.may_wait, v.crashed,

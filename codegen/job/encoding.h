@@ -11,7 +11,7 @@
 namespace kiln {
 
 // Raise it with any change to a struct that workers or cache entries carry.
-inline constexpr uint32_t kEncodingVersion = 8;
+inline constexpr uint32_t kEncodingVersion = 9;
 
 // A job together with what it points to.
 struct ReceivedJob {

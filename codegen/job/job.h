@@ -29,7 +29,9 @@ struct Goal {
   bool arch_is_of_device = false;  // Nobody named it, so PTX may stand in for a cubin.
   std::optional<Format> output;
   bool is_link = false;
-  std::optional<ToolCommand> command;
+  std::optional<ToolCommand> command;  // Any sources after its first are as in `kiln_step`.
+  // The record is to have `ptx_of_cubin`, in a form that needs no flag for arithmetic or registers.
+  bool is_for_mixing = false;
 };
 
 // When a caller stops waiting.

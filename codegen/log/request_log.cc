@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "kiln/support/file.h"
@@ -13,6 +15,30 @@ namespace kiln {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+void VisitKernel(auto& kernel, auto visit) {
+  visit("name", kernel.name);
+  visit("cpp_name", kernel.cpp_name);
+  visit("digest", kernel.digest);
+  visit("registers", kernel.registers);
+  visit("local_bytes", kernel.local_bytes);
+  visit("spills", kernel.spills);
+  visit("rules", kernel.rules);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(misc-use-internal-linkage): the JSON library finds these by their arguments.
+void to_json(Json& object, const NamedKernel& kernel) {
+  VisitKernel(kernel, [&](const char* name, const auto& field) { object[name] = field; });
+}
+
+void from_json(const Json& object, NamedKernel& kernel) {
+  VisitKernel(kernel, [&](const char* name, auto& field) { field = object.value(name, field); });
+}
+// NOLINTEND(misc-use-internal-linkage)
+
+namespace {
 
 void VisitFields(auto& line, auto visit) {
   visit("name", line.name);
@@ -32,6 +58,7 @@ void VisitFields(auto& line, auto visit) {
   visit("error", line.error);
   visit("bypass", line.bypass);
   visit("miss_reason", line.miss_reason);
+  visit("kernels", line.kernels);
 }
 
 std::optional<LogLine> ParseLine(std::string_view text) {
@@ -54,6 +81,13 @@ std::optional<LogLine> ParseLine(std::string_view text) {
 }
 
 }  // namespace
+
+std::string NamedKernel::FolderName() const {
+  constexpr size_t kLongest = 100;
+  std::string plain = ReadableName().substr(0, kLongest);
+  std::ranges::replace_if(plain, std::not_fn(IsWordCharacter), '_');
+  return plain + "@" + digest;
+}
 
 void LogLine::EndAfter(double elapsed_seconds) {
   seconds = elapsed_seconds;

@@ -45,8 +45,16 @@ Result<CallPolicy> CallPolicy::Create(const OptionTable& table, Settings setting
       call.reportable.push_back({setting, &spec});
     }
   }
+  for (const Setting& rule : settings.rules)
+    call.overrides.push_back({rule, table.Find(rule.name)});
   call.settings = std::move(settings);
   return call;
+}
+
+Result<CallPolicy> CallPolicy::With(const std::vector<Setting>& rules) const {
+  Settings merged = {.list = settings.list, .warnings = settings.warnings};
+  merged.list.insert(merged.list.end(), rules.begin(), rules.end());
+  return Create(*table, std::move(merged));
 }
 
 }  // namespace kiln

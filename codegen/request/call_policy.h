@@ -14,6 +14,10 @@ struct CallPolicy {
   // The `table` must outlive the result.
   static Result<CallPolicy> Create(const OptionTable& table, Settings settings);
 
+  // The policy of a kernel for which these rules hold. It has no rules of its own.
+  Result<CallPolicy> With(const std::vector<Setting>& rules) const;
+  bool HasRules() const { return !settings.rules.empty(); }
+
   struct KnownSetting {
     Setting setting;
     const OptionSpec* spec;
@@ -25,7 +29,7 @@ struct CallPolicy {
   bool has_backend_settings = false;
   std::vector<KnownSetting> reportable;  // The user must be told of these if they have no effect.
   // What the user has set that a vendor's tool would not do by itself. With none, a program's own
-  // call gives the same code with or without Kiln.
+  // call gives the same code with or without Kiln. Every rule is one.
   std::vector<KnownSetting> overrides;
   std::vector<Setting> for_job;  // The settings, less those that may hold a password.
   KeyPart key;

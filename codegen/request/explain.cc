@@ -63,7 +63,8 @@ std::vector<Explanation::Value> ValuesOf(const CallPolicy& call, const Strings& 
 
 }  // namespace
 
-Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, Verdict verdict) {
+Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, Verdict verdict,
+                          std::span<const NamedKernel> kernels) {
   Explanation explanation = {.warnings = std::move(verdict.warnings),
                              .miss_reason = facts.miss_reason};
   if (verdict.error) explanation.status = std::move(*verdict.error);
@@ -77,6 +78,17 @@ Explanation ExplanationOf(const CallPolicy& call, const Facts& facts, Verdict ve
     }
   }
   explanation.values = ValuesOf(call, explanation.route);
+  for (const Setting& rule : call.settings.rules) {
+    Strings matched;
+    for (const NamedKernel& kernel : kernels) {
+      if (Contains(kernel.rules, rule.kernel)) matched.push_back(kernel.Label());
+    }
+    explanation.values.push_back(
+        {rule.FullName(),
+         ShowValue(*call.table->Find(rule.name), rule.values),
+         Fmt("{}, for {}", rule.origin, matched.empty() ? "no kernel here" : Join(matched, ", ")),
+         {}});
+  }
   return explanation;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kiln/artifact/cubin.h"
+#include "kiln/codegen/log/request_log.h"
 #include "kiln/codegen/request/option_effects.h"
 #include "kiln/config/values.h"
 #include "kiln/support/arch.h"
@@ -55,13 +56,28 @@ Strings WithoutEffect(const CallPolicy& call, const HostFacts& host, const Facts
   return warnings;
 }
 
-Verdict VerdictOn(const CallPolicy& call, Strings no_effect) {
+// `strict_origin` is empty unless that option is on.
+Verdict VerdictOn(const std::string& strict_origin, Strings no_effect) {
   Verdict verdict = {.warnings = no_effect, .no_effect = std::move(no_effect)};
-  if (call.strict && !verdict.no_effect.empty()) {
+  if (!strict_origin.empty() && !verdict.no_effect.empty()) {
     verdict.error = Invalid("{}\nThat is an error under strict=true (from {})",
-                            Join(verdict.no_effect, "\n"), call.policy.Origin(option::kStrict));
+                            Join(verdict.no_effect, "\n"), strict_origin);
   }
   return verdict;
+}
+
+Verdict VerdictOn(const CallPolicy& call, Strings no_effect) {
+  return VerdictOn(call.strict ? call.policy.Origin(option::kStrict) : "", std::move(no_effect));
+}
+
+// ptxas says only in passing that it has ignored setmaxnreg, or has serialised wgmma.
+void AddPerformanceLosses(const Job& job, std::string_view log, Strings& warnings) {
+  constexpr std::string_view kMark = "Potential Performance Loss: ";
+  for (size_t at = log.find(kMark); at != std::string_view::npos; at = log.find(kMark, at)) {
+    at += kMark.size();
+    AddOnce(warnings, Fmt("ptxas has made slower code for {}: {}", job.Name(),
+                          Trim(log.substr(at, log.find('\n', at) - at))));
+  }
 }
 
 void JudgeMiss(const CallPolicy& call, std::string text, Verdict& verdict) {
@@ -130,6 +146,7 @@ Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, con
     }
     return verdict;
   }
+  AddPerformanceLosses(job, facts.record->contents.log, warnings);
   if (facts.record->device_is_too_new) {
     warnings.push_back(
         Fmt("the toolkit cannot make a cubin for this {} device, so the output is {} "
@@ -148,13 +165,51 @@ Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, con
 Verdict JudgeBypass(const CallPolicy& call, std::string_view reason, const Strings& kept) {
   Strings warnings;
   for (const auto& [setting, spec] : call.overrides) {
-    if (Contains(kept, spec->name)) continue;
+    if (Contains(kept, setting.FullName())) continue;
     warnings.push_back(Fmt("{} has no effect on a compile that goes around Kiln: {}",
                            ShowSetting(setting, *spec), reason));
   }
   Verdict verdict = VerdictOn(call, std::move(warnings));
   JudgeMiss(call, Fmt("a compile goes around Kiln and its cache: {}", reason), verdict);
   return verdict;
+}
+
+Verdict JudgeRules(const CallPolicy& call, const std::string& name, const RuleFacts& facts,
+                   std::span<const Verdict> of_compiles) {
+  const auto show = [&](const Setting& setting) {
+    return ShowSetting(setting, *call.table->Find(setting.name));
+  };
+  Strings no_effect;
+  for (const Verdict& each : of_compiles) {
+    for (const std::string& text : each.no_effect) AddOnce(no_effect, text);
+  }
+  if (facts.kernels_are_unknown) {
+    no_effect.push_back(
+        Fmt("no rule reaches {}, since Kiln cannot tell which kernels it has", name));
+  }
+  for (const auto& [setting, kernel] : facts.overruled) {
+    no_effect.push_back(Fmt("{} does not hold for {}, which must follow another kernel's rule",
+                            show(setting), kernel));
+  }
+  Verdict verdict = VerdictOn(call, std::move(no_effect));
+  for (const auto& [rule, reason] : facts.widened) {
+    verdict.warnings.push_back(Fmt("{} {} {}: {}", show(rule), kHoldsForAll, name, reason));
+  }
+  for (const Verdict& each : of_compiles) {
+    for (const std::string& text : each.warnings) AddOnce(verdict.warnings, text);
+  }
+  return verdict;
+}
+
+Verdict JudgeUnmatched(std::span<const UnmatchedRule> rules) {
+  Strings warnings;
+  std::string strict_origin;
+  for (const UnmatchedRule& rule : rules) {
+    warnings.push_back(Fmt("{} has no effect: it has matched no kernel{}", rule.text,
+                           rule.namesake.empty() ? "" : ", though there is " + rule.namesake));
+    if (strict_origin.empty()) strict_origin = rule.strict_origin;
+  }
+  return VerdictOn(strict_origin, std::move(warnings));
 }
 
 Verdict JudgeFinished(const CallPolicy& call, const std::string& name,

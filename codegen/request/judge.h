@@ -43,6 +43,31 @@ Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, con
 // For a compile that goes around Kiln, and so loses every override but the `kept` ones.
 Verdict JudgeBypass(const CallPolicy& call, std::string_view reason, const Strings& kept = {});
 
+// What has become of the rules in one module.
+struct RuleFacts {
+  // Rules that hold for more kernels than they match, each with the reason.
+  std::vector<std::pair<Setting, std::string>> widened;
+  // Settings of the user's that such a rule has replaced, each with one kernel that has lost it.
+  std::vector<std::pair<Setting, std::string>> overruled;
+  bool kernels_are_unknown = false;
+};
+
+// For a module with rules. `of_compiles` are the verdicts on the jobs, all done, that it is made
+// of.
+Verdict JudgeRules(const CallPolicy& call, const std::string& name, const RuleFacts& facts,
+                   std::span<const Verdict> of_compiles);
+
+struct UnmatchedRule {
+  std::string text;           // With its value and origin.
+  std::string strict_origin;  // Empty unless a call with this rule had `strict` on.
+  std::string namesake;       // A kernel that has the pattern's name, and another digest.
+
+  void Fields(auto& archive) { archive(text, strict_origin, namesake); }
+};
+
+// For the end of a run.
+Verdict JudgeUnmatched(std::span<const UnmatchedRule> rules);
+
 // For finished `images` that go into a bundle as they are, so that no option and none of the
 // `archs` can reach them.
 Verdict JudgeFinished(const CallPolicy& call, const std::string& name,

@@ -77,6 +77,7 @@ Description Describe(const KeyPart& tools, const KeyPart& policy, const Job& job
   traits.push_back({"the arch", {goal.arch + (goal.arch_is_of_device ? " of the device" : "")}});
   if (OutputOf(goal) != 0) traits.push_back({"the output", {FormatName(*goal.output)}});
   if (goal.is_link) traits.push_back({"the kind of call", {"link"}});
+  if (goal.is_for_mixing) traits.push_back({"the purpose", {"a module of several policies"}});
   for (const KeyPart* part : {&policy, &tools}) {
     traits.insert(traits.end(), part->traits.begin(), part->traits.end());
   }
@@ -124,8 +125,8 @@ KeyPart KeyPart::Of(const OptionTable& table, const std::vector<Setting>& settin
     for (const Setting& setting : settings) {
       const OptionSpec& spec = *table.Find(setting.name);
       if (!spec.ChangesOutput() || spec.name == option::kArch) continue;
-      all.words.push_back(Fmt("{}:{}.{}:{}", static_cast<int>(setting.layer), setting.backend,
-                              setting.name, setting.values.size()));
+      all.words.push_back(
+          Fmt("{}:{}.{}:{}", setting.Rank(), setting.backend, setting.name, setting.values.size()));
       Append(all.words, WithoutPaths(spec, setting.values, roots));
     }
   }
@@ -136,7 +137,8 @@ void AddKey(const KeyPart& tools, const KeyPart& policy, bool embeds_folder, Job
   const Goal& goal = job.goal;
   Hasher key, place;
   key.Add(InputOf(job)).Add(tools.digest).Add(policy.digest).Add(goal.arch);
-  key.Add((OutputOf(goal) * 4) + (goal.arch_is_of_device ? 1 : 0) + (goal.is_link ? 2 : 0));
+  key.Add((OutputOf(goal) * 8) + (goal.arch_is_of_device ? 1 : 0) + (goal.is_link ? 2 : 0) +
+          (goal.is_for_mixing ? 4 : 0));
   place.Add(tools.place).Add(policy.place);
   for (const Source& source : job.sources) place.Add(DebugTailOf(source));
   job.embeds_folder = embeds_folder || HasDebugFlag(goal);

@@ -244,7 +244,8 @@ class EffectTracer {
 }  // namespace
 
 std::string ShowSetting(const Setting& setting, const OptionSpec& spec) {
-  return Fmt("{}={} (from {})", spec.name, ShowValue(spec, setting.values), setting.origin);
+  return Fmt("{}={} (from {})", setting.FullName(), ShowValue(spec, setting.values),
+             setting.origin);
 }
 
 Strings OptionsWithoutEffect(const CallPolicy& call, const Record& record, Ending ending) {

@@ -75,7 +75,7 @@ struct Caller {
   int64_t thread = 0;
   // It fills the cache from a recording, so a miss is what it is for.
   bool is_warming = false;
-  bool is_logged = true;
+  bool is_logged = true;  // If not, its rules are not reported at the end of the run either.
 };
 
 }  // namespace kiln

@@ -49,6 +49,11 @@ class ToolAdapter {
   virtual bool CompilesNothing(const ToolCall& /*call*/) const { return false; }
   virtual Reading Read(const ToolCall& call, const CallPolicy& users_policy,
                        const Setup& setup) const;
+  // For a call that `Read` has made a command of: that command under another policy.
+  virtual Result<ToolCommand> CommandUnder(const ToolCall& /*call*/, const CallPolicy& /*policy*/,
+                                           const Setup& /*setup*/) const {
+    return Invalid("its tool runs no command");
+  }
   // Makes the host use the call's own tool. `line` is empty if the flags have not been read.
   virtual void ChooseTool(const ToolCall& call, const CommandLine& line, Host& host) const = 0;
 

@@ -44,6 +44,8 @@ bool UsesWrapper(const ToolCall& call, const Strings& arguments) {
 bool NeedsOwnRoute(const CallPolicy& policy, const AmendedFlags& amended) {
   return std::ranges::any_of(policy.overrides, [&](const CallPolicy::KnownSetting& known) {
     const OptionSpec& spec = *known.spec;
+    // Which rules match is not known yet. Only Kiln's own routes can follow one to another backend.
+    if (!known.setting.kernel.empty()) return spec.Is(kOfRoute);
     if (spec.name == option::kBackend) return !IsOneOf(known.setting.values[0], "auto nvcc");
     return spec.Is(kOfRoute) || spec.Is(kSideEffect) ||
            (!Contains(amended.options, spec.name) && spec.name != option::kMaxRegisterCount);
@@ -85,6 +87,16 @@ Result<Strings> ViewOf(Plan plan, const std::string& program, const std::string&
   return view;
 }
 
+bool HasOwnToolkit(const Policy& policy, const Setup& setup) {
+  return policy.IsSet(option::kToolkit) &&
+         !setup.worker_config.installation.toolkit.Paths("nvcc").empty();
+}
+
+std::string ProgramFor(const ToolCall& call, const Policy& policy, const Setup& setup) {
+  return HasOwnToolkit(policy, setup) ? setup.worker_config.installation.toolkit.Paths("nvcc")[0]
+                                      : call.path;
+}
+
 class Nvcc final : public ToolAdapter {
  public:
   const char* backend() const override { return "nvcc"; }
@@ -115,14 +127,11 @@ class Nvcc final : public ToolAdapter {
       reading = ToolAdapter::Read(call, users_policy, setup);
       if (reading.line && UsesWrapper(call, arguments)) reading.line = Error();
     }
-    const Strings& in_toolkit = setup.worker_config.installation.toolkit.Paths("nvcc");
-    const bool has_own_toolkit = policy->IsSet(option::kToolkit) && !in_toolkit.empty();
-    amended.arguments.insert(amended.arguments.begin(),
-                             has_own_toolkit ? in_toolkit[0] : call.path);
+    amended.arguments.insert(amended.arguments.begin(), ProgramFor(call, *policy, setup));
     reading.name = DeviceSourceIn(Expanded(call));
     if (!call.is_from_hook && !users_policy.overrides.empty()) {
       reading.detour = {amended.arguments, amended.options};
-      if (has_own_toolkit) reading.detour.options.emplace_back(option::kToolkit.name);
+      if (HasOwnToolkit(*policy, setup)) reading.detour.options.emplace_back(option::kToolkit.name);
       if (policy->IsSet(option::kMaxRegisterCount)) {
         reading.detour.arguments.push_back(SpellFlag(Tool::kNvcc, option::kMaxRegisterCount,
                                                      policy->List(option::kMaxRegisterCount)[0]));
@@ -130,6 +139,18 @@ class Nvcc final : public ToolAdapter {
     }
     if (!reading.line) ReadPlan(call, std::move(amended), setup, reading);
     return reading;
+  }
+
+  Result<ToolCommand> CommandUnder(const ToolCall& call, const CallPolicy& call_policy,
+                                   const Setup& setup) const override {
+    KILN_TRY(const Policy policy,
+             Policy::Merge(*call_policy.table, call_policy.settings.list, {{backend()}}));
+    AmendedFlags amended = AmendNvccFlags(ArgumentsOf(call), policy, ReaderFor(call));
+    amended.arguments.insert(amended.arguments.begin(), ProgramFor(call, policy, setup));
+    Reading reading = {Error()};
+    ReadPlan(call, std::move(amended), setup, reading);
+    KILN_TRY(CommandLine line, std::move(reading.line));
+    return std::move(*line.command);
   }
 
   void ChooseTool(const ToolCall& call, const CommandLine& line, Host& host) const override {

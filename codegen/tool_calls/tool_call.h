@@ -17,10 +17,12 @@ namespace kiln {
 struct ToolCall {
   enum class Action : uint8_t {
     kCompile,
-    kMakePtx,        // For `cubin`, which an earlier compile of the same call gave without PTX.
-    kReportBypass,   // The caller compiles by itself, for `bypass_reason`.
-    kListOverrides,  // It reads the call's tool and settings, and none of its arguments.
-    kWarn,           // The user is to be told `bypass_reason`, whatever `strict` says.
+    kMakePtx,       // For `cubin`, which an earlier compile of the same call gave without PTX.
+    kReportBypass,  // The caller compiles by itself, for `bypass_reason`.
+    // It reads the call's tool and settings, and none of its arguments. A name of `source` is that
+    // of a cache which outlasts the run. A name expression asks for that one kernel's overrides.
+    kListOverrides,
+    kWarn,  // The user is to be told `bypass_reason`, whatever `strict` says.
   };
 
   Action action = Action::kCompile;

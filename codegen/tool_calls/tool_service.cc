@@ -4,6 +4,7 @@
 
 #include "kiln/codegen/job/public_fields.h"
 #include "kiln/codegen/paths/name_independence.h"
+#include "kiln/codegen/rules/kernels.h"
 #include "kiln/codegen/tool_calls/stable_name.h"
 #include "kiln/codegen/tool_calls/tool_request.h"
 #include "kiln/config/values.h"
@@ -26,9 +27,14 @@ bool MattersToEngine(std::string_view name, const Toolchain& toolchain) {
 
 // Debug information holds the source's name, and symbols that a link must keep apart derive from
 // it.
-bool CodeHoldsName(const Policy& policy) {
-  return policy.Get(option::kDebug) || policy.Get(option::kLineinfo) ||
-         policy.Get(option::kRelocatableDeviceCode) || policy.Get(option::kLinkTimeOptimization);
+bool CodeHoldsName(const CallPolicy& call) {
+  const auto may_hold_it = [&](const Setting& rule) {
+    return call.table->Find(rule.name)->Is(kEmbedsFolder) || rule.name == option::kDefineMacro;
+  };
+  const Policy& policy = call.policy;
+  return std::ranges::any_of(call.settings.rules, may_hold_it) || policy.Get(option::kDebug) ||
+         policy.Get(option::kLineinfo) || policy.Get(option::kRelocatableDeviceCode) ||
+         policy.Get(option::kLinkTimeOptimization);
 }
 
 // Whether the job failed for a reason that neither the input nor the user's settings gave.
@@ -67,7 +73,7 @@ class CallRunner {
     DescribeOverrides();
     if (call_.action == Action::kListOverrides) {
       result_.warnings = users_policy_->settings.warnings;
-      return {};
+      return users_policy_->HasRules() ? DescribeRules() : Status();
     }
     if (call_.action == Action::kReportBypass) return GoAround(call_.bypass_reason);
 
@@ -84,16 +90,37 @@ class CallRunner {
     KILN_TRY(engine_, service_.EngineFor(*request->host));
     Result<PreparedRequest> prepared = engine_->Prepare(std::move(*request));
     if (!prepared) return GoAround(prepared.error().message);
+    prepared->command_under = [this](const CallPolicy& policy) {
+      return adapter_.CommandUnder(call_, policy, first_engine_->setup());
+    };
     KILN_TRY(CheckGivesCubin(parsed.line, *prepared));
     return call_.action == Action::kMakePtx ? MakePtx(parsed, std::move(*prepared))
                                             : Compile(parsed, std::move(*prepared));
   }
 
  private:
-  void DescribeOverrides() {
-    for (const auto& [setting, spec] : users_policy_->overrides) {
-      result_.overrides.push_back({spec->name, ShowValue(*spec, setting.values)});
+  void ListOverrides(const CallPolicy& policy, bool with_patterns) {
+    result_.overrides.clear();
+    for (const auto& [setting, spec] : policy.overrides) {
+      result_.overrides.push_back(
+          {with_patterns ? setting.FullName() : spec->name, ShowValue(*spec, setting.values)});
     }
+  }
+
+  Status DescribeRules() {
+    const LedgerFolders folders = engine_->ledger_folders();
+    if (call_.is_from_hook || !call_.source.name.empty()) NoteProgramsCache(folders);
+    NoteRules(*users_policy_, {}, folders);
+    if (call_.source.name_expressions.empty()) return {};
+    const NamedKernel kernel = NameKernel(call_.source.name_expressions[0],
+                                          IdentityOf({}, {}, *users_policy_), *users_policy_);
+    KILN_TRY(const CallPolicy own, users_policy_->With(RulesFor(kernel, *users_policy_)));
+    ListOverrides(own, /*with_patterns=*/false);
+    return {};
+  }
+
+  void DescribeOverrides() {
+    ListOverrides(*users_policy_, /*with_patterns=*/true);
     result_.stamp = engine_->StampOf(*users_policy_);
     result_.uses_cache = users_policy_->uses_cache;
   }
@@ -102,7 +129,7 @@ class CallRunner {
   Status GoAround(const std::string& reason) {
     if (caller_.is_warming) return Invalid("it goes around Kiln: {}", reason);
     const Source named = {.name = name_.empty() ? adapter_.backend() : name_};
-    Engine::Outcome outcome = {
+    Outcome outcome = {
         .job = {.sources = {&named, 1}},
         .facts = {.ending = Ending::kDeclined, .error = {ErrorCode::kUnsupported, reason}},
         .verdict = JudgeBypass(*users_policy_, reason, detour_.options)};
@@ -129,18 +156,18 @@ class CallRunner {
   }
 
   // Runs the request under a name that lets the cache hit, where that cannot change the result.
-  Engine::Outcome Attempt(PreparedRequest prepared) {
+  Outcome Attempt(PreparedRequest prepared) {
     source_ = prepared.request.sources.view()[0];
     prepared.request.sources = SourceList::Borrow({&source_, 1});
     const std::string real_name = name_ = source_.name;
     const Policy& policy = prepared.policy->policy;
     Strings flags = adapter_.ArgumentsOf(call_);
     for (const std::string& macro : policy.Get(option::kDefineMacro)) flags.push_back("-D" + macro);
-    const bool keeps_name = CodeHoldsName(policy) || prepared.request.goal.command;
+    const bool keeps_name = CodeHoldsName(*prepared.policy) || prepared.request.goal.command;
     used_name_ = keeps_name ? real_name : StableName(source_, flags, call_.environment);
     if (used_name_ != real_name && IsIndependentOfName(source_, flags, {})) {
       source_.name = used_name_;
-      Engine::Outcome outcome = engine_->Attempt(prepared, caller_);
+      Outcome outcome = engine_->Attempt(prepared, caller_);
       source_.name = real_name;
       // While no option is set, the real tool repeats a compile that has failed.
       if (outcome.facts.ending == Ending::kDone
@@ -178,7 +205,7 @@ class CallRunner {
 
   Status Compile(const ParsedCall& parsed, PreparedRequest prepared) {
     const std::shared_ptr<const CallPolicy> policy = prepared.policy;
-    Engine::Outcome outcome = Attempt(std::move(prepared));
+    Outcome outcome = Attempt(std::move(prepared));
     const Facts& facts = outcome.facts;
     const bool is_done = facts.ending == Ending::kDone;
     const ErrorCode code = facts.error.code;

@@ -75,9 +75,10 @@ void MarkObject(const std::string& path, const ToolResult& result) {
 
 bool CheckBuildFolder() {
   const std::string folder = CurrentFolder();
-  if (Contains(folder, "/CMakeFiles/") || IsFolderOfPolicy(folder)) return true;
-  const ToolResult policy = Offer({.action = ToolCall::Action::kListOverrides});
-  if (policy.overrides.empty()) return true;
+  if (Contains(folder, "/CMakeFiles/")) return true;
+  const ToolResult policy =
+      Offer({.action = ToolCall::Action::kListOverrides, .source = {.name = folder}});
+  if (policy.overrides.empty() || IsFolderOfPolicy(folder)) return true;
 
   namespace fs = std::filesystem;
   Strings lacking;

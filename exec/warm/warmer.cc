@@ -130,7 +130,7 @@ Warmer::Outcome Warmer::ReplayOwnCall(const RecordedRequest& request) const {
   const Caller caller = {.deadline = {.start = Deadline::Clock::now(), .stop = stop_.get_token()},
                          .is_warming = true,
                          .is_logged = config_.is_logged};
-  Engine::Outcome outcome = (*engine)->Attempt(*prepared, caller);
+  kiln::Outcome outcome = (*engine)->Attempt(*prepared, caller);
   (*engine)->Log(*prepared->policy, caller, outcome);
   if (outcome.verdict.error) return {"", *outcome.verdict.error};
   return {"", StatusOf(outcome.facts.cache, outcome.facts.uncacheable),

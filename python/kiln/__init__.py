@@ -3,7 +3,9 @@
 The functions here share one `Compiler`, which follows changes to the environment.
 """
 
+import atexit
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -26,6 +28,7 @@ from kiln._errors import (
     KilnWarning,
     UsageError,
     WrongTypeError,
+    warn,
 )
 from kiln._native import (
     Artifact,
@@ -68,6 +71,7 @@ __all__ = [
     "TensorMap",
     "UsageError",
     "bundle",
+    "check_rules",
     "compile",
     "compile_async",
     "compile_many",
@@ -123,6 +127,23 @@ def explain(
 ) -> Explanation:
     """Each value with its origin, the route and its flags."""
     return shared_compiler().explain(source, target, **options)
+
+
+def check_rules() -> None:
+    """Warns of each rule that has matched no kernel so far, or raises under `strict`.
+
+    It also runs when the interpreter exits, but can then only print.
+    """
+    for message in _native.check_rules():
+        warn(message)
+
+
+@atexit.register
+def _check_rules_at_exit() -> None:
+    try:
+        check_rules()
+    except (Error, KilnWarning) as error:
+        print(f"kiln: error: {error}", file=sys.stderr)
 
 
 def load(code: Artifact | Bundle | bytes | os.PathLike[str]) -> Module:

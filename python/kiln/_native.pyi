@@ -226,7 +226,9 @@ class Tool:
         """With its warnings. Without an artifact, the real tool is to run."""
     def bypass(self, reason: str, request: _Request, /) -> list[str]:
         """Counts a compile that goes around Kiln, and returns the warnings."""
-    def overrides(self, request: _Request, /) -> tuple[list[tuple[str, str]], str, list[str], bool]:
+    def overrides(
+        self, request: _Request, kernel: str = ""
+    ) -> tuple[list[tuple[str, str]], str, list[str], bool]:
         """The options that are set, their stamp, warnings, and whether Kiln's cache is on."""
 
 def load(code: Artifact | Bundle, /) -> Module: ...
@@ -247,3 +249,4 @@ def encode_tensor_map(
     /,
 ) -> tuple[bytes, list[object]]: ...
 def policy_variables() -> bytes: ...
+def check_rules() -> list[str]: ...

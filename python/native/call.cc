@@ -41,27 +41,41 @@ std::string PathOf(nb::handle path) {
   })));
 }
 
-void AddOptions(const nb::dict& given, const char* origin, Options& options) {
-  for (const auto [key, value] : given) {
-    if (value.is_none()) continue;
-    const std::string name(BytesOf(key));
-    const bool is_macro = name == "define_macro";
-    const bool is_tuple = nb::isinstance<nb::tuple>(value);
-    const bool is_one_macro = is_macro && is_tuple && nb::len(value) == 2;
-    const bool is_table = is_macro && LibraryOf(value, "collections.abc", "Mapping");
-    if (is_table || nb::isinstance<nb::list>(value) || (is_tuple && !is_one_macro)) {
-      std::vector<std::string> items;
-      for (const nb::handle item : is_table ? value.attr("items")() : nb::borrow(value)) {
-        if (is_table && !nb::isinstance<nb::str>(item[0]))
-          RaiseWrongType("a macro's name is a str", item[0]);
-        items.push_back(ItemText(name, item));
-      }
-      options.push_back(Option::List(name, std::move(items)));
-    } else {
-      options.emplace_back(name, ItemText(name, value));
+namespace {
+
+void AddOption(const std::string& name, nb::handle value, const char* origin, Options& options) {
+  if (value.is_none()) return;
+  const std::string own_name = name.substr(name.rfind('.') + 1);
+  if ((name == "kernel" || name.starts_with("kernel.")) && own_name != "define_macro" &&
+      LibraryOf(value, "collections.abc", "Mapping")) {
+    for (const nb::handle item : value.attr("items")()) {
+      AddOption(name + "." + std::string(BytesOf(item[0])), item[1], origin, options);
     }
-    options.back().origin = origin;
+    return;
   }
+  const bool is_macro = own_name == "define_macro";
+  const bool is_tuple = nb::isinstance<nb::tuple>(value);
+  const bool is_one_macro = is_macro && is_tuple && nb::len(value) == 2;
+  const bool is_table = is_macro && LibraryOf(value, "collections.abc", "Mapping");
+  if (is_table || nb::isinstance<nb::list>(value) || (is_tuple && !is_one_macro)) {
+    std::vector<std::string> items;
+    for (const nb::handle item : is_table ? value.attr("items")() : nb::borrow(value)) {
+      if (is_table && !nb::isinstance<nb::str>(item[0]))
+        RaiseWrongType("a macro's name is a str", item[0]);
+      items.push_back(ItemText(own_name, item));
+    }
+    options.push_back(Option::List(name, std::move(items)));
+  } else {
+    options.emplace_back(name, ItemText(own_name, value));
+  }
+  options.back().origin = origin;
+}
+
+}  // namespace
+
+void AddOptions(const nb::dict& given, const char* origin, Options& options) {
+  for (const auto [key, value] : given)
+    AddOption(std::string(BytesOf(key)), value, origin, options);
 }
 
 CallOptions::CallOptions(const nb::tuple& request) {

@@ -103,6 +103,11 @@ nb::bytes PolicyVariables() {
 void BindCompiler(nb::module_& module) {
   using nb::literals::operator""_a;
   module.def("policy_variables", PolicyVariables);
+  module.def("check_rules", [] {
+    nb::list warnings;
+    for (const std::string& text : Unwrap(CheckRules())) warnings.append(ToText(text));
+    return warnings;
+  });
 
   nb::class_<Source>(module, "Source")
       .def(

@@ -44,7 +44,8 @@ nb::list Bypass(ToolCall tool, const std::string& reason, const nb::tuple& reque
   return ToList(Answer(std::move(tool), request).warnings);
 }
 
-nb::tuple ListOverrides(ToolCall tool, const nb::tuple& request) {
+nb::tuple ListOverrides(ToolCall tool, const nb::tuple& request, const std::string& kernel) {
+  if (!kernel.empty()) tool.source.name_expressions = {kernel};
   tool.action = ToolCall::Action::kListOverrides;
   const ToolResult result = Answer(std::move(tool), request);
   nb::list values;
@@ -69,7 +70,7 @@ void BindToolCalls(nb::module_& module) {
       .def("compile", Compile, "arguments"_a, "source_name"_a, "source_text"_a,
            "environment"_a.none(), "request"_a)
       .def("bypass", Bypass)
-      .def("overrides", ListOverrides);
+      .def("overrides", ListOverrides, "request"_a, "kernel"_a = "");
 }
 
 }  // namespace kiln::python

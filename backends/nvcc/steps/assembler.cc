@@ -4,6 +4,7 @@
 
 #include "kiln/artifact/cubin.h"
 #include "kiln/artifact/ptx.h"
+#include "kiln/artifact/ptx_mix.h"
 
 namespace kiln::nvcc {
 namespace {
@@ -52,6 +53,7 @@ Result<std::string> Assemble(const Plan& plan, SpawnOptions spawn, std::optional
   if (!cap || cubin.empty()) return RunProgram(spawn);
 
   const std::string input = InputOfAssembler(plan, command);
+  RemoveFile(cubin + ".ptx");  // A wrong guess may have left one.
   KILN_TRY(const std::string text, ReadFile(input));
   KILN_TRY(const Ptx ptx, ReadPtx(text));
   // Only the flag reaches the functions that another file's kernels will call.
@@ -73,6 +75,15 @@ Result<std::string> Assemble(const Plan& plan, SpawnOptions spawn, std::optional
               "{} cannot be held to max_register_count={}, which is below the least that the "
               "device allows",
               over[0], *cap);
+}
+
+std::string AssembledPtx(const Plan& plan, const Command& assembler) {
+  const std::string limited = assembler.ValueOf("-o") + ".ptx";
+  Result<std::string> ptx = ReadFile(IsFile(limited) ? limited : InputOfAssembler(plan, assembler));
+  if (!ptx || assembler.Has("--compile-only") || assembler.Has("-ewp")) return "";
+  ptx = WithFlagsAsDirectives(*ptx, assembler.ValueOf("--fmad") != "false",
+                              ParseInteger(assembler.ValueOf("-maxrregcount")));
+  return ptx ? *ptx : "";
 }
 
 Result<Strings> CapPtxFiles(const Plan& plan, int64_t cap) {

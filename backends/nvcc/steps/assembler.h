@@ -19,6 +19,10 @@ bool GainsFromThreads(const Plan& plan, const Command& assembler);
 // can raise a kernel's count. So just the kernels that are over get a limit, in a second run.
 Result<std::string> Assemble(const Plan& plan, SpawnOptions spawn, std::optional<int64_t> cap);
 
+// What `Assemble` has just made the command's cubin of, with ptxas's flags for arithmetic and
+// registers as directives. Empty if they cannot be, or if the cubin is for a later link.
+std::string AssembledPtx(const Plan& plan, const Command& assembler);
+
 // Caps the plan's files of PTX, which a driver may compile later. Returns the kernels that use
 // setmaxnreg, which no cap may touch.
 Result<Strings> CapPtxFiles(const Plan& plan, int64_t cap);

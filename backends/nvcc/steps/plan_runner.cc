@@ -5,6 +5,7 @@
 #include <future>
 
 #include "kiln/artifact/ptx.h"
+#include "kiln/artifact/ptx_mix.h"
 #include "kiln/backends/nvcc/preprocessed.h"
 #include "kiln/backends/nvcc/steps/schedule.h"
 #include "kiln/support/core_reservation.h"
@@ -126,9 +127,32 @@ class PlanRunner {
   std::vector<CommandEnd> RunRest(const Strings& texts) const {
     // A wrong guess may have left one.
     RemoveFile(plan_.Find(Command::kDeviceFrontEnd)->ValueOf("--module_id_file_name"));
-    return RunAfterPreprocessor({plan_, texts, run_.quoted_name,
-                                 may_park_ ? &shortcuts_.parking : nullptr, may_overlap_,
-                                 run_.register_cap, run_.standard_output});
+    std::vector<std::string_view> replacements;
+    for (const kiln_file* file : step_.inputs().subspan(1)) replacements.push_back(BytesOf(*file));
+    return RunAfterPreprocessor(
+        {plan_, texts, run_.quoted_name, may_park_ ? &shortcuts_.parking : nullptr, may_overlap_,
+         run_.register_cap, run_.standard_output, replacements, step_.raw().wants_ptx != 0});
+  }
+
+  // It reports all modules or none.
+  void ReportPtx(const std::vector<CommandEnd>& ends) const {
+    Strings modules;
+    for (const Command& command : plan_.commands) {
+      if (command.kind != Command::kDeviceFrontEnd) continue;
+      const std::string path = command.ValueOf("-o");
+      const auto assembler = std::ranges::find_if(plan_.commands, [&](const Command& other) {
+        return other.kind == Command::kAssembler && other.Has(path);
+      });
+      Result<std::string> ptx = ReadFile(path);
+      if (assembler != plan_.commands.end() && path != plan_.output) {
+        ptx = ends[assembler - plan_.commands.begin()].assembled_ptx;
+      } else if (ptx) {
+        ptx = WithFlagsAsDirectives(*ptx, !command.Has("-fmad=0"), std::nullopt);
+      }
+      if (!ptx || !LooksLikePtx(*ptx)) return;
+      modules.push_back(std::move(*ptx));
+    }
+    step_.Report(KILN_REPORT_PTX_OF_CUBIN, Join(modules, kPtxSeparator));
   }
 
   Result<std::string> Conclude(const std::vector<CommandEnd>& ends) const {
@@ -146,6 +170,7 @@ class PlanRunner {
         step_.Report(KILN_REPORT_WARNING, WhyCapDoesNotHold(kernel, *run_.register_cap));
       }
     }
+    if (step_.raw().wants_ptx != 0 && run_.is_for_output) ReportPtx(ends);
     if (plan_.dependency_file.empty()) return log;
     for (const std::string& file : IncludedFiles(texts_)) step_.Report(KILN_REPORT_INCLUDED, file);
     return log;

@@ -22,6 +22,7 @@ struct PlanRun {
   std::string quoted_name;  // Of the source, in line markers.
   std::optional<int64_t> register_cap;
   const Descriptor* standard_output = nullptr;  // If null, it is a part of the log.
+  bool is_for_output = true;  // If not, it only finds the symbols of name expressions.
 };
 
 // An empty folder. In a worker it is the same for each compile, since a parked front end has been

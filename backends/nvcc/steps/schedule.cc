@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "kiln/artifact/ptx_mix.h"
 #include "kiln/backends/nvcc/steps/assembler.h"
 #include "kiln/backends/nvcc/steps/early_host_compile.h"
 #include "kiln/support/core_reservation.h"
@@ -147,10 +148,13 @@ class Scheduler {
 
   CommandEnd RunCommand(size_t index, size_t threads) {
     const Command& command = plan_.commands[index];
-    if (command.IsFrontEnd()) return RunFrontEnd(command);
+    if (command.IsFrontEnd()) return WithReplacedKernels(index, RunFrontEnd(command));
     if (tasks_[index].is_early) return CompileHostEarly(index);
     CommandEnd end;
-    if (command.kind == Command::kAssembler) end = RunAssembler(command, threads);
+    if (command.kind == Command::kAssembler) {
+      end = RunAssembler(command, threads);
+      if (schedule_.keeps_ptx && end.log) end.assembled_ptx = AssembledPtx(plan_, command);
+    }
     // Once every ptxas has read the PTX as it was, what is left of it gets the cap.
     const bool ships_ptx = command.kind == Command::kFatbinary ||
                            (command.kind == Command::kAssembler && index + 1 == tasks_.size());
@@ -160,6 +164,23 @@ class Scheduler {
       end.uncapped_kernels = std::move(*exempt);
     }
     if (command.kind != Command::kAssembler) end.log = RunProgram(SpawnOf(command));
+    return end;
+  }
+
+  CommandEnd WithReplacedKernels(size_t index, CommandEnd end) const {
+    if (!end.log || schedule_.replacements.empty() || KindOf(index) != Command::kDeviceFrontEnd) {
+      return end;
+    }
+    const size_t module = std::ranges::count(std::span(plan_.commands).first(index),
+                                             Command::kDeviceFrontEnd, &Command::kind);
+    const std::string path = plan_.commands[index].ValueOf("-o");
+    Result<std::string> ptx = module < schedule_.replacements.size()
+                                  ? ReadFile(path)
+                                  : Invalid("it has more modules than were compiled before");
+    if (ptx) ptx = ReplaceKernels(*ptx, schedule_.replacements[module], nullptr);
+    if (const Status written = ptx ? WriteFile(path, *ptx) : ptx.error(); !written) {
+      end.log = written.error();
+    }
     return end;
   }
 

@@ -18,6 +18,9 @@ struct Schedule {
   bool may_overlap = false;                   // The plan's environment preloads Kiln's library.
   std::optional<int64_t> register_cap;
   const Descriptor* standard_output = nullptr;  // If null, it is a part of each log.
+  // Empty, or PTX for each device front end, whose kernels replace those that it writes.
+  std::vector<std::string_view> replacements;
+  bool keeps_ptx = false;
 };
 
 struct CommandEnd {
@@ -27,6 +30,7 @@ struct CommandEnd {
   std::optional<std::chrono::milliseconds> saved;
   bool has_parked = false;
   Strings uncapped_kernels;
+  std::string assembled_ptx;  // With `keeps_ptx`, what ptxas has made its cubin of.
 };
 
 // One for each command. As in nvcc, what follows the first failure does not count.

@@ -28,6 +28,7 @@ class ToolCall:
     environment: Mapping[bytes, bytes] | None = None
     timeout: float | None = None
     target: Mapping[str, Any] | None = None
+    source_identity: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Host:
     def compile(self, call: ToolCall) -> Artifact:
         """The call's own flags are the lowest layer. Raises `LeftToTool`."""
         tool = _native.Tool(call.tool, call.path, self.name == "TVM")
-        request = _compiler.request(call.target, None, {}, {"timeout": call.timeout})
+        defaults = {"timeout": call.timeout, "source_identity": call.source_identity}
+        request = _compiler.request(call.target, None, {}, defaults)
         artifact, warnings = tool.compile(
             call.arguments, call.source_name, call.source_text, call.environment, request
         )
@@ -93,6 +95,14 @@ class Host:
                 self._overrides.clear()
             overrides = self._overrides[key] = self._read_overrides()
         return overrides
+
+    def overrides_for(self, kernel: str, source_identity: str | None) -> Overrides:
+        """The same with the rules applied, for a kernel that is about to be compiled."""
+        overrides = self.overrides()
+        if not any(name.startswith("kernel.") for name, _ in overrides.values):
+            return overrides
+        request = _compiler.request(None, None, {}, {"source_identity": source_identity})
+        return Overrides(overrides.stamp, self._usual_tool.overrides(request, kernel)[0])
 
     def _read_overrides(self) -> Overrides:
         request = _compiler.request(None, None, {})

@@ -83,6 +83,7 @@ class _Process:
             environment={os.fsencode(name): os.fsencode(value) for name, value in given.items()},
             timeout=timeout,
             target=watch.target,
+            source_identity=watch.source_identity,
         )
         began = time.monotonic()
         try:

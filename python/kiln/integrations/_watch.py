@@ -21,6 +21,8 @@ class Watch:
     """Replaces the name of a temporary file."""
     target: Mapping[str, Any] | None = None
     cubin_serves_as_fatbin: bool = False
+    source_identity: str | None = None
+    """For a host whose input to the tool changes with the policy."""
     saw_tool: bool = False
 
 

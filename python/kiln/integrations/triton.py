@@ -1,6 +1,7 @@
 """Triton 3.6 to 3.9, whose call of ptxas Kiln takes over."""
 
 import dataclasses
+import hashlib
 import re
 from contextvars import ContextVar
 from typing import Any
@@ -18,6 +19,8 @@ from kiln.integrations._watch import Watch, watching
 _patches = Patches()
 # That of the disk key which this thread made last, and so of the kernel that it is compiling.
 _stamp_of_key: ContextVar[str] = ContextVar("kiln.triton.stamp")
+# A digest of that kernel's Python source, which its PTX is not: that varies with the policy.
+_identity: ContextVar[str | None] = ContextVar("kiln.triton.identity", default=None)
 _PROBE = Source(".version 7.0 .target sm_80 .address_size 64 .entry probe() { ret; }", "probe.ptx")
 
 
@@ -78,9 +81,12 @@ def _stamped(own_key: Any, *args: object, **kwargs: object) -> str:
     return with_stamp(own_key(*args, **kwargs), _stamp())
 
 
-def _stamp_disk_key(own_key: Any, *args: object, **kwargs: object) -> str:
+def _stamp_disk_key(own_key: Any, source: Any, *args: object, **kwargs: object) -> str:
     _stamp_of_key.set(stamp := _stamp())
-    return with_stamp(own_key(*args, **kwargs), stamp)
+    # All of an autotuner's configs share it, so that a rule holds whichever of them wins.
+    text = getattr(source, "fn", source).src
+    _identity.set(hashlib.sha256(text.encode()).hexdigest())
+    return with_stamp(own_key(source, *args, **kwargs), stamp)
 
 
 def _compile_under_current_key(own: Any, function: Any, key: str, *args: Any, **kwargs: Any) -> Any:
@@ -110,7 +116,8 @@ def _check_unchanged(before: str, after: str) -> None:
 
 def _make_ptx(own: Any, backend: Any, ir: str, metadata: Any, options: Any, *more: Any) -> Any:
     """Multiplies and adds are fused, or kept apart, before there is PTX."""
-    overrides = _host.overrides()
+    kernel = re.search(r'^define [^@]*\bptx_kernel [^@]*@"?([^"(]+)', ir, re.MULTILINE)
+    overrides = _host.overrides_for(kernel[1], _identity.get()) if kernel else _host.overrides()
     implied = "false" if overrides.value("reference_math", "") == "true" else ""
     if fma := overrides.value("fma", implied):
         options = dataclasses.replace(options, enable_fp_fusion=fma == "true")
@@ -121,7 +128,8 @@ def _make_cubin(own: Any, backend: Any, ptx: str, metadata: Any, *more: Any) -> 
     from triton.runtime.errors import PTXASError
 
     try:
-        with watching(Watch(_host, f"{metadata.get('name', 'kernel')}.ptx")):
+        name = f"{metadata.get('name', 'kernel')}.ptx"
+        with watching(Watch(_host, name, source_identity=_identity.get())):
             cubin = own(backend, ptx, metadata, *more)
     except CompileError as error:
         raise PTXASError(str(error)) from error  # The autotuner skips a config on this one.
