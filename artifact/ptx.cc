@@ -232,6 +232,13 @@ std::string_view DebugTail(std::string_view text) {
   return tail;
 }
 
+std::string WithVersion(std::string_view text, std::string_view version) {
+  std::string edited(text);
+  PtxTokens tokens(text);
+  if (tokens.Accept(".version")) edited.replace(tokens.offset(), tokens.peek().size(), version);
+  return edited;
+}
+
 bool IsLaterVersion(std::string_view version, std::string_view than) {
   const auto numbers = [](std::string_view text) {
     std::vector<int64_t> all;

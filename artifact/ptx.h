@@ -54,6 +54,9 @@ std::string WithoutDebugTarget(std::string_view text);
 // sources by their paths, and DWARF's sections. Empty if there is none.
 std::string_view DebugTail(std::string_view text);
 
+// With another number in its `.version` line.
+std::string WithVersion(std::string_view text, std::string_view version);
+
 // Of versions such as "8.7".
 bool IsLaterVersion(std::string_view version, std::string_view than);
 

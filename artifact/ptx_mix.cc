@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "kiln/artifact/kernel_names.h"
 #include "kiln/artifact/ptx.h"
@@ -101,7 +102,7 @@ class Transplant {
         continue;
       }
       const PtxDeclaration& own = *host_.Counterpart(name);
-      removal_.dropped[own.start] = own.end;
+      replaced_.insert(own.start);
       edit_.renamed[name] = own.symbol.name;
       Copy(name);
     }
@@ -110,15 +111,41 @@ class Transplant {
       unread_.pop_back();
       KILN_TRY(FollowUses(donor_.by_name.at(name)));
     }
-    std::string added;
-    for (const PtxDeclaration& each : donor_.module.declarations) {
-      if (copied_.contains(each.symbol.name)) added.append(donor_.TextOf(each)).append("\n\n");
-    }
-    for (const std::string_view table : donor_.module.line_tables) added.append(table) += '\n';
-    return Fmt("{}\n{}", WithLaterVersion(removal_.Apply(host_.text)), edit_.Apply(added));
+    return WithLaterVersion(Join());
   }
 
  private:
+  // What comes along goes where its kernel was, since the order of the kernels decides in which
+  // slots the cubin keeps the variables' addresses.
+  std::string Join() const {
+    std::map<size_t, std::string> arrivals;  // By their place in the host's text.
+    std::string pending;
+    size_t place = end_of_shared_;
+    for (const PtxDeclaration& each : donor_.module.declarations) {
+      if (!copied_.contains(each.symbol.name)) continue;
+      pending += edit_.Apply(donor_.TextOf(each)) + "\n\n";
+      if (!each.is_kernel) continue;
+      place = std::max(place, host_.Counterpart(each.symbol.name)->start);
+      arrivals[place] += std::exchange(pending, "");
+    }
+    std::string text;
+    size_t copied = 0;
+    auto arrival = arrivals.begin();
+    for (const PtxDeclaration& each : host_.module.declarations) {
+      text += host_.text.substr(copied, each.start - copied);
+      for (; arrival != arrivals.end() && arrival->first <= each.start; ++arrival) {
+        text += arrival->second;
+      }
+      copied = replaced_.contains(each.start) ? each.end : each.start;
+    }
+    text.append(host_.text.substr(copied)) += '\n';
+    for (; arrival != arrivals.end(); ++arrival) text += arrival->second;
+    text += pending;
+    for (const std::string_view table : donor_.module.line_tables)
+      text += edit_.Apply(table) + '\n';
+    return text;
+  }
+
   Status CheckSameKernels() const {
     for (const auto& [one, other] : {std::pair(&host_, &donor_), std::pair(&donor_, &host_)}) {
       for (const auto& [name, declaration] : one->by_name) {
@@ -165,23 +192,23 @@ class Transplant {
       return Invalid("the variable {} differs between the policies", name);
     }
     edit_.renamed[name] = is_shared ? own->symbol.name : name + (own != nullptr ? suffix_ : "");
+    if (is_shared) end_of_shared_ = std::max(end_of_shared_, own->end);
     if (!is_shared) Copy(name);
     return {};
   }
 
-  std::string WithLaterVersion(std::string text) const {
+  std::string WithLaterVersion(const std::string& text) const {
     PtxTokens own(host_.text), other(donor_.text);
-    if (own.Accept(".version") && other.Accept(".version") &&
-        IsLaterVersion(other.peek(), own.peek())) {
-      text.replace(own.offset(), own.peek().size(), other.peek());
-    }
-    return text;
+    const bool is_later = own.Accept(".version") && other.Accept(".version") &&
+                          IsLaterVersion(other.peek(), own.peek());
+    return is_later ? WithVersion(text, other.peek()) : text;
   }
 
   const Side host_, donor_;
   std::string suffix_ = "$kiln1";
-  PtxEdit removal_;  // Of the host's text.
-  PtxEdit edit_;     // Of the donor's.
+  std::set<size_t> replaced_;  // Where those of the host's kernels start.
+  size_t end_of_shared_ = 0;   // Of the host's declarations that the donor's kernels use.
+  PtxEdit edit_;               // Of the donor's text.
   std::set<std::string> copied_;
   Strings unread_;  // Those of `copied_` whose own uses have not been followed yet.
 };

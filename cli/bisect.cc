@@ -203,7 +203,9 @@ class Bisection {
         if (each.starts_with(name.substr(0, name.rfind('@') + 1))) name = each;
       }
       const std::string folder = Fmt("{}/{}/{}", folder_, side, name);
-      for (const std::string& file : ListFolder(folder)) {
+      Strings files = ListFolder(folder);
+      std::ranges::reverse(files);  // The source comes first.
+      for (const std::string& file : files) {
         const bool is_source = file.starts_with("source");
         if (is_source && std::string_view(side) == "with") continue;
         text += Fmt("    {:13}{}/{}\n", is_source ? "source:" : Fmt("PTX {}:", side), folder, file);

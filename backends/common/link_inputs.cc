@@ -20,7 +20,7 @@ StepResult<uint32_t> FormatOfMember(const Step& step, const DeviceLibrary::Membe
   uint32_t formats = 0;
   Strings archs;
   for (const FatbinEntry& entry : member.entries) {
-    archs.push_back(entry.format == Format::kLtoIr ? Fmt("lto_{}", entry.arch.number)
+    archs.push_back(entry.format == Format::kLtoIr ? ReplaceAll(entry.arch.Real(), "sm_", "lto_")
                                                    : entry.arch.Name());
     if (!Serves(entry, step.arch())) continue;
     formats |= static_cast<uint32_t>(entry.format);

@@ -49,6 +49,37 @@ bool IsAligned(const llvm::Instruction& atomic) {
   return llvm::getLoadStoreAlignment(&atomic) >= size;
 }
 
+bool HasAtomics(unsigned space, const Arch& arch) {
+  return space == kGeneric || space == kGlobal || space == kShared ||
+         (space == kSharedInCluster && arch.number >= 90);
+}
+
+// libNVVM reads only the operations that LLVM 7 had, and of those it refuses nand.
+bool IsKnownTo(CodeGenerator generator, const llvm::AtomicRMWInst& update) {
+  const Operation operation = update.getOperation();
+  return generator == CodeGenerator::kLlvm ||
+         (generator == CodeGenerator::kModernNvvm && operation == Operation::FAdd) ||
+         (update.getType()->isIntegerTy() && operation <= Operation::UMin && operation != Operation::Nand);
+}
+
+// Anything but a scalar of 32 or 64 bits.
+bool IsOfUnusualType(const llvm::Instruction& atomic) {
+  if (PointerOf(atomic) == nullptr) return false;
+  const uint64_t bits = atomic.getDataLayout().getTypeSizeInBits(ValueTypeOf(atomic));
+  return (bits != 32 && bits != 64) || ValueTypeOf(atomic)->isVectorTy();
+}
+
+// No other thread sees local memory, and PTX has no atomic instructions for it.
+bool MakePlain(llvm::Instruction& atomic) {
+  if (auto* it = llvm::dyn_cast<llvm::AtomicRMWInst>(&atomic)) return llvm::lowerAtomicRMWInst(it);
+  if (auto* it = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&atomic)) {
+    return llvm::lowerAtomicCmpXchgInst(it);
+  }
+  if (auto* it = llvm::dyn_cast<llvm::LoadInst>(&atomic)) it->setAtomic(AtomicOrdering::NotAtomic);
+  if (auto* it = llvm::dyn_cast<llvm::StoreInst>(&atomic)) it->setAtomic(AtomicOrdering::NotAtomic);
+  return true;
+}
+
 // A scope that NVPTX has no name for counts as the widest.
 std::string_view ScopeOf(const llvm::Instruction& atomic) {
   const llvm::StringRef name = ScopeNameOf(atomic);
@@ -104,7 +135,11 @@ class Lowering {
 
   // Null for an instruction that has no result.
   llvm::Value* Build() {
-    if (llvm::isa<llvm::FenceInst>(atomic_)) return Fence(IsSequential() ? "sc" : "acq_rel");
+    if (llvm::isa<llvm::FenceInst>(atomic_)) {
+      // A thread sees its own accesses in order, so only the compiler must be kept from moving them.
+      if (ScopeNameOf(atomic_) == "singlethread") return Barrier("");
+      return Fence(IsSequential() ? "sc" : "acq_rel");
+    }
     // Before sm_70 there are no ordered instructions, only barriers around relaxed ones.
     const bool needs_barriers = arch_.number < 70;
     if (IsSequential() || (needs_barriers && llvm::isReleaseOrStronger(ordering_))) Fence("sc");
@@ -154,9 +189,11 @@ class Lowering {
   }
 
   llvm::Value* Fence(std::string_view kind) {
-    const std::string text = arch_.number >= 70
-                                 ? Fmt("fence.{}.{};", kind, scope_)
-                                 : Fmt("membar.{};", scope_ == "gpu" ? "gl" : scope_);
+    return Barrier(arch_.number >= 70 ? Fmt("fence.{}.{};", kind, scope_)
+                                      : Fmt("membar.{};", scope_ == "gpu" ? "gl" : scope_));
+  }
+
+  llvm::Value* Barrier(const std::string& text) {
     auto* type = llvm::FunctionType::get(builder_.getVoidTy(), false);
     builder_.CreateCall(llvm::InlineAsm::get(type, text, "~{memory}", /*hasSideEffects=*/true));
     return nullptr;
@@ -299,16 +336,21 @@ unsigned KnownSpaceOf(const llvm::Instruction& atomic) {
 bool NeedsLowering(const llvm::Instruction& instruction, CodeGenerator generator) {
   if (!instruction.isAtomic()) return false;
   const unsigned space = KnownSpaceOf(instruction);
-  if (space == kLocal) return false;  // No other thread sees it.
+  // Each compiler mishandles some of these: it aborts, traps, or splits the access.
+  if (space == kLocal || ScopeNameOf(instruction) == "singlethread" || !IsAligned(instruction) ||
+      ScopeNameOf(instruction) == "cluster" || (space != kGeneric && space != kGlobal && space != kShared) ||
+      IsOfUnusualType(instruction)) {
+    return true;
+  }
   const bool is_ordered = llvm::isStrongerThanMonotonic(OrderingOf(instruction));
   // A plain `atom` is relaxed, and reaches the device: further than any shared memory does.
-  const bool is_plain = !is_ordered && (ScopeOf(instruction) == "gpu" || space == kShared ||
-                                        space == kSharedInCluster);
-  if (llvm::isa<llvm::AtomicRMWInst>(instruction)) return !is_plain;
+  const bool is_plain = !is_ordered && (ScopeOf(instruction) == "gpu" || space == kShared);
+  if (const auto* update = llvm::dyn_cast<llvm::AtomicRMWInst>(&instruction)) {
+    return !is_plain || !IsKnownTo(generator, *update);
+  }
   // LLVM ends the process on a scope that it does not know, or that the device does not have.
   if (generator == CodeGenerator::kLlvm) {
-    return !IsAligned(instruction) ||
-           !llvm::is_contained({"", "singlethread", "block", "device"}, ScopeNameOf(instruction));
+    return !llvm::is_contained({"", "block", "device"}, ScopeNameOf(instruction));
   }
   if (llvm::isa<llvm::AtomicCmpXchgInst>(instruction)) return !is_plain;
   return generator == CodeGenerator::kOldNvvm ||
@@ -316,11 +358,12 @@ bool NeedsLowering(const llvm::Instruction& instruction, CodeGenerator generator
 }
 
 bool LowerAtomic(llvm::Instruction& atomic, unsigned known_space, const Arch& arch) {
+  if (known_space == kLocal) return MakePlain(atomic);
   if (PointerOf(atomic) != nullptr) {
     const uint64_t bits = atomic.getDataLayout().getTypeSizeInBits(ValueTypeOf(atomic));
-    const bool has_atomics = known_space == kGeneric || known_space == kGlobal ||
-                             known_space == kShared || known_space == kSharedInCluster;
-    if (!has_atomics || !IsAligned(atomic) || bits > (arch.number >= 90 ? 128 : 64)) return false;
+    const bool only_moves = llvm::isa<llvm::LoadInst, llvm::StoreInst>(atomic);
+    const uint64_t widest = arch.number >= (only_moves ? 70 : 90) ? 128 : 64;
+    if (!HasAtomics(known_space, arch) || !IsAligned(atomic) || bits > widest) return false;
   }
   if (llvm::Value* result = Lowering(atomic, known_space, arch).Build()) {
     atomic.replaceAllUsesWith(result);

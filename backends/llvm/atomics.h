@@ -24,7 +24,8 @@ unsigned KnownSpaceOf(const llvm::Instruction& atomic);
 
 // Replaces the instruction by inline assembly, within a loop where PTX has no such operation. The
 // pointer is only cast, and then turned into an integer. Returns false, and changes nothing, for a
-// type, an alignment or an address space that PTX has no atomics for.
+// type, an alignment or an address space that PTX has no atomics for. In local memory it becomes a
+// plain access.
 bool LowerAtomic(llvm::Instruction& atomic, unsigned known_space, const Arch& arch);
 
 // Lowers each instruction that needs it. The error quotes one that cannot be lowered.

@@ -17,7 +17,7 @@ namespace {
 // NVPTX has no instruction for these, or only an approximate one.
 constexpr std::string_view kLibraryIntrinsics =
     "exp exp2 exp10 log log2 log10 pow powi sin cos tan sincos asin acos atan atan2 sinh cosh tanh "
-    "ldexp";
+    "ldexp sincospi";
 
 // Whether it declares a function of the C library, by name and by type.
 bool IsOfLibrary(const llvm::Function& function) {
@@ -125,10 +125,12 @@ void ReplaceByLibrary(llvm::Instruction& instruction, const std::string& stem) {
   const auto uses = call != nullptr ? call->args() : instruction.operands();
   const std::vector<llvm::Value*> operands(uses.begin(), uses.end());
   llvm::IRBuilder<> builder(&instruction);
-  llvm::Value* result = CallLibrary(builder, stem == "sincos" ? "sin" : stem, operands);
-  if (stem == "sincos") {
+  const bool is_pair = stem.starts_with("sincos");
+  llvm::Value* result = CallLibrary(builder, ReplaceAll(stem, "sincos", "sin"), operands);
+  if (is_pair) {
     result = builder.CreateInsertValue(llvm::PoisonValue::get(instruction.getType()), result, 0);
-    result = builder.CreateInsertValue(result, CallLibrary(builder, "cos", operands), 1);
+    result = builder.CreateInsertValue(
+        result, CallLibrary(builder, ReplaceAll(stem, "sincos", "cos"), operands), 1);
   }
   instruction.replaceAllUsesWith(result);
   instruction.eraseFromParent();

@@ -19,11 +19,13 @@
 #include "kiln/backends/llvm/math_calls.h"
 #include "kiln/backends/llvm/printed.h"
 #include "kiln/backends/llvm/symbols.h"
+#include "kiln/backends/common/programs.h"
+#include "kiln/backends/llvm/odd_integers.h"
 
 namespace kiln::ir {
 namespace {
 
-// The newest PTX that both LLVM and the toolkit have. NVRTC's builtins carry its full version.
+// The newest PTX that LLVM, the toolkit and `ptxas_program` all have. NVRTC's builtins carry its full version.
 std::string PtxFeature(const Step& step, const llvm::MCSubtargetInfo& known) {
   int64_t newest = 80;
   for (const std::string& path : step.Tools("nvrtc_builtins")) {
@@ -33,6 +35,9 @@ std::string PtxFeature(const Step& step, const llvm::MCSubtargetInfo& known) {
                          (ParseInteger(numbers[1]).value_or(0) * 10);
     const std::string version = NewestPtxVersion(static_cast<int>(cuda));
     newest = ParseInteger(ReplaceAll(version, ".", "")).value_or(newest);
+  }
+  if (const int own = VersionOfOwnPtxas(step); own != 0) {
+    newest = std::min(newest, ParseInteger(ReplaceAll(NewestPtxVersion(own), ".", "")).value_or(newest));
   }
   int64_t best = 0;
   for (const llvm::SubtargetFeatureKV& feature : known.getAllProcessorFeatures()) {
@@ -54,6 +59,9 @@ StepResult<std::unique_ptr<llvm::TargetMachine>> MakeMachine(const Step& step, b
   LLVMInitializeNVPTXAsmPrinter();
   static_cast<llvm::cl::opt<bool>*>(llvm::cl::getRegisteredOptions()["nvptx-short-ptr"])
       ->setValue(short_pointers);
+  // Otherwise it looks for a library that converts between floats and wider integers, and aborts.
+  static_cast<llvm::cl::opt<unsigned>*>(llvm::cl::getRegisteredOptions()["expand-fp-convert-bits"])
+      ->setValue(64);
 
   const llvm::Triple triple(kTriple);
   std::string fault;
@@ -138,7 +146,7 @@ StepStatus Nvptx::Run(const Step& step) const {
   KILN_TRY(const auto module, Read(BytesOf(step.input()), step.input().name, context));
   KILN_TRY(CheckIntrinsics(*module));
   const bool debug = step.Use(option::kDebug);
-  const bool lines = step.Use(option::kLineinfo) || debug;
+  const bool lines = KeepsLines(step);
   const bool optimize = step.Optimizes();
   KILN_TRY(const auto machine,
            MakeMachine(step, HasShortPointers(module->getDataLayout()), optimize));
@@ -148,6 +156,7 @@ StepStatus Nvptx::Run(const Step& step) const {
 
   bool needs_passes = !IsOptimised(*module);
   KILN_TRY(ResolveAliases(*module, step));
+  WidenOddIntegers(*module);
   PublishSymbols(*module, step);
   MapToLibdevice(*module, step.raw().is_part != 0);
   KILN_TRY(const MathOverrides overrides, OverrideMath(*module, step, libdevice_, context));
@@ -169,6 +178,7 @@ StepStatus Nvptx::Run(const Step& step) const {
     step.Report(KILN_REPORT_NOTE, "the IR is optimised already, so only code generation runs");
   }
   Approximate(*module, arithmetic);
+  WidenOddIntegers(*module);  // The optimiser may have split a variable into its fields.
   KILN_TRY(LowerAtomics(*module, CodeGenerator::kLlvm, step.arch()));
   KILN_TRY(RefuseUnwritableVariables(*module));
   KILN_TRY(RefuseWideFloats(*module));

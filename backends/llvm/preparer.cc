@@ -12,6 +12,7 @@
 #include "kiln/backends/llvm/printed.h"
 #include "kiln/backends/llvm/symbols.h"
 #include "kiln/backends/llvm/typed_atomics.h"
+#include "kiln/backends/llvm/odd_integers.h"
 
 namespace kiln::ir {
 namespace {
@@ -54,6 +55,13 @@ std::string KeepAlive(llvm::Module& module) {
 // What the old libNVVM would get wrong, and no edit of the text or side module can mend.
 std::string FindNeedForRewriting(llvm::Module& module, const Arithmetic& arithmetic,
                                  const MathOverrides& overrides) {
+  if (WidenOddIntegers(module)) return "has a parameter or a variable of a width that PTX lacks";
+  const auto uses_bfloat = [](const llvm::Instruction& instruction) {
+    return instruction.getType()->getScalarType()->isBFloatTy();
+  };
+  for (const llvm::Function& function : module) {
+    if (llvm::any_of(llvm::instructions(function), uses_bfloat)) return "uses the type bfloat";
+  }
   if (!arithmetic.fma && SplitMultiplyAdds(module)) return "calls llvm.fmuladd, and fma is off";
   for (const std::string& name : overrides.names) {
     if (!module.getFunction(name)->isDeclaration()) return "holds its own copy of " + name;
@@ -73,7 +81,7 @@ std::string FindNeedForRewriting(llvm::Module& module, const Arithmetic& arithme
 
 // libNVVM writes ".target debug" for any other kind, and ptxas then does not optimise.
 std::string WithDebugKind(std::string text, const Step& step) {
-  const bool lines = step.Use(option::kLineinfo) || step.Get(option::kDebug);
+  const bool lines = KeepsLines(step);
   if (!step.Optimizes() && step.Get(option::kDebug)) return text;
   for (const char* kind : {"FullDebug", "LineTablesOnly", "DebugDirectivesOnly"}) {
     text = ReplaceAll(text, Fmt("emissionKind: {}", kind),
@@ -146,6 +154,7 @@ StepStatus PatchForOldNvvm(const Step& step, llvm::Module& module, const std::st
 StepStatus RewriteForModernNvvm(const Step& step, llvm::Module& module,
                                 const std::string& libdevice, Context& context) {
   const Arithmetic arithmetic(step);
+  WidenOddIntegers(module);
   PublishSymbols(module, step);
   MapToLibdevice(module, step.raw().is_part != 0);
   KILN_TRY(const MathOverrides overrides, OverrideMath(module, step, libdevice, context));

@@ -35,6 +35,11 @@ bool IsBitcode(std::string_view bytes);
 Result<std::unique_ptr<llvm::Module>> Read(std::string_view bytes, const std::string& name,
                                            Context& context);
 
+// Line information that the IR has stays, unless the option lineinfo is set to false.
+inline bool KeepsLines(const Step& step) {
+  return step.Use(option::kLineinfo) || step.Get(option::kDebug) || !step.IsSet(option::kLineinfo);
+}
+
 // Whether pointers to shared memory have 32 bits, as Triton's do.
 inline bool HasShortPointers(const llvm::DataLayout& layout) {
   return layout.getPointerSizeInBits(3) == 32;

@@ -97,7 +97,7 @@ std::optional<std::string> HelperFor(const llvm::Instruction& atomic, const std:
   for (llvm::Instruction& instruction : llvm::instructions(*helper)) {
     if (!instruction.getType()->isVoidTy()) instruction.setName("value");
   }
-  const std::string text = Printed(*helper);
+  const std::string text = ReplaceAll(Printed(*helper), " poison", " undef");
   Editor editor(text);
   ForEachWord(text, [&](std::string_view word, std::string_view rest) -> size_t {
     if (word != "ptr") return 0;

@@ -1,6 +1,7 @@
 // PTX to a cubin, through the ptxas program: whole-program code, as nvcc makes it.
 #include "kiln/backends/common/flags.h"
 #include "kiln/backends/common/programs.h"
+#include "kiln/artifact/ptx.h"
 
 namespace kiln {
 namespace {
@@ -41,7 +42,16 @@ class Ptxas {
   StepStatus Run(const Step& step) const {
     const Flags flags = Spell(step);
     step.ReportFlags(flags.list());
-    KILN_TRY(const Assembled assembled, RunPtxas(step, BytesOf(step.input()), flags.list()));
+    StepResult<Assembled> result = RunPtxas(step, BytesOf(step.input()), flags.list());
+    // NVIDIA's compilers write their own version, whatever the code needs. ptxas still refuses any
+    // instruction that the lower one lacks.
+    const bool is_too_new = !result && Contains(result.error().reason, "Unsupported .version") &&
+                            !step.Get(option::kLikeVendor);
+    if (const int own = is_too_new ? VersionOfOwnPtxas(step) : 0; own != 0) {
+      step.Report(KILN_REPORT_NOTE, "lowered the PTX's version to that of ptxas_program");
+      result = RunPtxas(step, WithVersion(BytesOf(step.input()), NewestPtxVersion(own)), flags.list());
+    }
+    KILN_TRY(const Assembled assembled, std::move(result));
     step.Log(assembled.log);
     if (step.raw().wants_ptx != 0) step.Report(KILN_REPORT_PTX_OF_CUBIN, step.input().data);
     step.AddOutput(assembled.cubin);

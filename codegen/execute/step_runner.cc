@@ -12,6 +12,17 @@
 namespace kiln {
 namespace {
 
+// Whether the unit carries line information that the job's IR has asked for. An assembler would
+// drop that unless it is told otherwise.
+bool HasLinesOfIr(const Unit& unit, const Job& job) {
+  return !unit.is_as_given && std::ranges::any_of(job.sources, [&](const Source& source) {
+    return source.format == Format::kIr && std::ranges::any_of(unit.files, [&](const auto& file) {
+      return file.format == Format::kLtoIr ? Contains(source.bytes, "!DILocation(")
+                                           : Contains(file.bytes, "\t.loc\t");
+    });
+  });
+}
+
 // The policy as the backend is given it.
 Policy Adapt(Policy policy, const StepPlan& plan, const Unit& unit, const Job& job) {
   if (job.shortcut_failed) policy.Override(option::kShortcuts, {"false"});
@@ -19,6 +30,9 @@ Policy Adapt(Policy policy, const StepPlan& plan, const Unit& unit, const Job& j
     Strings symbols = policy.Get(key);
     for (const auto& [name, symbol] : unit.names) std::ranges::replace(symbols, name, symbol);
     if (!symbols.empty()) policy.Override(key, std::move(symbols));
+  }
+  if (!policy.IsSet(option::kLineinfo) && !policy.Get(option::kDebug) && HasLinesOfIr(unit, job)) {
+    policy.Override(option::kLineinfo, {"true"});
   }
   if (!plan.pass_register_flag) policy.Override(option::kMaxRegisterCount, {});
   return policy;

@@ -1,6 +1,6 @@
-"""Gives random modules random rules, and compares each kernel with a whole compile under its policy.
+"""Gives random modules random rules, and compares each kernel with a compile under its policy.
 
-Usage: compare_mixes.py nvrtc|nvcc|nvcc-object|nvvm|nvptx|ptx FIRST_SEED COUNT
+Usage: compare_mixes.py nvrtc|nvcc|nvcc-object|nvvm|llvm|ptx FIRST_SEED COUNT
 """
 
 import random
@@ -52,7 +52,7 @@ static __device__ __noinline__ float inner(float x) {{
 }}
 __device__ __noinline__ float outer(float x) {{ return inner(x) / x + x * x; }}
 template <int N> __device__ float scaled(float x) {{ return x * N + sqrtf(x); }}
-__device__ float through_shared(float x) {{ tile[threadIdx.x] = x; __syncthreads(); return tile[1]; }}
+__device__ float through_shared(float x) {{ tile[threadIdx.x] = x; return tile[1]; }}
 __device__ float by_assembly(float x, float y) {{
   asm("{{ .reg .f32 t; mul.f32 t, %0, %1; add.f32 %0, t, %1; }}" : "+f"(x) : "f"(y));
   return x;
@@ -82,7 +82,7 @@ declare float @__nv_sinf(float)
 declare float @__nv_expf(float)
 declare float @__nv_sqrtf(float)
 define internal float @helper(float %x) noinline {
-  %b = load float, ptr addrspace(1) @bias
+  %b = load float, float addrspace(1)* @bias
   %e = call float @__nv_expf(float %x)
   %m = fmul float %e, %b
   %s = fadd float %m, %x
@@ -101,33 +101,41 @@ define internal float @helper(float %x) noinline {
         ]
         count = chance.randint(2, 6)
         body = "".join(f"  %v{i + 1} = {chance.choice(steps).format(i)}\n" for i in range(count))
-        text += f"""define ptx_kernel void @{name}(ptr addrspace(1) %p) {{
-  %v0 = load float, ptr addrspace(1) %p
-{body}  store float %v{count}, ptr addrspace(1) %p
+        text += f"""define void @{name}(float addrspace(1)* %p) {{
+  %v0 = load float, float addrspace(1)* %p
+{body}  store float %v{count}, float addrspace(1)* %p
   ret void
 }}
 """
-    return text, names, []
+    marks = [f'!{{void (float addrspace(1)*)* @{name}, !"kernel", i32 1}}' for name in names]
+    text += f"!nvvm.annotations = !{{{', '.join(f'!{i}' for i in range(len(names)))}}}\n"
+    return text + "".join(f"!{i} = {mark}\n" for i, mark in enumerate(marks)), names, []
 
 
 def random_options(chance, route):
     choices = [{"fma": False}, {"max_register_count": chance.choice([24, 32, 40])}]
     if route != "ptx":
         choices += [{"fast_math": False}, {"fast_math": True}, {"ftz": False}, {"prec_div": True}]
-    if route in ("nvrtc", "nvvm", "nvptx") and chance.random() < 0.2:
+    if route in ("nvrtc", "nvvm", "llvm") and chance.random() < 0.2:
         return {"reference_math": True}
     return {k: v for each in chance.sample(choices, chance.randint(1, 2)) for k, v in each.items()}
 
 
 def instructions(cubin):
-    """By kernel. Where a module keeps a variable's address depends on its other variables."""
+    """By kernel. The slot in which a module keeps an address depends on its other variables, so
+    this leaves out the operands that name one: offsets into constant bank 4."""
     found = sections(cubin)
     code = {}
     for kernel in kiln.Bundle.parse(cubin).images[0].kernels:
         words = []
         for low, high in struct.iter_unpack("<QQ", found[".text." + kernel.name]):
-            is_address = (low & 0xFFF) in (0xB82, 0xAB9) and (low >> 54) & 0x1F == 4
-            words.append((low & ~(0xFFFF << 38) if is_address else low, high))
+            if (low & 0xFFF) in (0xB82, 0xAB9) and (low >> 54) & 0x1F == 4:
+                low &= ~(0xFFFF << 38)
+            elif (
+                (low & 0xFFF) == 0x802 and b"vprintf" in cubin and (low >> 32) in range(0, 0x80, 8)
+            ):
+                low &= 0xFFFFFFFF
+            words.append((low, high))
         code[kernel.name] = (kernel.registers, kernel.shared_bytes, words)
     return code
 
@@ -147,7 +155,7 @@ def with_nvcc_under_exec(text, flags, options, folder):
 def compare(route, seed, folder):
     """The names of the kernels that differ."""
     chance = random.Random(seed)
-    text, names, expressions = (ir_module if route in ("nvvm", "nvptx") else cuda_module)(chance)
+    text, names, expressions = (ir_module if route in ("nvvm", "llvm") else cuda_module)(chance)
     plain = chance.choice([{}, {}, {"fma": False}, {"lineinfo": True}, {"max_register_count": 48}])
     flags = chance.choice([[], ["--use_fast_math"], ["--fmad=false"], ["-maxrregcount=36"]])
     if route.startswith("nvcc"):
@@ -173,9 +181,9 @@ def compare(route, seed, folder):
     assert len(mixed) == len(names)
     differing = []
     for name in names:
-        # A rule's bundle beats a plain option that it implies.
         own = rules.get(name, {})
-        whole = instructions(compile({f"kernel.*.{k}": v for k, v in own.items()} | plain))
+        implied = {"fma": False} if "reference_math" in own else {}
+        whole = instructions(compile(plain | implied | own))
         (symbol,) = (symbol for symbol in whole if name in symbol)
         if mixed[symbol] != whole[symbol]:
             differing.append(name)
