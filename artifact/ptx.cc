@@ -120,6 +120,14 @@ uint32_t MostRegisters(const Ptx::Entry& entry) {
   return static_cast<uint32_t>(most);
 }
 
+std::string WithDirective(std::string_view text, std::string_view name, std::string_view value) {
+  PtxTokens tokens(text);
+  while (!tokens.peek().empty() && tokens.Next() != name) {
+  }
+  if (tokens.peek().empty()) return std::string(text);
+  return std::string(text).replace(tokens.offset(), tokens.peek().size(), value);
+}
+
 }  // namespace
 
 std::string_view PtxText(std::string_view bytes) {
@@ -233,10 +241,11 @@ std::string_view DebugTail(std::string_view text) {
 }
 
 std::string WithVersion(std::string_view text, std::string_view version) {
-  std::string edited(text);
-  PtxTokens tokens(text);
-  if (tokens.Accept(".version")) edited.replace(tokens.offset(), tokens.peek().size(), version);
-  return edited;
+  return WithDirective(text, ".version", version);
+}
+
+std::string WithTarget(std::string_view text, std::string_view arch) {
+  return WithDirective(text, ".target", arch);
 }
 
 bool IsLaterVersion(std::string_view version, std::string_view than) {

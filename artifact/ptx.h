@@ -54,8 +54,9 @@ std::string WithoutDebugTarget(std::string_view text);
 // sources by their paths, and DWARF's sections. Empty if there is none.
 std::string_view DebugTail(std::string_view text);
 
-// With another number in its `.version` line.
+// With another number in its `.version` line, or another arch in its `.target` line.
 std::string WithVersion(std::string_view text, std::string_view version);
+std::string WithTarget(std::string_view text, std::string_view arch);
 
 // Of versions such as "8.7".
 bool IsLaterVersion(std::string_view version, std::string_view than);

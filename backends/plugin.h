@@ -172,7 +172,7 @@ struct kiln_step {
   /* Where Kiln stands in for a program that runs this backend's tool: the command line, to which
    * the policy has been applied, and its variables as NAME=VALUE. Each list ends in NULL, and is
    * otherwise empty. The step's one output is the file that the command makes. Any inputs after
-   * nvcc's first are PTX, one for each module that it compiles, whose kernels replace its own. */
+   * the first of nvcc or ptxas are PTX, one for each module, whose kernels replace its own. */
   const char* const* command;
   const char* const* command_variables;
   /* The path of a program on the host's PATH, or the name itself if there is none. A stored result

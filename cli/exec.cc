@@ -40,13 +40,13 @@ Result<int> Exec(const Arguments& arguments) {
   if (const Result<RequestLog> log = ReadLog(session->LogPath())) {
     PrintDiagnostic(Fmt("kiln: {}\n", LogSummary::Of(log->lines).Totals()));
   }
-  const Result<Strings> unmatched = session->CheckRules();
+  const Result<Strings> unused = session->Conclude();
   session.reset();
-  for (const std::string& text : unmatched ? *unmatched : Strings()) {
+  for (const std::string& text : unused ? *unused : Strings()) {
     exec::PrintToErrors(Fmt("kiln: warning: {}\n", text));
   }
-  if (!unmatched) exec::PrintToErrors(Fmt("kiln: error: {}\n", unmatched.error().message));
-  return !unmatched && *status == 0 ? 2 : exec::EndLike(*status);
+  if (!unused) exec::PrintToErrors(Fmt("kiln: error: {}\n", unused.error().message));
+  return !unused && *status == 0 ? 2 : exec::EndLike(*status);
 }
 
 }  // namespace kiln::cli

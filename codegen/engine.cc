@@ -276,6 +276,7 @@ Job Engine::JobFor(const Request& request, const CallPolicy& policy, const Calle
              .folder = request.folder,
              .may_wait = slot == nullptr || slot->may_wait,
              .is_background = caller.is_warming,
+             .settled = request.settled,
              .ignores_paths = policy.cache_ignores_paths,
              .refuses_miss = policy.on_miss == CallPolicy::kRefuse && !caller.is_warming,
              .memory_limit = policy.memory_limit,

@@ -44,7 +44,7 @@ constexpr FlagRow kFlagRows[] = {
     {kSource | kLibraries, "prec-div", kBoolean, kExact, kPrecDiv},
     {kSource | kLibraries, "prec-sqrt", kBoolean, kExact, kPrecSqrt},
     {kSource | kPtxas, "fmad", kBoolean, kPlain, kFma},
-    {kLibraries, "fma", kBoolean, 0, kFma},
+    {kLibraries, "fma", kBoolean, kExact, kFma},
 
     // Code generation
     {kSource | kPtxas | kLink, "maxrregcount", kValue, kPlain, kMaxRegisterCount},
@@ -190,6 +190,12 @@ constexpr FlagRow kFlagRows[] = {
      "warn-on-double-precision-use warn-double-usage, warn-on-local-memory-usage warn-lmem-usage, "
      "suppress-stack-size-warning, suppress-debug-info",
      kSwitch, kSafeInTarget},
+
+    // What libNVVM and nvJitLink have beyond Kiln's options
+    {kLibraries, "jump-table-density", kValue, kSafeInTarget},
+    {kNvvm, "generate-line-info", kSwitch, kSafeInTarget},
+    {kNvvm, "Ofast-compile, split-compile", kValue, kSafeInTarget},
+    {kLink, "ptx", kSwitch, kExact | kPicksOutput},
 };
 
 }  // namespace

@@ -110,6 +110,10 @@ Strings FilesNamedBy(const Strings& words, const std::string& folder) {
   return files;
 }
 
+bool IsDebugFlag(std::string_view word) {
+  return word.starts_with("-g") && !word.starts_with("-gen") && word != "-g0";
+}
+
 std::string SpellFlag(Tool tool, OptionName key, std::string_view value) {
   for (const VendorFlag& flag : VendorFlags()) {
     if (!flag.IsOf(tool) || flag.option != key.name) continue;

@@ -66,6 +66,9 @@ Strings SplitAtPaths(const Strings& words);
 // Those pieces that name a file now, for a tool in `folder`. This alone looks at the disk.
 Strings FilesNamedBy(const Strings& words, const std::string& folder = "");
 
+// Whether the word makes a host compiler, or a step of nvcc's, write debug information.
+bool IsDebugFlag(std::string_view word);
+
 // The word that gives `tool` this value of the option; a switch leaves the value out.
 // Throws std::logic_error if the tool has no flag for the option.
 std::string SpellFlag(Tool tool, OptionName key, std::string_view value = "");

@@ -30,6 +30,8 @@ std::optional<std::string> CacheVariableFor(const std::string& name, const Envir
     return std::nullopt;
   }
   if (name == "USE_PYTORCH_KERNEL_CACHE") return "0";
+  // python_start.py knows this value, and keeps the program from turning that cache on again.
+  if (name == "JAX_ENABLE_COMPILATION_CACHE") return "off";
   std::string builds = UsualBuildFolder(name, environment);
   if (builds.empty()) return Fmt("{}/{}-{}", session_folder, Lower(name), stamp);
 

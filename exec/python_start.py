@@ -18,6 +18,8 @@ _CACHE_VARIABLES = {
     "cupy": "CUPY_CACHE_DIR",
     "deep_gemm": "DG_JIT_CACHE_DIR",
     "flashinfer": "FLASHINFER_WORKSPACE_BASE",
+    "jax": "JAX_ENABLE_COMPILATION_CACHE",
+    "numba": "NUMBA_CACHE_DIR",
     "sglang": "SGLANG_DG_CACHE_DIR",
     "tinygrad": "CACHEDB",
     "torch.utils.cpp_extension": "TORCH_EXTENSIONS_DIR",
@@ -32,12 +34,28 @@ def _install_hook(host: "ModuleType") -> None:
     try:
         importlib.import_module(f"kiln.integrations.{host.__name__}").install()
     except Exception as error:
-        import ctypes
-
         reason = f"the hook for {host.__name__} cannot be installed in {sys.executable}: {error!r}"
-        report = ctypes.CDLL(None).kiln_exec_report_bypass
-        if not report(host.__name__.encode(), os.fsencode(reason)):
-            raise RuntimeError(f"kiln exec runs under strict=true, and {reason}") from error
+        _report_bypass(host.__name__, reason)
+
+
+def _report_bypass(name: str, reason: str) -> None:
+    import ctypes
+
+    if not ctypes.CDLL(None).kiln_exec_report_bypass(name.encode(), os.fsencode(reason)):
+        raise RuntimeError(f"kiln exec runs under strict=true, and {reason}")
+
+
+def _report_warp(package: "ModuleType") -> None:
+    # Its own cache may answer every compile, so this does not wait for one.
+    if hasattr(package, "launch") and hasattr(package, "kernel"):
+        _report_bypass("warp", "Warp compiles with an NVRTC of its own, which is linked statically")
+
+
+def _keep_jax_cache_off(cache: "ModuleType") -> None:
+    if os.environ.get(_CACHE_VARIABLES["jax"]) != "off":
+        return
+    for name in ("_is_cache_enabled", "is_persistent_cache_enabled"):
+        setattr(cache, name, lambda: False)
 
 
 def _place_cache(package: str) -> None:
@@ -66,6 +84,8 @@ def start() -> None:
         after_import(host, _install_hook)
     for package in _CACHE_VARIABLES:
         after_import(package, before=_place_cache)
+    after_import("jax._src.compilation_cache", _keep_jax_cache_off)
+    after_import("warp", _report_warp)
 
 
 def start_from_site() -> None:

@@ -86,7 +86,7 @@ Status Session::Open() {
       MakeFolders(FolderOf(policy->log_file))) {
     const Descriptor log(open(policy->log_file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   }
-  is_strict_ = policy->strict;
+  policy_ = policy;
   has_lasting_cache_ = engine->disk() != nullptr || policy->policy.IsSet(option::kCacheUrl);
   for_warmer_ = {
       .toolkit = pool.worker_config.installation.toolkit, .temp = folder, .threads = pool.size};
@@ -107,10 +107,14 @@ Result<Warmer*> Session::Warm(Recordings recordings, Warmer::Config config) {
   return warmer_.get();
 }
 
-Result<Strings> Session::CheckRules() const {
-  Verdict verdict = CloseLedger(link_.folder);
-  if (verdict.error) return *verdict.error;
-  return std::move(verdict.warnings);
+Result<Strings> Session::Conclude() {
+  Strings warnings;
+  for (const Verdict& verdict :
+       {CloseLedger(link_.folder), JudgeDeferred(*policy_, service_.products().StillDeferred())}) {
+    if (verdict.error) return *verdict.error;
+    Append(warnings, verdict.warnings);
+  }
+  return warnings;
 }
 
 // The program's allocator, sanitizer and temporary folder are not those of Kiln's workers.

@@ -35,8 +35,9 @@ class Session {
   // threads. The warmer belongs to the session.
   Result<Warmer*> Warm(Recordings recordings, Warmer::Config config);
 
-  // As `kiln::CheckRules`, for all the command's processes.
-  Result<Strings> CheckRules() const;
+  // Once the command has ended: a warning for each rule or option that none of its processes has
+  // used, or under `strict` an error.
+  Result<Strings> Conclude();
 
   // This process's variables, with those that send the command's compiles here.
   const Environment& environment() const { return environment_; }
@@ -44,7 +45,7 @@ class Session {
   std::string LogPath() const { return link_.LogPath(); }
   // Whether the user has set an option that changes code.
   bool HasOverrides() const { return link_.loss >= SessionLink::Loss::kOptions; }
-  bool is_strict() const { return is_strict_; }
+  bool is_strict() const { return policy_->strict; }
 
  private:
   explicit Session(Config config);
@@ -64,7 +65,7 @@ class Session {
   Warmer::Config for_warmer_;
   std::unique_ptr<Warmer> warmer_;
   bool has_lasting_cache_ = false;
-  bool is_strict_ = false;
+  std::shared_ptr<const CallPolicy> policy_;  // Its table of options is gone.
 
   std::mutex mutex_;
   std::set<std::string> warnings_;

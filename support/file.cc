@@ -134,6 +134,11 @@ Result<std::string> ReadPart(const std::string& path, uint64_t offset, size_t si
   return bytes;
 }
 
+bool HoldsCompiledCodeOrScript(const std::string& path) {
+  const Result<std::string> start = ReadPart(path, 0, 4);
+  return start && (*start == "\177ELF" || *start == "BC\xC0\xDE" || start->starts_with("#!"));
+}
+
 Result<Digest> HashFile(const std::string& path) {
   const Descriptor file = OpenForReading(path);
   return file ? HashFile(file.get(), path) : SystemError("read", path);

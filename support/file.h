@@ -74,6 +74,8 @@ Result<std::string> ReadFile(const std::string& path, uint64_t limit = UINT64_MA
 Result<std::string> ReadAndTouch(const std::string& path);
 // Up to `size` bytes from `offset`.
 Result<std::string> ReadPart(const std::string& path, uint64_t offset, size_t size);
+// By its first bytes. Such a file among those that a compile has read is a tool, and no header.
+bool HoldsCompiledCodeOrScript(const std::string& path);
 Result<Digest> HashFile(const std::string& path);
 // What `HashFile` gives for a file with these bytes.
 Digest HashAsFile(std::string_view bytes);

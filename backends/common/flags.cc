@@ -53,6 +53,18 @@ Strings PtxasFlags(const Step& step) {
   return kept;
 }
 
+Strings CommandFlags(const Step& step, Tool tool) {
+  const Strings command = step.command();
+  Flags flags(step, tool);
+  const bool has_cap = step.IsSet(option::kMaxRegisterCount);
+  for (const GivenFlag& flag : ReadFlags({command.begin() + 1, command.end()}, tool)) {
+    if (has_cap && flag.option == option::kMaxRegisterCount.name) continue;
+    for (const std::string& word : flag.words) flags.Add(word);
+  }
+  flags.Values({option::kMaxRegisterCount});
+  return flags.list();
+}
+
 void SpellCommonSourceFlags(const Step& step, Flags& flags) {
   using namespace option;
   // Fast math is more than the flags that it implies: it also swaps library calls.

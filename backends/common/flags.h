@@ -37,6 +37,9 @@ class Flags {
 // The flags that the policy asks of ptxas, for each backend that runs or embeds it.
 Strings PtxasFlags(const Step& step);
 
+// Those of a program's own command. If the step has a register cap, that replaces the program's.
+Strings CommandFlags(const Step& step, Tool tool);
+
 // The flags that NVRTC and nvcc share.
 void SpellCommonSourceFlags(const Step& step, Flags& flags);
 

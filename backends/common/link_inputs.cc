@@ -75,12 +75,15 @@ bool MissesDeviceRuntime(std::string_view log) {
 
 }  // namespace
 
+StepResult<uint32_t> FormatsOf(const Step& step, const kiln_file& file) {
+  if (file.format == KILN_FORMAT_LIBRARY) return FormatsOfLibrary(step, file);
+  return file.format;
+}
+
 StepResult<uint32_t> FormatsToLink(const Step& step) {
   uint32_t formats = 0;
   for (const kiln_file* file : step.inputs()) {
-    KILN_TRY(const uint32_t own, file->format == KILN_FORMAT_LIBRARY
-                                     ? FormatsOfLibrary(step, *file)
-                                     : StepResult<uint32_t>(file->format));
+    KILN_TRY(const uint32_t own, FormatsOf(step, *file));
     formats |= own;
   }
   return formats;

@@ -13,6 +13,8 @@ namespace kiln {
 // as what a linker takes out of it. Fails, with the library's name, where a linker would silently
 // pass over its device code or find none for the arch.
 StepResult<uint32_t> FormatsToLink(const Step& step);
+// The same for one of them.
+StepResult<uint32_t> FormatsOf(const Step& step, const kiln_file& file);
 
 // `link` gives the log of a link of these files. This calls it with the step's inputs, and again
 // with the toolkit's device runtime if they call that. It is large, so no other link gets it.

@@ -1,8 +1,8 @@
 #include "kiln/backends/common/programs.h"
 
 #include "kiln/config/flags.h"
-#include "kiln/support/process.h"
 #include "kiln/support/cuda_version.h"
+#include "kiln/support/process.h"
 
 namespace kiln {
 
@@ -22,7 +22,8 @@ Environment VariablesFor(const std::string& program, const Step& step) {
 int VersionOfOwnPtxas(const Step& step) {
   if (step.Get(option::kPtxasProgram).empty() || step.Tools("ptxas").empty()) return 0;
   const std::string program = step.Tools("ptxas")[0];
-  const Result<std::string> said = RunProgram({{program, "--version"}, VariablesFor(program, step)});
+  const Result<std::string> said =
+      RunProgram({{program, "--version"}, VariablesFor(program, step)});
   constexpr std::string_view kMark = ", release ";
   const size_t at = said ? said->find(kMark) : std::string::npos;
   return at == std::string::npos ? 0 : ParseCudaVersion(said->substr(at + kMark.size()));

@@ -5,7 +5,7 @@
 #include <array>
 #include <map>
 
-#include "kiln/backends/llvm/ir_words.h"
+#include "kiln/backends/common/ir_words.h"
 
 namespace kiln::ir {
 namespace {

@@ -78,21 +78,6 @@ llvm::Value* LaneWise(llvm::Instruction& instruction, llvm::Intrinsic::ID scalar
 
 }  // namespace
 
-Arithmetic::Arithmetic(const Step& step)
-    : fast_math(step.Use(option::kFastMath)),
-      ftz(step.Use(option::kFtz)),
-      prec_div(step.Use(option::kPrecDiv)),
-      prec_sqrt(step.Use(option::kPrecSqrt)),
-      fma(step.Use(option::kFma)) {}
-
-bool Arithmetic::Allows(std::string_view flag) const {
-  if (flag == "contract") return fma;
-  if (flag == "reassoc") return fast_math && fma;
-  if (flag == "arcp") return fast_math && !prec_div;
-  if (flag == "afn") return fast_math && !prec_div && !prec_sqrt;
-  return fast_math;
-}
-
 bool Restrict(llvm::Module& module, const Arithmetic& arithmetic) {
   llvm::FastMathFlags allowed;
   allowed.setFast(arithmetic.fast_math);

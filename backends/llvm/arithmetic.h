@@ -3,19 +3,9 @@
 
 #include <llvm/IR/Module.h>
 
-#include "kiln/backends/common/step.h"
+#include "kiln/backends/common/ir_arithmetic.h"
 
 namespace kiln::ir {
-
-struct Arithmetic {
-  // Honours these options.
-  explicit Arithmetic(const Step& step);
-
-  // Whether a fast-math flag of the input's, such as "contract", may stay.
-  bool Allows(std::string_view flag) const;
-
-  bool fast_math, ftz, prec_div, prec_sqrt, fma;
-};
 
 // Takes away the flags and attributes that would license more than the policy does. Returns
 // whether an instruction lost a flag.

@@ -59,7 +59,8 @@ bool IsKnownTo(CodeGenerator generator, const llvm::AtomicRMWInst& update) {
   const Operation operation = update.getOperation();
   return generator == CodeGenerator::kLlvm ||
          (generator == CodeGenerator::kModernNvvm && operation == Operation::FAdd) ||
-         (update.getType()->isIntegerTy() && operation <= Operation::UMin && operation != Operation::Nand);
+         (update.getType()->isIntegerTy() && operation <= Operation::UMin &&
+          operation != Operation::Nand);
 }
 
 // Anything but a scalar of 32 or 64 bits.
@@ -136,7 +137,8 @@ class Lowering {
   // Null for an instruction that has no result.
   llvm::Value* Build() {
     if (llvm::isa<llvm::FenceInst>(atomic_)) {
-      // A thread sees its own accesses in order, so only the compiler must be kept from moving them.
+      // A thread sees its own accesses in order, so only the compiler must be kept from moving
+      // them.
       if (ScopeNameOf(atomic_) == "singlethread") return Barrier("");
       return Fence(IsSequential() ? "sc" : "acq_rel");
     }
@@ -338,8 +340,8 @@ bool NeedsLowering(const llvm::Instruction& instruction, CodeGenerator generator
   const unsigned space = KnownSpaceOf(instruction);
   // Each compiler mishandles some of these: it aborts, traps, or splits the access.
   if (space == kLocal || ScopeNameOf(instruction) == "singlethread" || !IsAligned(instruction) ||
-      ScopeNameOf(instruction) == "cluster" || (space != kGeneric && space != kGlobal && space != kShared) ||
-      IsOfUnusualType(instruction)) {
+      ScopeNameOf(instruction) == "cluster" ||
+      (space != kGeneric && space != kGlobal && space != kShared) || IsOfUnusualType(instruction)) {
     return true;
   }
   const bool is_ordered = llvm::isStrongerThanMonotonic(OrderingOf(instruction));

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "kiln/backends/llvm/ir_words.h"
+#include "kiln/backends/common/ir_words.h"
 
 namespace kiln::ir {
 namespace {
@@ -187,20 +187,6 @@ std::string WithNamesPrefixed(std::string_view text, std::string_view start,
     if (token[0] == start[0] && rest.substr(skipped).starts_with(start.substr(1))) {
       editor.Replace(rest.substr(skipped, 0), prefix);
     }
-    return 0;
-  });
-  return editor.Finish();
-}
-
-std::string FilterFastMathFlags(std::string_view text,
-                                const std::function<bool(std::string_view flag)>& keeps) {
-  constexpr std::string_view kFlags = "nnan ninf nsz arcp contract afn reassoc";
-  Strings kept = Split(kFlags, " ");
-  if (std::erase_if(kept, std::not_fn(keeps)) == 0) return std::string(text);
-  Editor editor(text);
-  ForEachWord(text, [&](std::string_view word, std::string_view) -> size_t {
-    if (word == "fast") editor.Replace(word, Join(kept, " "));
-    if (IsOneOf(word, kFlags) && !keeps(word)) editor.Replace(word, "");
     return 0;
   });
   return editor.Finish();

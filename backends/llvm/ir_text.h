@@ -28,10 +28,6 @@ std::string WithoutTypesInAttributes(std::string_view text);
 std::string WithNamesPrefixed(std::string_view text, std::string_view start,
                               std::string_view prefix);
 
-// Takes out the fast-math flags, such as "contract", that `keeps` refuses.
-std::string FilterFastMathFlags(std::string_view text,
-                                const std::function<bool(std::string_view flag)>& keeps);
-
 // Sets the triple, the layout and NVVM IR version 2.0, in place of any that are there.
 std::string WithNvvmHeader(std::string_view text, std::string_view layout);
 

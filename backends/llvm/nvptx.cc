@@ -11,21 +11,22 @@
 #include <mutex>
 
 #include "kiln/artifact/ptx.h"
+#include "kiln/backends/common/programs.h"
 #include "kiln/backends/llvm/arithmetic.h"
 #include "kiln/backends/llvm/atomics.h"
 #include "kiln/backends/llvm/backends.h"
 #include "kiln/backends/llvm/globals.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/llvm/math_calls.h"
+#include "kiln/backends/llvm/odd_integers.h"
 #include "kiln/backends/llvm/printed.h"
 #include "kiln/backends/llvm/symbols.h"
-#include "kiln/backends/common/programs.h"
-#include "kiln/backends/llvm/odd_integers.h"
 
 namespace kiln::ir {
 namespace {
 
-// The newest PTX that LLVM, the toolkit and `ptxas_program` all have. NVRTC's builtins carry its full version.
+// The newest PTX that LLVM, the toolkit and `ptxas_program` all have. NVRTC's builtins carry its
+// full version.
 std::string PtxFeature(const Step& step, const llvm::MCSubtargetInfo& known) {
   int64_t newest = 80;
   for (const std::string& path : step.Tools("nvrtc_builtins")) {
@@ -37,7 +38,8 @@ std::string PtxFeature(const Step& step, const llvm::MCSubtargetInfo& known) {
     newest = ParseInteger(ReplaceAll(version, ".", "")).value_or(newest);
   }
   if (const int own = VersionOfOwnPtxas(step); own != 0) {
-    newest = std::min(newest, ParseInteger(ReplaceAll(NewestPtxVersion(own), ".", "")).value_or(newest));
+    newest =
+        std::min(newest, ParseInteger(ReplaceAll(NewestPtxVersion(own), ".", "")).value_or(newest));
   }
   int64_t best = 0;
   for (const llvm::SubtargetFeatureKV& feature : known.getAllProcessorFeatures()) {

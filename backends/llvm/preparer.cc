@@ -9,10 +9,10 @@
 #include "kiln/backends/llvm/globals.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/llvm/math_calls.h"
+#include "kiln/backends/llvm/odd_integers.h"
 #include "kiln/backends/llvm/printed.h"
 #include "kiln/backends/llvm/symbols.h"
 #include "kiln/backends/llvm/typed_atomics.h"
-#include "kiln/backends/llvm/odd_integers.h"
 
 namespace kiln::ir {
 namespace {

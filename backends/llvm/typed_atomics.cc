@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "kiln/backends/common/ir_words.h"
 #include "kiln/backends/llvm/atomics.h"
 #include "kiln/backends/llvm/intrinsics.h"
-#include "kiln/backends/llvm/ir_words.h"
 #include "kiln/backends/llvm/printed.h"
 
 namespace kiln::ir {

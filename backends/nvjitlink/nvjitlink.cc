@@ -1,8 +1,12 @@
 // Links PTX, LTO IR, relocatable cubins and device libraries, through libnvJitLink.
+#include "kiln/artifact/cubin.h"
 #include "kiln/artifact/device_library.h"
+#include "kiln/artifact/ptx.h"
 #include "kiln/backends/common/flags.h"
 #include "kiln/backends/common/link_inputs.h"
 #include "kiln/support/shared_library.h"
+
+#include <algorithm>
 
 namespace kiln {
 namespace {
@@ -94,6 +98,7 @@ class Nvjitlink {
   }
 
   StepStatus Run(const Step& step) const {
+    if (!step.command().empty()) return RunProgramsCall(step);
     KILN_TRY(const uint32_t formats, FormatsToLink(step));
     if (step.Writes(KILN_FORMAT_PTX) && formats != KILN_FORMAT_LTOIR) {
       return Decline("a link gives PTX only if link_time_optimization makes LTO IR of every input");
@@ -105,31 +110,111 @@ class Nvjitlink {
   }
 
  private:
-  StepResult<std::string> Link(const Step& step, const Flags& flags,
-                               std::span<const kiln_file* const> files) const {
+  struct Linked {
+    std::string output;
+    std::string info;
+    std::string errors;
+    int code = 0;
+    bool refuses_flags = false;
+  };
+
+  Linked Call(const Strings& flags, std::span<const kiln_file* const> files, bool wants_ptx) const {
     void* link = nullptr;
-    int code = create_(&link, flags.list().size(), Pointers(flags.list()).data());
-    const bool created = code == 0;
+    Linked linked = {.code = create_(&link, flags.size(), Pointers(flags).data())};
+    linked.refuses_flags = linked.code != 0;
     for (const kiln_file* file : files) {
-      if (code != 0) break;
+      if (linked.code != 0) break;
       const bool is_ptx = file->format == KILN_FORMAT_PTX;
       // It reads PTX up to a NUL, whatever the size says.
-      code = add_data_(link, InputTypeOf(*file), file->data, file->size + (is_ptx ? 1 : 0),
-                       file->name);
+      linked.code = add_data_(link, InputTypeOf(*file), file->data, file->size + (is_ptx ? 1 : 0),
+                              file->name);
     }
-    if (code == 0) code = complete_(link);
-    std::string log;
-    if (link != nullptr) {
-      log = info_.Text(link) + errors_.Text(link);
-      if (code == 0) step.AddOutput(step.MakesMachineCode() ? cubin_.Bytes(link) : ptx_.Text(link));
-      destroy_(&link);
+    if (linked.code == 0) linked.code = complete_(link);
+    if (link == nullptr) return linked;
+    linked.info = info_.Text(link);
+    linked.errors = errors_.Text(link);
+    if (linked.code == 0) linked.output = wants_ptx ? ptx_.Text(link) : cubin_.Bytes(link);
+    destroy_(&link);
+    return linked;
+  }
+
+  static StepStatus Check(const Linked& linked, const Strings& flags) {
+    const std::string log = linked.info + linked.errors;
+    if (linked.refuses_flags) {
+      return BadOption("{}nvJitLink refused the flags {} (error {})", log, ShellJoin(flags),
+                       linked.code);
     }
-    if (!created) {
-      return BadOption("{}nvJitLink refused the flags {} (error {})", log, ShellJoin(flags.list()),
-                       code);
+    if (linked.code != 0) return Failed(Fmt("{}nvJitLink failed (error {})", log, linked.code));
+    return {};
+  }
+
+  StepResult<std::string> Link(const Step& step, const Flags& flags,
+                               std::span<const kiln_file* const> files) const {
+    // nvJitLink 13.0 optimises for sm_100 where it is asked for sm_100f, and then cannot assemble
+    // the family's instructions. So it is asked for that PTX, which gets its suffix back.
+    const bool may_lose_family = Contains(flags.list(), "-lto") && step.arch().suffix == 'f';
+    const Linked linked = may_lose_family && step.MakesMachineCode()
+                              ? LinkThroughPtx(step, flags.list(), files)
+                              : Call(flags.list(), files, !step.MakesMachineCode());
+    KILN_TRY(Check(linked, flags.list()));
+    step.AddOutput(may_lose_family && !step.MakesMachineCode()
+                       ? WithTarget(linked.output, step.arch().Real())
+                       : linked.output);
+    return linked.info + linked.errors;
+  }
+
+  Linked LinkThroughPtx(const Step& step, const Strings& flags,
+                        std::span<const kiln_file* const> files) const {
+    Strings own = flags;
+    own.emplace_back("-ptx");
+    Linked optimised = Call(own, files, /*wants_ptx=*/true);
+    const std::string ptx = WithTarget(optimised.output, step.arch().Real());
+    if (optimised.code != 0) return optimised;
+    if (ptx == optimised.output) return Call(flags, files, /*wants_ptx=*/false);
+    const kiln_file whole = {sizeof(kiln_file), KILN_FORMAT_PTX, files[0]->name, ptx.c_str(),
+                             ptx.size()};
+    std::vector<const kiln_file*> rest = {&whole};
+    for (const kiln_file* file : files) {
+      const StepResult<uint32_t> formats = FormatsOf(step, *file);
+      if (!formats || (*formats & KILN_FORMAT_LTOIR) == 0) rest.push_back(file);
     }
-    if (code != 0) return Failed(Fmt("{}nvJitLink failed (error {})", log, code));
-    return log;
+    std::erase_if(own, [](const std::string& flag) { return IsOneOf(flag, "-lto -ptx"); });
+    return Call(own, rest, /*wants_ptx=*/false);
+  }
+
+  StepStatus RunProgramsCall(const Step& step) const {
+    Strings flags = CommandFlags(step, Tool::kNvjitlink);
+    if (version_ >= 1202 && !Contains(flags, "-no-cache")) flags.emplace_back("-no-cache");
+    step.ReportFlags(flags);
+    Linked linked = Call(flags, step.inputs(), !step.MakesMachineCode());
+    KILN_TRY(Check(linked, flags));
+    HoldBoundedKernelsToCap(step, flags, linked);
+    if (!linked.errors.empty() || linked.output.empty()) {
+      return Decline("nvJitLink has logged an error without failing");
+    }
+    step.Log(linked.info);
+    step.AddOutput(linked.output);
+    return {};
+  }
+
+  // Launch bounds overrule the flag, and LTO IR has no place for a limit of one kernel's own.
+  void HoldBoundedKernelsToCap(const Step& step, Strings flags, Linked& linked) const {
+    const std::optional<int64_t> cap = step.Get(option::kMaxRegisterCount);
+    const Result<Cubin> before = cap ? ReadCubin(linked.output) : Error();
+    const auto is_over = [&](const KernelInfo& kernel) {
+      return kernel.launch_bounds && kernel.registers > *cap;
+    };
+    if (!before || !before->kernels_with_setmaxnreg.empty() ||
+        std::ranges::none_of(before->kernels, is_over)) {
+      return;
+    }
+    flags.emplace_back("-Xptxas=--override-directive-values");
+    Linked forced = Call(flags, step.inputs(), /*wants_ptx=*/false);
+    const Result<Cubin> after = ReadCubin(forced.output);
+    if (after && std::ranges::equal(after->kernels, before->kernels, std::less_equal(),
+                                    &KernelInfo::registers, &KernelInfo::registers)) {
+      linked = std::move(forced);
+    }
   }
 
   struct Getter {

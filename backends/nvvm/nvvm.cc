@@ -1,8 +1,11 @@
 // NVVM IR to PTX or LTO IR, through libNVVM.
 #include <algorithm>
+#include <list>
 
+#include "kiln/artifact/image.h"
 #include "kiln/artifact/ptx.h"
 #include "kiln/backends/common/flags.h"
+#include "kiln/backends/common/ir_arithmetic.h"
 #include "kiln/support/file.h"
 #include "kiln/support/shared_library.h"
 
@@ -34,6 +37,7 @@ class Nvvm {
   }
 
   StepStatus Run(const Step& step) const {
+    if (!step.command().empty()) return RunProgramsCall(step);
     const bool is_prepared = step.input().format == KILN_FORMAT_PREPARED_IR;
     if (!is_prepared) KILN_TRY(CheckUnprepared(step));
     const Flags flags = Spell(step);
@@ -60,6 +64,35 @@ class Nvvm {
   }
 
  private:
+  // An input that is a library is added lazily. Only the user's options change the program's IR.
+  StepStatus RunProgramsCall(const Step& step) const {
+    Strings flags = CommandFlags(step, Tool::kNvvm);
+    step.ReportFlags(flags);
+    std::list<std::string> texts;
+    std::vector<Module> modules;
+    for (const kiln_file* file : step.inputs()) {
+      Module& module = modules.emplace_back(
+          Module{BytesOf(*file), file->name, file->format == KILN_FORMAT_LIBRARY});
+      const bool restricts = !step.Get(option::kFastMath) || !step.Get(option::kFma) ||
+                             step.Get(option::kPrecDiv) || step.Get(option::kPrecSqrt);
+      if (!restricts || SniffFormat(module.bytes) == Format::kIr) continue;
+      const ir::Arithmetic arithmetic(step);
+      module.bytes = texts.emplace_back(ir::FilterFastMathFlags(
+          module.bytes, [&](std::string_view flag) { return arithmetic.Allows(flag); }));
+    }
+    const Compiled compiled = Call(modules, flags);
+    if (compiled.code == kOutOfMemory)
+      step.Report(KILN_REPORT_WORKER_SPOILED, "libNVVM ran out of memory");
+    if (compiled.code == kInvalidOption) return BadOption("{}", compiled.log);
+    if (compiled.code != 0) return Failed(compiled.log);
+    step.Log(compiled.log);
+    step.AddOutput(compiled.output);
+    if (step.raw().wants_ptx != 0 && std::erase(flags, "-gen-lto") > 0) {
+      step.Report(KILN_REPORT_PTX_OF_CUBIN, Call(modules, flags).output);
+    }
+    return {};
+  }
+
   static StepStatus CheckUnprepared(const Step& step) {
     if (step.Get(option::kReferenceMath)) {
       return Decline("reference_math needs the LLVM plugin, which is not installed");
@@ -85,27 +118,41 @@ class Nvvm {
     return flags;
   }
 
+  struct Module {
+    std::string_view bytes;
+    const char* name;
+    bool is_lazy = false;
+  };
+
   struct Compiled {
     std::string output;
     std::string log;
+    int code = 0;
   };
 
-  StepResult<Compiled> Compile(const Step& step, const Strings& flags) const {
+  Compiled Call(const std::vector<Module>& modules, const Strings& flags) const {
     std::vector<const char*> pointers = Pointers(flags);
     void* program = nullptr;
     int code = create_(&program);
-    for (const kiln_file* file : step.inputs()) {
-      if (code == 0) code = add_(program, file->data, file->size, file->name);
-    }
-    if (code == 0 && step.Use(option::kUseLibdevice) && !libdevice_.empty()) {
-      code = add_lazily_(program, libdevice_.data(), libdevice_.size(), "libdevice");
+    for (const auto& [bytes, name, is_lazy] : modules) {
+      if (code == 0)
+        code = (is_lazy ? add_lazily_ : add_)(program, bytes.data(), bytes.size(), name);
     }
     if (code == 0) code = compile_(program, static_cast<int>(pointers.size()), pointers.data());
-    std::string log = Fetch(program, log_size_, log_);
-    std::string output = code == 0 ? Fetch(program, result_size_, result_) : "";
+    Compiled compiled = {code == 0 ? Fetch(program, result_size_, result_) : "",
+                         Fetch(program, log_size_, log_), code};
     destroy_(&program);
+    std::erase(compiled.log, '\0');
+    return compiled;
+  }
 
-    std::erase(log, '\0');
+  StepResult<Compiled> Compile(const Step& step, const Strings& flags) const {
+    std::vector<Module> modules;
+    for (const kiln_file* file : step.inputs()) modules.push_back({BytesOf(*file), file->name});
+    if (step.Use(option::kUseLibdevice) && !libdevice_.empty()) {
+      modules.push_back({libdevice_, "libdevice", /*is_lazy=*/true});
+    }
+    auto [output, log, code] = Call(modules, flags);
     if (!log.empty() && !log.ends_with('\n')) log += '\n';
     if (code == kInvalidOption) return BadOption("{}", log);
     if (code == kOutOfMemory) {

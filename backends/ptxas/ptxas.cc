@@ -1,7 +1,8 @@
 // PTX to a cubin, through the ptxas program: whole-program code, as nvcc makes it.
+#include "kiln/artifact/ptx.h"
+#include "kiln/artifact/ptx_mix.h"
 #include "kiln/backends/common/flags.h"
 #include "kiln/backends/common/programs.h"
-#include "kiln/artifact/ptx.h"
 
 namespace kiln {
 namespace {
@@ -31,6 +32,28 @@ Flags Spell(const Step& step) {
   return flags;
 }
 
+// The command has neither its input nor its output.
+StepStatus RunProgramsCall(const Step& step) {
+  const Strings flags = CommandFlags(step, Tool::kPtxas);
+  step.ReportFlags(flags);
+  const std::string_view ptx = BytesOf(*step.inputs().back());
+  KILN_TRY(const Assembled assembled, RunPtxas(step, ptx, flags));
+  step.Log(assembled.log);
+  step.AddOutput(assembled.cubin);
+  if (step.raw().wants_ptx == 0) return {};
+  bool fuses = true;
+  std::optional<int64_t> register_flag;
+  for (const GivenFlag& flag : ReadFlags(flags, Tool::kPtxas)) {
+    if (flag.Is(kMakesOtherFiles) || flag.name == "entry") return {};
+    if (flag.option == option::kFma.name) fuses = flag.value != "false";
+    if (flag.option == option::kMaxRegisterCount.name)
+      register_flag = ParseInteger(flag.value.value_or(""));
+  }
+  const Result<std::string> whole = WithFlagsAsDirectives(PtxText(ptx), fuses, register_flag);
+  if (whole) step.Report(KILN_REPORT_PTX_OF_CUBIN, *whole);
+  return {};
+}
+
 class Ptxas {
  public:
   StepStatus Open(const Step& step) {
@@ -40,6 +63,7 @@ class Ptxas {
   }
 
   StepStatus Run(const Step& step) const {
+    if (!step.command().empty()) return RunProgramsCall(step);
     const Flags flags = Spell(step);
     step.ReportFlags(flags.list());
     StepResult<Assembled> result = RunPtxas(step, BytesOf(step.input()), flags.list());
@@ -49,7 +73,8 @@ class Ptxas {
                             !step.Get(option::kLikeVendor);
     if (const int own = is_too_new ? VersionOfOwnPtxas(step) : 0; own != 0) {
       step.Report(KILN_REPORT_NOTE, "lowered the PTX's version to that of ptxas_program");
-      result = RunPtxas(step, WithVersion(BytesOf(step.input()), NewestPtxVersion(own)), flags.list());
+      result =
+          RunPtxas(step, WithVersion(BytesOf(step.input()), NewestPtxVersion(own)), flags.list());
     }
     KILN_TRY(const Assembled assembled, std::move(result));
     step.Log(assembled.log);

@@ -39,8 +39,7 @@ bool NamesTheClock(std::string_view text) {
 
 bool FileNamesTheClock(const std::string& path) {
   if (path.starts_with("/usr/include/") || path.starts_with("/usr/lib/")) return false;
-  const Result<std::string> start = ReadPart(path, 0, 4);
-  if (start && *start == "\177ELF") return false;  // A compiler, and no header.
+  if (HoldsCompiledCodeOrScript(path)) return false;
   const Result<std::string> text = ReadFile(path);
   return !text || NamesTheClock(*text);
 }

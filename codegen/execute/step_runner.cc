@@ -17,9 +17,9 @@ namespace {
 bool HasLinesOfIr(const Unit& unit, const Job& job) {
   return !unit.is_as_given && std::ranges::any_of(job.sources, [&](const Source& source) {
     return source.format == Format::kIr && std::ranges::any_of(unit.files, [&](const auto& file) {
-      return file.format == Format::kLtoIr ? Contains(source.bytes, "!DILocation(")
-                                           : Contains(file.bytes, "\t.loc\t");
-    });
+             return file.format == Format::kLtoIr ? Contains(source.bytes, "!DILocation(")
+                                                  : Contains(file.bytes, "\t.loc\t");
+           });
   });
 }
 
@@ -64,7 +64,7 @@ StepRequest MakeRequest(const StepPlan& plan, const Unit& unit, const Policy& po
                          .variables = &trace.variables};
   for (NamedBytes& file : request.inputs) {
     if (file.format == Format::kPtx && !policy.Get(option::kLikeVendor) &&
-        AsksForOptimisedCode(policy)) {
+        !trace.job.goal.command && AsksForOptimisedCode(policy)) {
       file.bytes = WithoutDebugTarget(file.bytes);
     }
   }
@@ -156,7 +156,7 @@ Unit NextUnit(const Unit& unit, const StepPlan& plan, const StepRequest& request
                .register_cap = unit.register_cap,
                .register_cap_origin = unit.register_cap_origin};
   if (plan.output != kPreparedIr) next.via.push_back(plan.backend);
-  if (!next.log.empty() && !next.log.ends_with('\n')) next.log += '\n';
+  if (request.command.empty() && !next.log.empty() && !next.log.ends_with('\n')) next.log += '\n';
   if (policy.IsSet(option::kMaxRegisterCount)) {
     next.register_cap = policy.Get(option::kMaxRegisterCount);
     next.register_cap_origin = policy.Origin(option::kMaxRegisterCount);
@@ -240,7 +240,12 @@ StepEnd Call(const StepPlan& plan, const Unit& unit, StepFacts& facts, Trace& tr
 
   StepReply reply = RunOrReuse(backend, request, trace);
   // libNVVM prints its details, and nvJitLink prints a symbol's second definition and succeeds.
-  if (trace.hooks.take_printed) reply.log += trace.hooks.take_printed();
+  const std::string printed = trace.hooks.take_printed ? trace.hooks.take_printed() : "";
+  reply.log += printed;
+  if (!printed.empty() && trace.job.goal.command && reply.status == KILN_STEP_DONE) {
+    reply.status = KILN_STEP_DECLINED;
+    reply.log = "the library prints to the program's own output";
+  }
   RecordReply(reply, backend.declaration(), facts, trace);
   RecordOptions(reply, policy, facts);
   StepEnd end = Conclude(unit, plan, request, reply, policy, trace.job);

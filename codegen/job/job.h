@@ -80,6 +80,14 @@ struct Description {
   Placement placement;
 };
 
+// Where a program runs its tools one after another, an option may be another tool's to honour. This
+// says that one is not reported as without effect, and what else is to be said of it.
+struct SettledOption {
+  std::string name;
+  std::string value;      // Empty for any.
+  std::string unreached;  // What the program has decided against it, if anything.
+};
+
 // The sources and settings belong to the caller.
 struct Job {
   std::span<const Source> sources;  // With none, the job lists the backends.
@@ -101,6 +109,7 @@ struct Job {
   std::optional<Digest> key;  // Without one, the cache is bypassed.
   Digest place;               // Of its placement.
   std::function<Description(const Job&)> describe;
+  std::span<const SettledOption> settled;
   bool embeds_folder = false;
   bool ignores_paths = false;
   bool refuses_miss = false;
@@ -108,7 +117,7 @@ struct Job {
   Deadline deadline;
 
   // For messages.
-  std::string Name() const { return sources.empty() ? "the list of backends" : sources[0].name; }
+  std::string Name() const;
   // The error of a job whose deadline passed during `activity`, such as "nvrtc".
   Error Interrupted(std::string_view activity) const;
 };

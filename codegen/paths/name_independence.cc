@@ -72,9 +72,7 @@ bool Reaches(const cxx::MacroTable& macros, std::vector<const cxx::Vocabulary*> 
 }
 
 Summary SummarizeFile(const FileSet::File& file) {
-  const Result<std::string> start = ReadPart(file.path, 0, 4);
-  // The compiler's own programs and bitcode are among the files.
-  if (start && (*start == "\177ELF" || *start == "BC\xC0\xDE" || start->starts_with("#!"))) {
+  if (HoldsCompiledCodeOrScript(file.path)) {
     return Summarize("");
   }
   const Result<std::string> text = ReadFile(file.path);

@@ -25,7 +25,7 @@ struct RecordedRequest {
   };
 
   // A program's call of a vendor's tool. For a call of Kiln's own API, the tool is empty.
-  std::string tool;  // "nvrtc", "nvcc" or "ptxas".
+  std::string tool;  // The name of its backend, such as "nvrtc".
   std::string tool_path;
   Strings arguments;
   Environment variables;  // Those that the tool acts on.

@@ -30,10 +30,8 @@ bool IsInstalled(const std::string& path, const Strings& toolkit_folders) {
 }
 
 bool IsProgram(const std::string& path) {
-  const auto status = Stat(path);
-  if (!status || (status->permissions & 0111) == 0) return false;
-  const Result<std::string> start = ReadPart(path, 0, 4);
-  return start && (*start == "\177ELF" || start->starts_with("#!"));
+  return (Stat(path).value_or(FileStatus()).permissions & 0111) != 0 &&
+         HoldsCompiledCodeOrScript(path);
 }
 
 const FileSet& OwnFilesOf(const Facts& facts) {

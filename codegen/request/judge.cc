@@ -28,7 +28,8 @@ void AddWithheldVariables(const StepFacts& step, const HostFacts& host, Strings&
 }
 
 // The warnings that `strict` turns into an error: something that the user asked for did not happen.
-Strings WithoutEffect(const CallPolicy& call, const HostFacts& host, const Facts& facts) {
+Strings WithoutEffect(const CallPolicy& call, const HostFacts& host, const Job& job,
+                      const Facts& facts) {
   Strings warnings;
   for (const std::string& name : host.empty_homes) {
     warnings.push_back(Fmt("{}={} has no effect: there is no CUDA toolkit there{}", name,
@@ -50,7 +51,7 @@ Strings WithoutEffect(const CallPolicy& call, const HostFacts& host, const Facts
                           Join(step.approximations, ", "), step.input));
   }
   Append(warnings, facts.record->warnings);
-  for (std::string& text : OptionsWithoutEffect(call, *facts.record, facts.ending)) {
+  for (std::string& text : OptionsWithoutEffect(call, *facts.record, facts.ending, job.settled)) {
     AddOnce(warnings, std::move(text));
   }
   return warnings;
@@ -113,7 +114,7 @@ Error Verdict::ErrorWithWarnings() const {
 
 Verdict Judge(const CallPolicy& call, const HostFacts& host, const Job& job, const Facts& facts,
               int driver_version) {
-  Verdict verdict = VerdictOn(call, WithoutEffect(call, host, facts));
+  Verdict verdict = VerdictOn(call, WithoutEffect(call, host, job, facts));
   Strings& warnings = verdict.warnings;
   warnings.clear();
   for (const auto& [store, cause] : facts.cache_trouble) {
@@ -199,6 +200,17 @@ Verdict JudgeRules(const CallPolicy& call, const std::string& name, const RuleFa
     for (const std::string& text : each.warnings) AddOnce(verdict.warnings, text);
   }
   return verdict;
+}
+
+Verdict JudgeDeferred(const CallPolicy& call, const Strings& settings) {
+  Strings warnings;
+  for (const std::string& setting : settings) {
+    warnings.push_back(
+        Fmt("{} has no effect: the program has had its PTX or LTO IR assembled where "
+            "Kiln did not see it, or not at all",
+            setting));
+  }
+  return VerdictOn(call, std::move(warnings));
 }
 
 Verdict JudgeUnmatched(std::span<const UnmatchedRule> rules) {

@@ -65,7 +65,8 @@ struct UnmatchedRule {
   void Fields(auto& archive) { archive(text, strict_origin, namesake); }
 };
 
-// For the end of a run.
+// These two are for the end of a run. The `settings` were left to a tool that has not been called.
+Verdict JudgeDeferred(const CallPolicy& call, const Strings& settings);
 Verdict JudgeUnmatched(std::span<const UnmatchedRule> rules);
 
 // For finished `images` that go into a bundle as they are, so that no option and none of the

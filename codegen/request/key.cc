@@ -5,6 +5,7 @@
 #include "kiln/artifact/ptx.h"
 #include "kiln/codegen/job/encoding.h"
 #include "kiln/codegen/paths/path_map.h"
+#include "kiln/config/flags.h"
 #include "kiln/support/wire.h"
 
 namespace kiln {
@@ -46,11 +47,13 @@ Digest InputOf(const Job& job) {
   return hasher.digest();
 }
 
-bool HasDebugFlag(const Goal& goal) {
+// Only a compile of source writes its working folder into debug information.
+bool HasDebugFlag(const Job& job) {
   const auto is_debug = [](const std::string& word) {
-    return (word.starts_with("-g") && word != "-g0") || word == "--generate-line-info";
+    return IsDebugFlag(word) || IsOneOf(word, "-generate-line-info --generate-line-info");
   };
-  return goal.command && std::ranges::any_of(goal.command->view, is_debug);
+  return job.goal.command && job.sources[0].format == Format::kCuda &&
+         std::ranges::any_of(job.goal.command->view, is_debug);
 }
 
 // The sources' names, and then what the tool of a program's own command sees.
@@ -141,7 +144,7 @@ void AddKey(const KeyPart& tools, const KeyPart& policy, bool embeds_folder, Job
           (goal.is_for_mixing ? 4 : 0));
   place.Add(tools.place).Add(policy.place);
   for (const Source& source : job.sources) place.Add(DebugTailOf(source));
-  job.embeds_folder = embeds_folder || HasDebugFlag(goal);
+  job.embeds_folder = embeds_folder || HasDebugFlag(job);
   if (job.embeds_folder) place.Add(job.folder);
   // Most requests have one relative name, and a hit is too quick to spend time on lists.
   if (!goal.command && job.sources.size() == 1 && !job.sources[0].name.starts_with('/')) {

@@ -34,8 +34,13 @@ class EffectTracer {
     }
   }
 
-  Strings Run() && {
+  Strings Run(std::span<const SettledOption> settled) && {
+    for (const SettledOption& each : settled) JudgeUnreached(each);
     for (const auto& [setting, spec] : call_.reportable) {
+      const auto settles = [&given = setting](const SettledOption& each) {
+        return each.name == given.name && (each.value.empty() || each.value == given.values[0]);
+      };
+      if (std::ranges::any_of(settled, settles)) continue;
       JudgeIgnored(setting, *spec);
       if (CanJudge(*spec)) JudgeSetting(setting, *spec);
     }
@@ -66,6 +71,17 @@ class EffectTracer {
 
   void WarnOfNoEffect(const Setting& setting, const OptionSpec& spec, std::string_view reason) {
     warnings_.push_back(Fmt("{} has no effect: {}", ShowSetting(setting, spec), reason));
+  }
+
+  // The option may only be implied by one that the user has set.
+  void JudgeUnreached(const SettledOption& settled) {
+    if (settled.unreached.empty() || !call_.policy.IsSet(settled.name)) return;
+    const Setting& setting = call_.policy.Find(settled.name)->history.back();
+    if (!setting.is_reported || (!settled.value.empty() && setting.values[0] != settled.value))
+      return;
+    warnings_.push_back(Fmt("{} does not reach {}",
+                            ShowSetting(setting, *call_.table->Find(setting.name)),
+                            settled.unreached));
   }
 
   void JudgeIgnored(const Setting& setting, const OptionSpec& spec) {
@@ -248,8 +264,9 @@ std::string ShowSetting(const Setting& setting, const OptionSpec& spec) {
              setting.origin);
 }
 
-Strings OptionsWithoutEffect(const CallPolicy& call, const Record& record, Ending ending) {
-  return call.reportable.empty() ? Strings() : EffectTracer(call, record, ending).Run();
+Strings OptionsWithoutEffect(const CallPolicy& call, const Record& record, Ending ending,
+                             std::span<const SettledOption> settled) {
+  return call.reportable.empty() ? Strings() : EffectTracer(call, record, ending).Run(settled);
 }
 
 }  // namespace kiln

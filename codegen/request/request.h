@@ -65,6 +65,7 @@ struct Request {
   Goal goal;  // An empty arch stands for the policy's, or else for the current device's.
   Layers layers;
   std::string folder;  // The caller's working folder. Empty for that of the calling thread.
+  std::vector<SettledOption> settled;
 };
 
 // Who waits for a request. Nothing here changes its result.

@@ -24,7 +24,10 @@ Status Dump(const NamedKernel& kernel, const std::string& parent, const Request&
     const char* name = source.format == Format::kCuda  ? "source.cu"
                        : source.format == Format::kPtx ? "source.ptx"
                                                        : "source.ll";
-    if (source.format <= Format::kPtx) KILN_TRY(WriteFile(JoinPath(folder, name), source.bytes));
+    // The first is the kernel's, where a program adds libraries to it.
+    if (source.format <= Format::kPtx && !IsFile(JoinPath(folder, name))) {
+      KILN_TRY(WriteFile(JoinPath(folder, name), source.bytes));
+    }
   }
   return ptx.empty() ? Status() : WriteFile(folder + "/kernel.ptx", ptx);
 }

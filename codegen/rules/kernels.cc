@@ -37,7 +37,9 @@ bool AddResources(std::string_view image, std::map<std::string, NamedKernel>& ke
 
 Digest IdentityOf(std::span<const Source> sources, const Goal& goal, const CallPolicy& policy) {
   if (policy.policy.IsSet(option::kSourceIdentity)) {
-    return Hash(policy.policy.Get(option::kSourceIdentity));
+    // A link passes on the identity of the IR that its input was made of.
+    const std::string given = policy.policy.Get(option::kSourceIdentity);
+    return Digest::FromHex(given).value_or(Hash(given));
   }
   Hasher hasher;
   for (const Source& source : sources) {

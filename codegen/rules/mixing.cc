@@ -17,7 +17,9 @@ std::string_view FirstLines(std::string_view message) {
 }
 
 Status CheckCanBeMixed(const Request& request, const Policy& policy) {
-  if (request.sources.view().size() > 1) return Invalid("it is a link of several inputs");
+  if (request.sources.view().size() > 1 && request.goal.output != Format::kPtx) {
+    return Invalid("it is a link of several inputs");
+  }
   for (const BoolKey key : {option::kRelocatableDeviceCode, option::kLinkTimeOptimization,
                             option::kExtensibleWholeProgram, option::kDebug}) {
     if (policy.Get(key)) return Invalid("policies cannot be mixed under {}=true", key.name);
@@ -54,7 +56,7 @@ class Mixer {
     const bool has_command = compiles_.request().goal.command.has_value();
     Record record = *mixed_.facts.record;
     record.ptx_of_cubin.clear();
-    if (!has_command && record.contents.format == Format::kPtx) {
+    if (record.contents.format == Format::kPtx && modules_.size() == 1) {
       record.contents.image = modules_[0];
     } else {
       KILN_TRY(Compiled last, has_command ? RunCommand() : Assemble(record));
@@ -109,6 +111,7 @@ class Mixer {
     Request request = compiles_.request();
     request.sources = SourceList({Source::Ptx(modules_[0], request.sources.view()[0].name)});
     request.goal = {.arch = request.goal.arch};
+    request.settled.clear();
     return compiles_.Run(request, policy);
   }
 
@@ -125,6 +128,7 @@ class Mixer {
     std::vector<Source> sources = {request.sources.view()[0]};
     for (const std::string& module : modules_) sources.push_back(Source::Ptx(module, "mixed.ptx"));
     request.sources = SourceList(std::move(sources));
+    request.settled.clear();
     return compiles_.Run(request, policy);
   }
 

@@ -17,9 +17,26 @@ Reading ToolAdapter::Read(const ToolCall& call, const CallPolicy& users_policy,
 }
 
 const ToolAdapter* AdapterFor(Tool tool) {
-  if (tool == Tool::kNvrtc) return &NvrtcAdapter();
-  if (tool == Tool::kNvcc) return &NvccAdapter();
-  return tool == Tool::kPtxas ? &PtxasAdapter() : nullptr;
+  switch (tool) {
+    case Tool::kNvrtc:
+      return &NvrtcAdapter();
+    case Tool::kNvcc:
+      return &NvccAdapter();
+    case Tool::kPtxas:
+      return &PtxasAdapter();
+    case Tool::kNvvm:
+      return &NvvmAdapter();
+    case Tool::kNvjitlink:
+      return &NvjitlinkAdapter();
+  }
+  return nullptr;
+}
+
+std::optional<Tool> ToolNamed(std::string_view name) {
+  for (const Tool tool : {Tool::kNvrtc, Tool::kNvcc, Tool::kPtxas, Tool::kNvvm, Tool::kNvjitlink}) {
+    if (name == AdapterFor(tool)->backend()) return tool;
+  }
+  return std::nullopt;
 }
 
 Result<Source> ReadInputFile(const ParsedCall& parsed, Format format) {

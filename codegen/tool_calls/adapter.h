@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "kiln/codegen/recording/recorded_request.h"
 #include "kiln/codegen/request/call_policy.h"
 #include "kiln/codegen/setup.h"
 #include "kiln/codegen/tool_calls/command_line.h"
@@ -17,6 +18,8 @@ struct ParsedCall {
   CommandLine line;
   int toolkit_version = 0;  // Of the call's tool, such as 13000 for CUDA 13.0.
   std::string stamp;        // Of the user's overrides; empty if there are none.
+  std::string libdevice;    // The path of that of the call's toolkit.
+  std::string identity;     // Of the source that Kiln has made the call's input of, if it has.
 
   // With none, Kiln must give exactly what the tool gives, or else leave the call to it.
   bool HasOverrides() const { return !stamp.empty(); }
@@ -57,7 +60,9 @@ class ToolAdapter {
   // Makes the host use the call's own tool. `line` is empty if the flags have not been read.
   virtual void ChooseTool(const ToolCall& call, const CommandLine& line, Host& host) const = 0;
 
-  virtual Result<Source> ReadSource(const ParsedCall& parsed) const = 0;
+  virtual Result<std::vector<Source>> ReadSources(const ParsedCall& parsed) const = 0;
+  // Takes out of the call's record what differs in each run, or what any toolkit has.
+  virtual void Abridge(const ParsedCall& /*parsed*/, RecordedRequest& /*request*/) const {}
   // Adds the tool's own defaults to those of the flags.
   virtual Status AddDefaults(const ParsedCall& parsed, Options& defaults) const = 0;
   // Fills in the files or buffers; the log is there already. `record` is that of a job that is
@@ -70,8 +75,12 @@ const ToolAdapter& NvrtcAdapter();
 const ToolAdapter& NvccAdapter();
 const ToolAdapter& PtxasAdapter();
 
-// Null for a tool that has none.
+const ToolAdapter& NvvmAdapter();
+const ToolAdapter& NvjitlinkAdapter();
+// Null for a value that is no tool.
 const ToolAdapter* AdapterFor(Tool tool);
+// By the name of its backend.
+std::optional<Tool> ToolNamed(std::string_view name);
 
 // For adapters.
 

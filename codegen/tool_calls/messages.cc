@@ -14,7 +14,7 @@ namespace kiln {
 void Fields(auto& archive, ToolCall& v) {
   archive(v.action, v.tool, v.path, v.arguments, v.source, v.cubin, v.bypass_reason, v.folder,
           v.process, v.thread, v.environment, v.is_from_hook, v.tvm_variables, v.defaults, v.target,
-          v.options, v.kept_options, v.seconds, v.reports_end);
+          v.options, v.kept_options, v.seconds, v.reports_end, v.inputs);
 }
 void Fields(auto& archive, ToolResult::Output& v) { archive(v.name, v.bytes); }
 void Fields(auto& archive, ToolResult::Override& v) { archive(v.name, v.value); }
@@ -29,7 +29,7 @@ void Fields(auto& archive, ToolResult& v) {
 namespace {
 
 // A hook may come from another release than `kiln exec`. Raise it with any change to the messages.
-constexpr uint32_t kMessageVersion = 2;
+constexpr uint32_t kMessageVersion = 3;
 
 // A build system would take half an object for a finished one. So an object replaces its file, as
 // an assembler's does, and no signal arrives until it is whole.

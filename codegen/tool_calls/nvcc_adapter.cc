@@ -79,8 +79,7 @@ Result<Strings> ViewOf(Plan plan, const std::string& program, const std::string&
     command.words[0] = FindProgram(command.words[0], Variable(plan.environment, "PATH"), folder);
     Append(view, command.words);
     // GCC's debug information spells the working folder as this variable does.
-    const auto is_debug = [](const std::string& word) { return word.starts_with("-g"); };
-    if (command.kind == Command::kHostCompiler && std::ranges::any_of(command.words, is_debug)) {
+    if (command.kind == Command::kHostCompiler && std::ranges::any_of(command.words, IsDebugFlag)) {
       view.push_back(Variable(plan.environment, "PWD"));
     }
   }
@@ -165,10 +164,10 @@ class Nvcc final : public ToolAdapter {
                          " "));
   }
 
-  Result<Source> ReadSource(const ParsedCall& parsed) const override {
+  Result<std::vector<Source>> ReadSources(const ParsedCall& parsed) const override {
     KILN_TRY(Source source, ReadInputFile(parsed, Format::kCuda));
     if (parsed.line.command) source.name = parsed.line.input;
-    return source;
+    return std::vector{std::move(source)};
   }
 
   Status AddDefaults(const ParsedCall& parsed, Options& defaults) const override {

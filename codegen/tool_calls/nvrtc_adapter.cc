@@ -23,7 +23,7 @@ class Nvrtc final : public ToolAdapter {
     }
   }
 
-  Result<Source> ReadSource(const ParsedCall& parsed) const override {
+  Result<std::vector<Source>> ReadSources(const ParsedCall& parsed) const override {
     const Source& source = parsed.call.source;
     // Kiln would clean these up, and so take a source that NVRTC refuses.
     const auto is_odd = [](std::string_view text) {
@@ -34,7 +34,7 @@ class Nvrtc final : public ToolAdapter {
         std::ranges::any_of(source.headers, is_odd, &Source::Header::text)) {
       return Invalid("its source has a byte order mark, or lines that end in CR");
     }
-    return source;
+    return std::vector{source};
   }
 
   Status AddDefaults(const ParsedCall& parsed, Options& defaults) const override {

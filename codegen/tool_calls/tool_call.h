@@ -17,8 +17,10 @@ namespace kiln {
 struct ToolCall {
   enum class Action : uint8_t {
     kCompile,
-    kMakePtx,       // For `cubin`, which an earlier compile of the same call gave without PTX.
-    kReportBypass,  // The caller compiles by itself, for `bypass_reason`.
+    kMakePtx,  // For `cubin`, which an earlier compile of the same call gave without PTX.
+    // The caller compiles by itself, for `bypass_reason`. That loses no option if its `source` is
+    // PTX that Kiln has made.
+    kReportBypass,
     // It reads the call's tool and settings, and none of its arguments. A name of `source` is that
     // of a cache which outlasts the run. A name expression asks for that one kernel's overrides.
     kListOverrides,
@@ -31,6 +33,9 @@ struct ToolCall {
   std::vector<std::string> arguments;  // NVRTC's options, or a command line without its first word.
   // NVRTC's input. A program's input is a file, and a name that is given here replaces the file's.
   Source source;
+  // The modules of libNVVM, among which a library is one that is added lazily, or nvJitLink's
+  // inputs.
+  std::vector<Source> inputs;
   std::string cubin;
   std::string bypass_reason;
   std::vector<std::string> kept_options;  // Those that hold although the compile goes around Kiln.

@@ -56,8 +56,7 @@ Result<Request> RequestOf(const ToolAdapter& adapter, const ParsedCall& parsed,
   // The tool's own installation may lack the other backend.
   if (!keeps_tool) host.toolchain.path.clear();
 
-  std::vector<Source> sources(1);
-  KILN_TRY(sources[0], adapter.ReadSource(parsed));
+  KILN_TRY(std::vector<Source> sources, adapter.ReadSources(parsed));
   Request request = {.host = std::make_shared<const Host>(std::move(host)),
                      .sources = SourceList(std::move(sources)),
                      .layers = LayersOf(call),
@@ -80,7 +79,7 @@ Result<Request> RequestOf(const ToolAdapter& adapter, const ParsedCall& parsed,
 }
 
 RecordedRequest RecordOf(const ToolAdapter& adapter, const ParsedCall& parsed,
-                         const Toolchain& toolchain) {
+                         const Toolchain& toolchain, std::span<const Source> sources) {
   const ToolCall& call = parsed.call;
   // A response file may hold paths that a replay must change.
   const Result<Strings> expanded = ExpandOptionsFiles(
@@ -97,6 +96,13 @@ RecordedRequest RecordOf(const ToolAdapter& adapter, const ParsedCall& parsed,
                              .target = call.target,
                              .options = call.options,
                              .folder = call.folder};
+  if (parsed.line.command && sources[0].format != Format::kCuda) {
+    request.sources.assign(sources.begin(), sources.end());
+  }
+  if (!parsed.identity.empty()) {
+    request.defaults.emplace_back(option::kSourceIdentity.name, parsed.identity);
+  }
+  adapter.Abridge(parsed, request);
   for (const auto& [name, value] : call.environment) {
     const bool is_in_arguments = IsOneOf(name, "NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS");
     const bool is_read = Contains(toolchain.passed_variables, name) ||

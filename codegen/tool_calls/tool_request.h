@@ -18,9 +18,9 @@ Layers LayersOf(const ToolCall& call);
 Result<Request> RequestOf(const ToolAdapter& adapter, const ParsedCall& parsed,
                           const CallPolicy& users_policy);
 
-// The call as a recording holds it. The `toolchain` is that of its request.
+// The call as a recording holds it. The `toolchain` and `sources` are those of its request.
 RecordedRequest RecordOf(const ToolAdapter& adapter, const ParsedCall& parsed,
-                         const Toolchain& toolchain);
+                         const Toolchain& toolchain, std::span<const Source> sources);
 
 // A variable of the host that the tool would act on, and that Kiln cannot pass on; or "".
 std::string WithheldVariable(const Host& host);

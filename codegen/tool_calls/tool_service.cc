@@ -4,6 +4,7 @@
 
 #include "kiln/codegen/job/public_fields.h"
 #include "kiln/codegen/paths/name_independence.h"
+#include "kiln/codegen/request/option_effects.h"
 #include "kiln/codegen/rules/kernels.h"
 #include "kiln/codegen/tool_calls/stable_name.h"
 #include "kiln/codegen/tool_calls/tool_request.h"
@@ -75,18 +76,23 @@ class CallRunner {
       result_.warnings = users_policy_->settings.warnings;
       return users_policy_->HasRules() ? DescribeRules() : Status();
     }
-    if (call_.action == Action::kReportBypass) return GoAround(call_.bypass_reason);
+    if (call_.action == Action::kReportBypass) {
+      const bool is_kilns = !call_.source.bytes.empty() && call_.source.format == Format::kPtx &&
+                            service_.products().IdentityOf(call_.source.bytes);
+      return is_kilns ? Status() : GoAround(call_.bypass_reason);
+    }
 
     Reading reading = adapter_.Read(call_, *users_policy_, engine_->setup());
     if (reading.compiles_nothing) return {};
     if (!reading.name.empty() && call_.source.name.empty()) name_ = reading.name;
     detour_ = std::move(reading.detour);
     if (!reading.line) return GoAround(reading.line.error().message);
-    const ParsedCall parsed = {call_, std::move(*reading.line),
-                               engine_->setup().worker_config.installation.toolkit.Version(),
-                               result_.stamp};
+    const Toolkit& toolkit = engine_->setup().worker_config.installation.toolkit;
+    ParsedCall parsed = {call_, std::move(*reading.line), toolkit.Version(), result_.stamp,
+                         Join(toolkit.Paths("libdevice"), "")};
     Result<Request> request = RequestOf(adapter_, parsed, *users_policy_);
     if (!request) return GoAround(request.error().message);
+    if (!call_.is_from_hook) JoinPipeline(parsed, *request);
     KILN_TRY(engine_, service_.EngineFor(*request->host));
     Result<PreparedRequest> prepared = engine_->Prepare(std::move(*request));
     if (!prepared) return GoAround(prepared.error().message);
@@ -125,6 +131,49 @@ class CallRunner {
     result_.uses_cache = users_policy_->uses_cache;
   }
 
+  // The options that the request leaves to a later tool. NVRTC's PTX often goes to the driver.
+  std::vector<CallPolicy::KnownSetting> Deferred(const Goal& goal) const {
+    std::vector<CallPolicy::KnownSetting> deferred;
+    if (call_.tool != Tool::kNvvm && (call_.tool != Tool::kNvrtc || goal.output != Format::kLtoIr))
+      return {};
+    std::ranges::copy_if(
+        users_policy_->overrides, std::back_inserter(deferred),
+        [&](const auto& known) { return IsForLaterTool(known.spec->name, *goal.output); });
+    return deferred;
+  }
+
+  void JoinPipeline(ParsedCall& parsed, Request& request) const {
+    const std::span<const Source> inputs = request.sources.view();
+    if (inputs[0].format != Format::kCuda) {
+      if (const std::optional<Digest> identity = service_.products().IdentityOf(inputs[0].bytes)) {
+        parsed.identity = identity->Hex();
+        request.layers.defaults.emplace_back(option::kSourceIdentity.name, parsed.identity);
+      }
+      if (parsed.HasOverrides()) request.settled = SettledOptions(inputs, service_.products());
+    }
+    for (const auto& [setting, spec] : Deferred(request.goal))
+      request.settled.push_back({spec->name});
+  }
+
+  void NoteProducts(const Outcome& outcome, const CallPolicy& policy) const {
+    Products& products = service_.products();
+    const Job& job = outcome.job;
+    for (const ToolResult::Output& output : result_.buffers) {
+      if (IsOneOf(output.name, "CUBIN Cubin")) continue;
+      products.Add(output.bytes, IdentityOf(job.sources, job.goal, policy));
+    }
+    if (caller_.is_warming) return;
+    if (call_.tool == Tool::kPtxas || call_.tool == Tool::kNvjitlink) products.NoteMachineCode();
+    for (const auto& [setting, spec] : Deferred(job.goal)) {
+      const auto is_for_it = [&rule = setting](const NamedKernel& kernel) {
+        return Contains(kernel.rules, rule.kernel);
+      };
+      if (setting.kernel.empty() || std::ranges::any_of(outcome.kernels, is_for_it)) {
+        products.Defer(ShowSetting(setting, *spec));
+      }
+    }
+  }
+
   // Counts the call, and reports the options that it loses.
   Status GoAround(const std::string& reason) {
     if (caller_.is_warming) return Invalid("it goes around Kiln: {}", reason);
@@ -156,15 +205,19 @@ class CallRunner {
   }
 
   // Runs the request under a name that lets the cache hit, where that cannot change the result.
-  Outcome Attempt(PreparedRequest prepared) {
-    source_ = prepared.request.sources.view()[0];
+  Outcome Attempt(PreparedRequest& prepared) {
+    if (prepared.request.goal.command) {
+      name_ = prepared.request.sources.view()[0].name;
+      return engine_->Attempt(prepared, caller_);
+    }
+    source_ = Source(prepared.request.sources.view()[0]);
     prepared.request.sources = SourceList::Borrow({&source_, 1});
     const std::string real_name = name_ = source_.name;
     const Policy& policy = prepared.policy->policy;
     Strings flags = adapter_.ArgumentsOf(call_);
     for (const std::string& macro : policy.Get(option::kDefineMacro)) flags.push_back("-D" + macro);
-    const bool keeps_name = CodeHoldsName(*prepared.policy) || prepared.request.goal.command;
-    used_name_ = keeps_name ? real_name : StableName(source_, flags, call_.environment);
+    used_name_ =
+        CodeHoldsName(*prepared.policy) ? real_name : StableName(source_, flags, call_.environment);
     if (used_name_ != real_name && IsIndependentOfName(source_, flags, {})) {
       source_.name = used_name_;
       Outcome outcome = engine_->Attempt(prepared, caller_);
@@ -205,7 +258,7 @@ class CallRunner {
 
   Status Compile(const ParsedCall& parsed, PreparedRequest prepared) {
     const std::shared_ptr<const CallPolicy> policy = prepared.policy;
-    Outcome outcome = Attempt(std::move(prepared));
+    Outcome outcome = Attempt(prepared);
     const Facts& facts = outcome.facts;
     const bool is_done = facts.ending == Ending::kDone;
     const ErrorCode code = facts.error.code;
@@ -218,14 +271,18 @@ class CallRunner {
       return GoAround(facts.error.message.substr(0, facts.error.message.find('\n')));
     }
     if (is_done) {
-      result_.log = ReplaceAll(facts.record->contents.log, used_name_, source_.name);
+      result_.log = facts.record->contents.log;
+      if (used_name_ != source_.name)
+        result_.log = ReplaceAll(result_.log, used_name_, source_.name);
       Status exact = CheckFilesAreShared(facts);
       if (exact) exact = adapter_.Deliver(parsed, *facts.record, result_);
       if (!exact) return GoAround(exact.error().message);
     }
     if (is_done && !policy->record_file.empty() && !caller_.is_warming) {
-      engine_->Record(*policy, RecordOf(adapter_, parsed, engine_->setup().host->toolchain),
-                      outcome);
+      engine_->Record(
+          *policy,
+          RecordOf(adapter_, parsed, engine_->setup().host->toolchain, outcome.job.sources),
+          outcome);
     }
     engine_->Log(*policy, caller_, outcome);
     if (outcome.verdict.error) {
@@ -237,6 +294,7 @@ class CallRunner {
       return outcome.verdict.ErrorWithWarnings();
     }
     const Artifact::Contents& contents = facts.record->contents;
+    if (!call_.is_from_hook) NoteProducts(outcome, *policy);
     result_.ending = ToolResult::Ending::kDone;
     result_.warnings = std::move(outcome.verdict.warnings);
     result_.names = contents.names;

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "kiln/codegen/engine.h"
+#include "kiln/codegen/tool_calls/pipeline.h"
 #include "kiln/codegen/tool_calls/tool_call.h"
 
 namespace kiln {
@@ -20,7 +21,10 @@ class ToolService {
   // Hosts with the same tool and the same variables that matter share one, and so its memory cache.
   Result<std::shared_ptr<Engine>> EngineFor(const Host& host);
 
+  Products& products() { return products_; }
+
  private:
+  Products products_;
   std::mutex mutex_;
   std::list<std::pair<Digest, std::shared_ptr<Engine>>> recent_first_;
 };

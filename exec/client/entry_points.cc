@@ -1,14 +1,30 @@
-// What the preloaded library asks of the client, apart from the calls of NVRTC and nvcc.
+// What the preloaded library asks of the client, apart from the calls of programs such as nvcc.
+#include <array>
 #include <atomic>
 
 #include "build_folder.h"
 #include "kiln/codegen/tool_calls/messages.h"
 #include "kiln/exec/client_interface.h"
 #include "kiln/exec/program_caches.h"
+#include "library_call.h"
 #include "offer.h"
 
 using kiln::ToolCall;
 using kiln::ToolResult;
+
+int kiln_client_answer(const kiln_call* call) {
+  using namespace kiln::exec;
+  // One version of a function may call another through the library's own table of symbols.
+  static thread_local const kiln_library* answering = nullptr;
+  if (answering == call->library) return LibraryCall(*call).Forward();
+  const kiln_library* outer = std::exchange(answering, call->library);
+  constexpr std::array kAnswers = {AnswerNvrtc, AnswerNvvm, AnswerNvjitlink, AnswerDriver};
+  const int status = kAnswers[call->library->api](*call);
+  answering = outer;
+  return status;
+}
+
+void kiln_client_pause(int is_on) { kiln::exec::PauseNvrtc(is_on != 0); }
 
 int kiln_client_check_build_folder() { return kiln::exec::CheckBuildFolder() ? 1 : 0; }
 

@@ -3,15 +3,7 @@
 // Every program object is NVRTC's own, and gets every call that sets it up. Where Kiln has compiled
 // in its place, it stays uncompiled, and still answers for the outputs that the compile did not
 // have.
-#include <pthread.h>
-
-#include <algorithm>
-#include <map>
-#include <mutex>
-
-#include "kiln/exec/client_interface.h"
-#include "kiln/support/text.h"
-#include "offer.h"
+#include "library_call.h"
 
 namespace kiln::exec {
 namespace {
@@ -27,57 +19,12 @@ constexpr int kInternalError = 11;
 
 thread_local bool is_paused = false;
 
-struct Program {
-  ToolCall call;
-  // Of the latest compile. Unless Kiln left that to NVRTC, it answers every question about it.
-  ToolResult result;
-  bool has_been_compiled = false;
-  bool has_caught_up = false;  // NVRTC has repeated the compile that Kiln made.
-  bool has_overrides = false;
+struct Program : OfferedCall {};
+using Programs = Objects<Program>;
 
-  bool IsCompiledByKiln() const { return result.ending == ToolResult::Ending::kDone; }
-  const std::string* Buffer(std::string_view name) const {
-    const auto found = std::ranges::find(result.buffers, name, &ToolResult::Output::name);
-    return found != result.buffers.end() ? &found->bytes : nullptr;
-  }
-};
-
-// As in NVRTC, only one thread at a time may use a program.
-class Programs {
+class NvrtcCall : public LibraryCall {
  public:
-  static Programs& Get() {
-    // Never destroyed, since a program's own destructors may call NVRTC.
-    static Programs* const programs = [] {
-      const auto unlock = [] { Get().mutex_.unlock(); };
-      pthread_atfork([] { Get().mutex_.lock(); }, unlock, unlock);
-      return new Programs;
-    }();
-    return *programs;
-  }
-
-  void Add(uintptr_t handle, Program program) {
-    const std::scoped_lock lock(mutex_);
-    programs_[handle] = std::move(program);
-  }
-  void Remove(uintptr_t handle) {
-    const std::scoped_lock lock(mutex_);
-    programs_.erase(handle);
-  }
-  Program* Find(uintptr_t handle) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = programs_.find(handle);
-    return found != programs_.end() ? &found->second : nullptr;
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<uintptr_t, Program> programs_;
-};
-
-class ApiCall {
- public:
-  ApiCall(const kiln_nvrtc& library, kiln_nvrtc_function function, const uintptr_t* arguments)
-      : library_(library), function_(function), arguments_(arguments) {}
+  using LibraryCall::LibraryCall;
 
   int Answer() const {
     if (function_ == kNvrtcCreateProgram) return Create();
@@ -104,22 +51,11 @@ class ApiCall {
         return program->result.log.empty() ? Forward()
                                            : Give(&program->result.log, kNvrtcGetProgramLogSize);
       default:
-        return program->IsCompiledByKiln() ? GiveOutput(*program) : Forward();
+        return program->IsAnsweredByKiln() ? GiveOutput(*program) : Forward();
     }
   }
 
-  int Forward() const {
-    const uintptr_t* a = arguments_;
-    return library_.real[function_](a[0], a[1], a[2], a[3], a[4], a[5]);
-  }
-
  private:
-  template <class T>
-  T* Pointer(size_t index) const {
-    return reinterpret_cast<T*>(arguments_[index]);  // NOLINT(performance-no-int-to-ptr)
-  }
-  int Integer(size_t index) const { return static_cast<int>(arguments_[index]); }
-
   int Create() const {
     const int status = Forward();
     if (status != kSuccess) return status;
@@ -131,7 +67,7 @@ class ApiCall {
     }
     Programs::Get().Add(
         *Pointer<uintptr_t>(0),
-        {{.path = library_.path, .source = std::move(source), .reports_end = true}});
+        {{{.path = library_.path, .source = std::move(source), .reports_end = true}}});
     return status;
   }
 
@@ -147,57 +83,28 @@ class ApiCall {
     // The callback must not see the compile by which NVRTC catches up.
     if (!program.has_overrides) CatchUp(program);
     const int status = Forward();
-    if (status == kSuccess) {
-      program.call.action = ToolCall::Action::kReportBypass;
-      program.call.bypass_reason = "it has a callback that may cancel it";
-    }
+    if (status == kSuccess) program.LeaveToTool("it has a callback that may cancel it");
     return status;
   }
 
   // NVRTC keeps parts of a program's earlier compile. While no option is set, only NVRTC itself can
   // be exact about that, so it catches up on the compile that Kiln has made.
-  void CatchUp(Program& program) const {
-    if (!program.IsCompiledByKiln() || std::exchange(program.has_caught_up, true)) return;
-    const std::vector<const char*> options = Pointers(program.call.arguments);
-    library_.real[kNvrtcCompileProgram](arguments_[0], program.call.arguments.size(),
-                                        reinterpret_cast<uintptr_t>(options.data()), 0, 0, 0);
-  }
-
-  void PrepareSecondCompile(Program& program) const {
-    CatchUp(program);
-    program.call.action = ToolCall::Action::kReportBypass;
-    program.call.bypass_reason = "its program has been compiled before";
-  }
+  void CatchUp(Program& program) const { CatchUpOnCompile(program, kNvrtcCompileProgram); }
 
   int Compile(Program& program) const {
     if (std::exchange(program.has_been_compiled, true) && !program.has_overrides) {
-      PrepareSecondCompile(program);
+      CatchUp(program);
+      program.LeaveToTool("its program has been compiled before");
     }
     program.result = {};
-    const auto* options = Pointer<const char*>(2);
-    if (is_paused || Integer(1) < 0 || (Integer(1) > 0 && options == nullptr) ||
-        std::count(options, options + Integer(1), nullptr) > 0) {
-      return Forward();
-    }
-    program.call.arguments.assign(options, options + Integer(1));
-    ToolResult& result = program.result = Offer(program.call);
-    program.has_overrides = !result.overrides.empty();
-    if (result.ending == ToolResult::Ending::kLeftToTool) {
-      const BypassTimer timer(std::exchange(result, {}));
-      const int status = Forward();
-      timer.Report();
-      return status;
-    }
-    if (result.ending == ToolResult::Ending::kDone) {
-      result.log += '\0';
-      return kSuccess;
-    }
-    result.log = LogOf(result.error);
-    return result.error.code == ErrorCode::kInvalidArgument ? kInvalidOption : kCompilationFailed;
-  }
-
-  static std::string LogOf(const Error& error) {
-    return Fmt("kiln: error: {}\n", error.message) + '\0';
+    std::optional<Strings> flags = Texts(1);
+    if (is_paused || !flags) return Forward();
+    program.call.arguments = std::move(*flags);
+    if (const std::optional<int> status = OfferOrForward(program)) return *status;
+    program.result.log += '\0';
+    if (program.IsAnsweredByKiln()) return kSuccess;
+    return program.result.error.code == ErrorCode::kInvalidArgument ? kInvalidOption
+                                                                    : kCompilationFailed;
   }
 
   int GiveOutput(Program& program) const {
@@ -232,7 +139,8 @@ class ApiCall {
     if (!made.buffers.empty()) return true;
     program.result.log = LogOf(made.ending == ToolResult::Ending::kFailed
                                    ? made.error
-                                   : Invalid("the PTX of this cubin can no longer be made"));
+                                   : Invalid("the PTX of this cubin can no longer be made")) +
+                         '\0';
     return false;
   }
 
@@ -243,30 +151,16 @@ class ApiCall {
     return found != names.end() ? kSuccess : kNameExpressionNotValid;
   }
 
-  // Each output has one function for its size, and one for its bytes. NVRTC answers for one that
-  // the compile did not have.
-  int Give(const std::string* bytes, kiln_nvrtc_function for_size) const {
-    if (bytes == nullptr) return Forward();
-    if (arguments_[1] == 0) return kInvalidInput;
-    if (function_ == for_size) {
-      *Pointer<size_t>(1) = bytes->size();
-    } else {
-      bytes->copy(Pointer<char>(1), bytes->size());
-    }
-    return kSuccess;
+  int Give(const std::string* bytes, int function_for_size) const {
+    return bytes != nullptr && arguments_[1] == 0 ? kInvalidInput
+                                                  : LibraryCall::Give(bytes, function_for_size);
   }
-
-  const kiln_nvrtc& library_;
-  const kiln_nvrtc_function function_;
-  const uintptr_t* const arguments_;
 };
 
 }  // namespace
+
+void PauseNvrtc(bool is_on) { is_paused = is_on; }
+
+int AnswerNvrtc(const kiln_call& call) { return NvrtcCall(call).Answer(); }
+
 }  // namespace kiln::exec
-
-int kiln_client_nvrtc(const kiln_nvrtc* library, kiln_nvrtc_function function,
-                      const uintptr_t* arguments) {
-  return kiln::exec::ApiCall(*library, function, arguments).Answer();
-}
-
-void kiln_client_pause(int is_on) { kiln::exec::is_paused = is_on != 0; }

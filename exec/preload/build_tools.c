@@ -65,13 +65,16 @@ void notice_build_tool(int count, char** words) {
     const int is_cuda = strstr(basename(words[i]), "nvcc") != NULL || strcmp(extension, ".cu") == 0;
     if (is_cuda && may_have_options(environ)) setenv("CCACHE_DISABLE", "1", 1);
   }
-  if (!names_nvcc(program)) return;
-  __typeof__(&kiln_client_nvcc) answer = CLIENT(kiln_client_nvcc);
+  /* A ptxas that nvcc starts belongs to a call that Kiln has been offered already. */
+  const int is_ptxas = is_one_of(program, "ptxas", "ptxas-blackwell") && count > 2 &&
+                       find_variable(environ, "_THERE_") == NULL;
+  if (!names_nvcc(program) && !is_ptxas) return;
+  __typeof__(&kiln_client_program) answer = CLIENT(kiln_client_program);
   /* nvcc finds its toolkit by the path that it was started by. */
   const char* path = (const char*)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
   if (answer != NULL) {
-    answer(names_nvcc(path) && strchr(path, '/') != NULL ? path : program, count, words);
-  } else if (!kiln_exec_report_bypass("nvcc", "Kiln's client cannot be loaded")) {
+    answer(!is_ptxas, names_nvcc(path) && strchr(path, '/') != NULL ? path : program, count, words);
+  } else if (!kiln_exec_report_bypass(basename(program), "Kiln's client cannot be loaded")) {
     _exit(1);
   }
 }

@@ -1,6 +1,6 @@
 /* What the files of libkiln_preload.so share. The loader puts that library into every process under
- * `kiln exec`, so it does no work until the process loads NVRTC, is nvcc or Python, or starts
- * another program. It holds no descriptor, no thread and no signal handler. */
+ * `kiln exec`, so it does no work until the process loads one of NVIDIA's compilers, is one or is
+ * Python, or starts another program. It holds no descriptor, no thread and no signal handler. */
 #ifndef KILN_EXEC_PRELOAD_PRELOAD_H_
 #define KILN_EXEC_PRELOAD_PRELOAD_H_
 
@@ -42,7 +42,7 @@ int with_session(char* const* environment, int (*start)(void*, char* const*), vo
 
 /* build_tools.c */
 
-/* Acts if this process is nvcc, make, ninja or ccache. */
+/* Acts if this process is nvcc, ptxas, make, ninja or ccache. */
 void notice_build_tool(int count, char** words);
 /* Whether a program is about to start ccache or sccache in front of nvcc, under an option. */
 int is_cache_before_nvcc(const char* path, char* const words[], char* const environment[]);
@@ -53,10 +53,44 @@ void notice_prebuilt_module(const char* path);
 
 void find_exec_family(void);
 
+/* loaded_library.c */
+
+/* The value of an entry of the dynamic section, or 0. */
+uintptr_t dynamic_value(const struct link_map* map, Elf64_Sxword tag);
+uintptr_t dynamic_address(const struct link_map* map, Elf64_Sxword tag);
+/* The number of dynamic symbols, which only a hash table tells. */
+uint32_t count_symbols(const struct link_map* map);
+/* Changes the process's copy of a library. Returns 0 if the system forbids that. */
+int overwrite(const struct link_map* map, uintptr_t* place, uintptr_t value);
+
+/* wrappers.c */
+
+#define MOST_WRAPPERS 512
+
+struct api {
+  const char* soname;    /* Its start. */
+  const char* prefix;    /* Of its functions. */
+  const char* functions; /* Each ends in a NUL. */
+  int compile;           /* The function that compiles. */
+  int failure;           /* The status of a compile that has failed. */
+};
+extern const struct api apis[kApiCount];
+
+/* The function's number, or -1 if it gets no wrapper. The symbol may name a version, as
+ * __nvJitLinkCreate_12_4 and cuLinkAddData_v2 do. */
+int function_named(enum kiln_api api, const char* symbol);
+/* These two give null if there is no such wrapper, or no room for one. */
+kiln_function find_wrapper(const struct kiln_library* library, kiln_function real);
+kiln_function make_wrapper(struct kiln_library* library, int function, kiln_function real);
+int is_wrapper(kiln_function function);
+void release_wrappers(const struct kiln_library* library);
+size_t count_free_wrappers(void);
+
 /* redirect.c */
 
-/* Points the functions of a library that has just been loaded at wrappers, if it is NVRTC. */
-void redirect_if_nvrtc(struct link_map* library);
+/* Points the functions of a library that has just been loaded at wrappers, if it is one of `apis`.
+ */
+void redirect_if_vendors(struct link_map* map);
 
 /* python.c */
 

@@ -71,7 +71,7 @@ KILN_EXPORT void __gmon_start__(void) { /* NOLINT(bugprone-reserved-identifier) 
     if (each->l_addr <= address && (caller == NULL || each->l_addr > caller->l_addr)) caller = each;
   }
   if (caller == NULL) return;
-  redirect_if_nvrtc(caller);
+  redirect_if_vendors(caller);
   if (*path_of_self == '\0') return;
   notice_python_extension(caller->l_name);
   notice_prebuilt_module(caller->l_name);
@@ -85,13 +85,15 @@ KILN_EXPORT void* dlmopen(Lmid_t space, const char* file, int mode) {
   /* The search for such a name depends on the caller, which only a tail call leaves as it is. */
   if (strchr(file, '/') == NULL || strchr(file, '$') != NULL) {
     const char* reason = "it is loaded by dlmopen, under a name that is no path";
-    if (strstr(file, "nvrtc") != NULL && !kiln_exec_report_bypass(file, reason)) return NULL;
+    const int is_compiler =
+        strstr(file, "nvrtc") || strstr(file, "nvvm") || strstr(file, "nvJitLink");
+    if (is_compiler && !kiln_exec_report_bypass(file, reason)) return NULL;
     return real(space, file, mode);
   }
   void* handle = real(space, file, mode);
   struct link_map* library = NULL;
   if (handle != NULL) dlinfo(handle, RTLD_DI_LINKMAP, &library);
-  for (; library != NULL; library = library->l_next) redirect_if_nvrtc(library);
+  for (; library != NULL; library = library->l_next) redirect_if_vendors(library);
   return handle;
 }
 
@@ -105,7 +107,7 @@ __attribute__((constructor)) static void start(int count, char** words) {
   if (&_r_debug != NULL) {
     /* A program that is built for gprof may hide this library's __gmon_start__. */
     for (struct link_map* each = _r_debug.r_map; each != NULL; each = each->l_next) {
-      redirect_if_nvrtc(each);
+      redirect_if_vendors(each);
     }
     prepare_python();
     notice_build_tool(count, words);

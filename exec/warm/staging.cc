@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "kiln/codegen/paths/path_map.h"
+#include "kiln/codegen/tool_calls/adapter.h"
 #include "kiln/config/flags.h"
 #include "kiln/support/arch.h"
 #include "kiln/support/shared_library.h"
@@ -117,10 +118,9 @@ RecordedRequest Retarget(RecordedRequest request, const std::string& arch) {
     request.arch = parsed.is_virtual ? parsed.Name() : WithArch(request.arch, parsed);
     return request;
   }
-  const Tool program = request.tool == "nvcc" ? Tool::kNvcc : Tool::kPtxas;
   Strings arguments, archs;
   for (GivenFlag& flag :
-       ReadFlags(request.arguments, request.tool == "nvrtc" ? Tool::kNvrtc : program)) {
+       ReadFlags(request.arguments, ToolNamed(request.tool).value_or(Tool::kNvcc))) {
     if (flag.option == option::kArch.name || IsOneOf(flag.name, "generate-code gpu-code")) {
       flag.words.back() = WithArch(flag.words.back(), parsed);
       if (Contains(archs, Join(flag.words, "="))) continue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kiln/codegen/tool_calls/adapter.h"
 #include "kiln/exec/warm/staging.h"
 #include "kiln/support/this_process.h"
 
@@ -82,12 +83,11 @@ Warmer::Outcome Warmer::Warm(size_t index) const {
 
 Warmer::Outcome Warmer::Replay(const RecordedRequest& request) const {
   if (request.tool.empty()) return ReplayOwnCall(request);
-  if (!IsOneOf(request.tool, "nvrtc nvcc ptxas"))
-    return {"", Invalid("this Kiln has no adapter for {}", request.tool)};
-  const Tool program = request.tool == "nvcc" ? Tool::kNvcc : Tool::kPtxas;
+  const std::optional<Tool> tool = ToolNamed(request.tool);
+  if (!tool) return {"", Invalid("this Kiln has no adapter for {}", request.tool)};
   ToolCall call = {
       .action = request.wants_ptx ? ToolCall::Action::kMakePtx : ToolCall::Action::kCompile,
-      .tool = request.tool == "nvrtc" ? Tool::kNvrtc : program,
+      .tool = *tool,
       .path = request.tool_path,
       .arguments = request.arguments,
       .source = request.sources[0],
@@ -98,6 +98,10 @@ Warmer::Outcome Warmer::Replay(const RecordedRequest& request) const {
       .defaults = request.defaults,
       .target = request.target,
       .options = request.options};
+  if (request.sources[0].format != Format::kCuda) {
+    call.source = {};
+    call.inputs = request.sources;
+  }
   call.environment.insert(config_.environment.begin(), config_.environment.end());
   ToolResult result = service_.Answer(call, {.deadline = {.stop = stop_.get_token()},
                                              .is_warming = true,

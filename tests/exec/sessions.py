@@ -33,7 +33,7 @@ needs_namespaces = pytest.mark.skipif(
 def path_of(backend):
     listing = subprocess.run([KILN, "backends", "--json"], capture_output=True, text=True).stdout
     (line,) = [line for line in listing.splitlines() if json.loads(line)["name"] == backend]
-    found = re.search(rf'/[^";]*/(lib)?{backend}(\.so[.\d]*)?(?=[";])', line)
+    found = re.search(rf'/[^";]*/(lib)?{backend}(\.so[.\d]*)?(?=[";])', line, re.IGNORECASE)
     return found[0] if found else pytest.skip(f"there is no {backend}")
 
 

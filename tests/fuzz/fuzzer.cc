@@ -7,6 +7,7 @@
 #include "kiln/artifact/device_library.h"
 #include "kiln/artifact/ptx.h"
 #include "kiln/artifact/ptx_merge.h"
+#include "kiln/backends/common/ir_arithmetic.h"
 #include "kiln/backends/llvm/ir_text.h"
 #include "kiln/backends/nvrtc/preamble/preamble.h"
 #include "kiln/backends/nvrtc/preamble/type_aliases.h"

@@ -30,7 +30,9 @@ def operations_on(kind):
     if kind == "i8*":
         return ["load", "store", "xchg", "cmpxchg"]
     if kind.startswith("i"):
-        return ["load", "store", "xchg", "cmpxchg", *INTEGER_OPERATIONS.split()] + ["fence"] * (kind == "i32")
+        return ["load", "store", "xchg", "cmpxchg", *INTEGER_OPERATIONS.split()] + ["fence"] * (
+            kind == "i32"
+        )
     return ["load", "store", *["xchg"] * ("<" not in kind), *FLOAT_OPERATIONS.split()]
 
 
@@ -67,7 +69,9 @@ def module(kind, space, cases):
 
 def fault_in(body, kind, space, operation, order, scope):
     """What the kernel's PTX fails to promise, or nothing."""
-    every = [text.split(".") for text in re.findall(r"\b(?:atom|red|ld|st|fence|membar)\.[\w.:]+", body)]
+    every = [
+        text.split(".") for text in re.findall(r"\b(?:atom|red|ld|st|fence|membar)\.[\w.:]+", body)
+    ]
     semantics = {"relaxed", "acquire", "release", "acq_rel", "sc", "volatile"}
     strong = [words for words in every if words[0] in ("atom", "red") or semantics & set(words)]
     if space == LOCAL and operation != "fence":
@@ -77,12 +81,20 @@ def fault_in(body, kind, space, operation, order, scope):
     if not accesses:
         # Such an access need only be whole, and such a fence only stops the compiler.
         is_weak = order == "unordered" and BITS[kind] <= 64
-        return not is_weak and (operation, scope) != ("fence", "singlethread") and "no strong access"
+        return (
+            not is_weak and (operation, scope) != ("fence", "singlethread") and "no strong access"
+        )
     if BITS[kind] == 128 and not all("b128" in words for words in accesses):
         return "the access is split"
     kept = {word for words in strong for word in words}
-    kept |= {"acquire", "release"} if kept & {"acq_rel"} or (operation == "fence" and "sc" in kept) else set()
-    needs = {"acq_rel": {"acquire", "release"}, "acquire": {"acquire"}, "release": {"release"}}.get(order, set())
+    kept |= (
+        {"acquire", "release"}
+        if kept & {"acq_rel"} or (operation == "fence" and "sc" in kept)
+        else set()
+    )
+    needs = {"acq_rel": {"acquire", "release"}, "acquire": {"acquire"}, "release": {"release"}}.get(
+        order, set()
+    )
     if order == "seq_cst":
         needs = {"sc"} | ({"acquire"} if operation not in ("store", "fence") else set())
     if scope != "singlethread" and not needs <= kept:
@@ -102,7 +114,7 @@ def may_be_refused(kind, space, operation, arch, backend):
         or (space == CLUSTER and arch == "sm_80")
         or (kind == "i128" and arch == "sm_80" and operation not in ("load", "store"))
     )
-    # Below sm_100, libNVVM is built on LLVM 7. Unless it is named, such IR goes to the other backend.
+    # Below sm_100, libNVVM is built on LLVM 7. Unless it is named, LLVM then takes the IR.
     is_newer = kind in ("bfloat", "i8*") or operation in ("usub_sat", *FLOAT_OPERATIONS.split()[2:])
     return lacks_hardware or (backend == "nvvm" and arch != "sm_100" and is_newer)
 
@@ -115,7 +127,9 @@ def faults_of(kind, space, operations, arch, backend):
     except kiln.CompileError as error:
         if len(operations) > 1:
             return [f for one in operations for f in faults_of(kind, space, [one], arch, backend)]
-        is_named = re.search(rf"\b({operations[0]}|bfloat)\b", str(error)) and "crash" not in str(error)
+        is_named = re.search(rf"\b({operations[0]}|bfloat)\b", str(error)) and "crash" not in str(
+            error
+        )
         is_fair = is_named and may_be_refused(kind, space, operations[0], arch, backend)
         return [] if is_fair else [(kind, space, operations[0], str(error))]
     kiln.compile(ptx, arch, optimization_level=0)

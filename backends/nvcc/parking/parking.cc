@@ -4,6 +4,7 @@
 
 #include "kiln/backends/nvcc/parking/source_names.h"
 #include "kiln/backends/nvcc/preprocessed.h"
+#include "kiln/config/flags.h"
 #include "kiln/support/memory.h"
 #include "kiln/support/this_process.h"
 #include "kiln/support/wire.h"
@@ -77,8 +78,7 @@ Status Parking::Allow(const Step& step, const Plan& plan) {
     for (const std::string& word : command.words) {
       if (IsOneOf(word, "--device-c -olto")) return Invalid("the output will be linked");
       if (word == "-show-src") return Invalid("its PTX quotes the source");
-      const bool is_debug = word.starts_with("-g") && !word.starts_with("-gen") && word != "-g0";
-      if (is_debug || word == "--debug_mode" ||
+      if (IsDebugFlag(word) || word == "--debug_mode" ||
           (command.IsFrontEnd() && Contains(word, "-split-c"))) {
         return Invalid("debug or split_compile is set");
       }

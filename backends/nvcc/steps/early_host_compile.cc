@@ -8,6 +8,7 @@
 
 #include "kiln/artifact/cubin.h"
 #include "kiln/backends/nvcc/plan/host_compiler.h"
+#include "kiln/config/flags.h"
 
 namespace kiln::nvcc {
 namespace {
@@ -56,7 +57,7 @@ bool EarlyHostCompile::Suits(const Plan& plan) {
   // Debug information and sanitizers hold the files' paths and the data's size. A wrapper such as
   // ccache could keep the object without having seen its data.
   const auto sees_more = [](const std::string& word) {
-    return word.starts_with("-g") || word.starts_with("-fsanitize");
+    return IsDebugFlag(word) || word.starts_with("-fsanitize");
   };
   return std::ranges::none_of(host->words, sees_more) && !IsWrapper(host->words[0]) &&
          !Contains(NameOf(RealPath(host->words[0])), "clang");

@@ -1,4 +1,4 @@
-// Runs in nvcc's process before its main function, and ends that process if Kiln takes the call.
+// Runs in nvcc or ptxas before its main function, and ends that process if Kiln takes the call.
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,8 +19,8 @@ constexpr const char* kOfferedVariable = "KILN_EXEC_OFFERED";
 
 // NOLINTBEGIN(concurrency-mt-unsafe): the process has one thread.
 
-// Returns if nvcc is to go on with its own arguments.
-void ContinueAsNvcc(const ToolResult& result) {
+// Returns if the tool is to go on with its own arguments.
+void ContinueAsTool(const ToolResult& result) {
   if (result.arguments.empty()) return;
   setenv(kOfferedVariable, "1", 1);
   // The new arguments hold what these said.
@@ -33,13 +33,13 @@ void ContinueAsNvcc(const ToolResult& result) {
   _exit(1);
 }
 
-// nvcc goes on in a child, so that this process can tell the log how long it took, and can mark
+// The tool goes on in a child, so that this process can tell the log how long it took, and can mark
 // the output as one that has the user's options.
 void RunAndTime(const ToolResult& result) {
   const BypassTimer timer(result);
   const pid_t child = fork();
   if (child == 0) prctl(PR_SET_PDEATHSIG, SIGTERM);
-  if (child <= 0) return ContinueAsNvcc(result);
+  if (child <= 0) return ContinueAsTool(result);
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) _exit(1);
   timer.Report();
@@ -68,7 +68,7 @@ void TakeOver(ToolCall call) {
     _exit(0);
   }
   result.bypass || (can_wait && !result.arguments.empty()) ? RunAndTime(result)
-                                                           : ContinueAsNvcc(result);
+                                                           : ContinueAsTool(result);
 }
 
 // NOLINTEND(concurrency-mt-unsafe)
@@ -76,8 +76,9 @@ void TakeOver(ToolCall call) {
 }  // namespace
 }  // namespace kiln::exec
 
-void kiln_client_nvcc(const char* path, int count, char** words) {
+void kiln_client_program(int is_nvcc, const char* path, int count, char** words) {
   if (count < 2) return;
-  kiln::exec::TakeOver(
-      {.tool = kiln::Tool::kNvcc, .path = path, .arguments = {words + 1, words + count}});
+  kiln::exec::TakeOver({.tool = is_nvcc != 0 ? kiln::Tool::kNvcc : kiln::Tool::kPtxas,
+                        .path = path,
+                        .arguments = {words + 1, words + count}});
 }

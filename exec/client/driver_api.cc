@@ -1,0 +1,43 @@
+// Reports PTX that a program hands to the driver's own compiler, which no option of Kiln's reaches.
+#include "kiln/support/file.h"
+#include "library_call.h"
+
+namespace kiln::exec {
+namespace {
+
+class DriverCall : public LibraryCall {
+ public:
+  using LibraryCall::LibraryCall;
+
+  int Answer() const {
+    constexpr int kInvalidPtx = 218;
+    std::string ptx = Ptx();
+    if (!Contains(ptx, ".entry") && !Contains(ptx, ".func")) return Forward();
+    const ToolResult result =
+        Offer({.action = ToolCall::Action::kReportBypass,
+               .source = {Format::kPtx, "the driver", std::move(ptx)},
+               .bypass_reason = "the program hands PTX to the driver's own compiler"});
+    return PrintError(result) ? kInvalidPtx : Forward();
+  }
+
+ private:
+  // The text up to the first NUL, which for any binary is a few bytes.
+  std::string Ptx() const {
+    const bool is_link = function_ == kDriverLinkAddData || function_ == kDriverLinkAddFile;
+    const char* given = Pointer<const char>(is_link ? 2 : 1);
+    if (given == nullptr) return "";
+    if (function_ == kDriverLinkAddData)
+      return {given, std::find(given, given + arguments_[3], '\0')};
+    if (!is_link && function_ != kDriverModuleLoad && function_ != kDriverLibraryLoadFromFile)
+      return given;
+    if (!IsFile(given) || HoldsCompiledCodeOrScript(given)) return "";
+    const Result<std::string> bytes = ReadFile(given);
+    return bytes ? bytes->substr(0, bytes->find('\0')) : "";
+  }
+};
+
+}  // namespace
+
+int AnswerDriver(const kiln_call& call) { return DriverCall(call).Answer(); }
+
+}  // namespace kiln::exec
