@@ -44,7 +44,8 @@ bool IsCurrent(KeptPart& part, const Trace& trace) {
 
 StepReply RunOrReuse(Backend& backend, StepRequest request, Trace& trace) {
   // The work folder lasts only for a job whose result may be cached.
-  if (trace.job.sources.size() < 2 || backend.declaration().links || !request.work_dir_lasts ||
+  const bool is_link = trace.job.sources.size() > 1 && !trace.job.goal.command;
+  if (!is_link || backend.declaration().links || !request.work_dir_lasts ||
       request.work_dir.empty() || !request.policy->Get(option::kShortcuts)) {
     return backend.Run(request);
   }

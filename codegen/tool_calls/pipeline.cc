@@ -64,7 +64,13 @@ void SettlePtx(std::string_view ptx, std::vector<SettledOption>& all) {
 
 void SettleIr(std::string_view ir, std::vector<SettledOption>& all) {
   Settle(all, option::kFastMath, "false");
-  if (SniffFormat(ir) != Format::kIr) return SettleApproximations(ir, "IR", all);
+  if (SniffFormat(ir) != Format::kIr) {
+    std::string calls;
+    for (const std::string_view line : Lines(ir)) {
+      if (Contains(line, "call ") && !Trim(line).starts_with(';')) calls += line;
+    }
+    return SettleApproximations(calls, "IR", all);
+  }
   for (const BoolKey key : {option::kFastMath, option::kFma}) {
     Settle(all, key, "false", "any fast-math flags in the program's own bitcode");
   }

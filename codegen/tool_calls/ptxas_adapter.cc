@@ -21,9 +21,14 @@ class Ptxas final : public OwnFlagsAdapter {
   // A hook's host needs no exact log, and so can have any of Kiln's routes.
   Reading Read(const ToolCall& call, const CallPolicy& users_policy,
                const Setup& setup) const override {
-    return call.is_from_hook ? ToolAdapter::Read(call, users_policy,
-                                                 setup)  // NOLINT(bugprone-parent-virtual-call)
-                             : OwnFlagsAdapter::Read(call, users_policy, setup);
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call)
+    if (call.is_from_hook) return ToolAdapter::Read(call, users_policy, setup);
+    const auto is_debug = [](const GivenFlag& flag) { return flag.option == option::kDebug.name; };
+    if (users_policy.overrides.empty() &&
+        std::ranges::any_of(ReadFlags(call.arguments, Tool::kPtxas), is_debug)) {
+      return {Invalid("with -g, the cubin holds the names of its files")};
+    }
+    return OwnFlagsAdapter::Read(call, users_policy, setup);
   }
 
   // A host's own ptxas has no toolkit around it, so it joins the one that Kiln finds.

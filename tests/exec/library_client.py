@@ -72,6 +72,7 @@ def run_ptxas(path, steps):
         words = [word.replace("IN", file.name).replace("OUT", str(output)) for word in flags]
         done = subprocess.run([path, *words], capture_output=True)
         cubin = output.read_bytes() if output.exists() else None
+        cubin = cubin and cubin.replace(Path(file.name).name.encode(), b"IN")
         output.unlink(missing_ok=True)
         streams = (
             without_times(s).replace(file.name.encode(), b"IN") for s in (done.stdout, done.stderr)

@@ -26,6 +26,8 @@ define void @{name}(float* %p, float %a, float %b, float %c) {{
   store float %r, float* %p
   ret void
 }}
+@llvm.used = appending global [1 x i8*]
+  [i8* bitcast (void (float*, float, float, float)* @{name} to i8*)], section "llvm.metadata"
 !nvvm.annotations = !{{!0}}
 !nvvmir.version = !{{!1}}
 !0 = !{{void (float*, float, float, float)* @{name}, !"kernel", i32 1}}

@@ -74,6 +74,11 @@ def test_many_more_random_calls(tool, tmp_path):
     assert [seed for seeds in batches for seed in differing_seeds(tool, seeds, tmp_path)] == []
 
 
+def test_the_same_modules_under_other_flags_are_compiled_again():
+    scripts = [compile_ir(FAST_IR, flag) for flag in ("-ftz=0", "-ftz=1")]
+    assert run_scripts(scripts, under_kiln()) == run_scripts(scripts)
+
+
 def test_options_beat_the_flags_and_the_fast_math_of_ir():
     script = compile_ir(FAST_IR, "-ftz=1", "-prec-div=0", "-fma=1")
     assert re.search(rb"fma\.rn\.ftz.*div\.full", output_of(script)[0], re.DOTALL)
