@@ -33,7 +33,7 @@ class Ptxas final : public OwnFlagsAdapter {
 
   // A host's own ptxas has no toolkit around it, so it joins the one that Kiln finds.
   void ChooseTool(const ToolCall& call, const CommandLine& /*line*/, Host& host) const override {
-    host.config.defaults.emplace_back(option::kPtxasProgram.name, JoinPath(call.folder, call.path));
+    host.config.defaults.emplace_back(option::kPtxasProgram.name, call.path);
   }
 
   Result<std::vector<Source>> ReadSources(const ParsedCall& parsed) const override {

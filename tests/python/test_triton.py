@@ -248,3 +248,24 @@ def test_tritons_ir_runs_when_kiln_compiles_it(isolation):
         kernel = kiln.load(artifact).kernel(theirs.name)
         kernel.launch(*inputs, out, None, None, grid=grid, shared_bytes=theirs.metadata.shared)
         torch.testing.assert_close(out, wanted, rtol=1e-4, atol=1e-4)
+
+
+def test_a_rule_beats_tritons_cache_and_its_digest_survives_the_option(log):
+    free = machine_code(compile_add())
+    with kiln.options(fma=False):
+        unfused = machine_code(compile_add())
+    ((name, digest),) = {(k["name"], k["digest"]) for line in log.lines() for k in line["kernels"]}
+    with kiln.options(kernel={f"{name}@{digest}": {"fma": False}}):
+        assert machine_code(compile_add()) == unfused != free
+    with kiln.options(kernel={"other": {"fma": False}}):
+        assert machine_code(compile_add()) == free
+    with pytest.warns(kiln.KilnWarning, match="kernel.other.fma=false .* matched no kernel"):
+        kiln.check_rules()
+
+
+def test_a_rule_whose_kernel_comes_from_tritons_cache_counts_as_matched(root):
+    folders = [str(root / folder) for folder in ("tests/python", "tests/exec", "bench")]
+    script = f"import sys; sys.path += {folders}; import test_triton; test_triton.compile_add()"
+    for _ in range(2):
+        command = [*under_kiln("kernel.add.fma=false", "strict=true"), sys.executable, "-c", script]
+        subprocess.run(command, check=True)

@@ -207,3 +207,27 @@ def test_tvm_runs_what_kiln_compiled(compiled):
     ):
         np.testing.assert_array_equal(got.numpy(), wanted.astype("float32"))
     assert len(compiled) == 1
+
+
+def test_a_rule_in_the_target_makes_one_kernel_of_a_model_precise(compiled):
+    from tvm import relax
+    from tvm_models import models
+
+    _, module = next(models())
+    limits = {"max_threads_per_block": 1024, "max_shared_memory_per_block": 49152}
+    plain = tvm.target.Target({"kind": "cuda", "arch": "sm_90", **limits})
+    with plain:
+        built = tvm.compile(module, plain, relax_pipeline=relax.get_default_pipeline(plain))
+    source = built.mod.imports[0].imports[0].inspect_source()
+    fast, precise, mixed = (
+        machine_code(callback(source, **{name: value}))
+        for name, value in [
+            ("fast_math", True),
+            ("fast_math", False),
+            ("kernel.softmax*.fast_math", False),
+        ]
+    )
+    (softmax,) = (name for name in fast if name.startswith("softmax"))
+    assert len(fast) > 8 and fast[softmax] != precise[softmax]
+    assert mixed == fast | {softmax: precise[softmax]}
+    assert compiled[-1].warnings == []
