@@ -64,7 +64,8 @@ class Nvvm {
   }
 
  private:
-  // An input that is a library is added lazily. Only the user's options change the program's IR.
+  // An input that is a library is added lazily, and an empty one is libdevice. Only the user's
+  // options change the program's IR.
   StepStatus RunProgramsCall(const Step& step) const {
     Strings flags = CommandFlags(step, Tool::kNvvm);
     step.ReportFlags(flags);
@@ -73,6 +74,7 @@ class Nvvm {
     for (const kiln_file* file : step.inputs()) {
       Module& module = modules.emplace_back(
           Module{BytesOf(*file), file->name, file->format == KILN_FORMAT_LIBRARY});
+      if (module.bytes.empty()) module.bytes = libdevice_;
       const bool restricts = !step.Get(option::kFastMath) || !step.Get(option::kFma) ||
                              step.Get(option::kPrecDiv) || step.Get(option::kPrecSqrt);
       if (!restricts || SniffFormat(module.bytes) == Format::kIr) continue;

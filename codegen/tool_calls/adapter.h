@@ -61,7 +61,7 @@ class ToolAdapter {
   virtual void ChooseTool(const ToolCall& call, const CommandLine& line, Host& host) const = 0;
 
   virtual Result<std::vector<Source>> ReadSources(const ParsedCall& parsed) const = 0;
-  // Takes out of the call's record what differs in each run, or what any toolkit has.
+  // Takes out of the call's record what differs in each run.
   virtual void Abridge(const ParsedCall& /*parsed*/, RecordedRequest& /*request*/) const {}
   // Adds the tool's own defaults to those of the flags.
   virtual Status AddDefaults(const ParsedCall& parsed, Options& defaults) const = 0;

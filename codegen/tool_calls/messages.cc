@@ -23,7 +23,7 @@ void Fields(auto& archive, ToolResult::Bypass& v) {
 }
 void Fields(auto& archive, ToolResult& v) {
   archive(v.ending, v.error, v.warnings, v.files, v.buffers, v.names, v.log, v.contents, v.cache,
-          v.overrides, v.stamp, v.uses_cache, v.bypass, v.arguments);
+          v.overrides, v.stamp, v.uses_cache, v.bypass, v.arguments, v.known_module);
 }
 
 namespace {

@@ -92,6 +92,7 @@ struct ToolResult {
   std::vector<Output> buffers;
   std::vector<LoweredName> names;
   std::string log;
+  std::string known_module;  // The digest of one that later calls of this libNVVM may leave empty.
   // For a hook.
   std::optional<Artifact::Contents> contents;
   CacheStatus cache = CacheStatus::kOff;

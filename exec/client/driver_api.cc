@@ -5,6 +5,13 @@
 namespace kiln::exec {
 namespace {
 
+// For the log.
+std::string FirstKernelOf(std::string_view ptx) {
+  const Strings words =
+      Split(ptx.substr(std::min(ptx.find(".entry"), ptx.size()), 200), " \t\r\n(");
+  return words.size() > 1 ? words[1] : "PTX";
+}
+
 class DriverCall : public LibraryCall {
  public:
   using LibraryCall::LibraryCall;
@@ -13,9 +20,10 @@ class DriverCall : public LibraryCall {
     constexpr int kInvalidPtx = 218;
     std::string ptx = Ptx();
     if (!Contains(ptx, ".entry") && !Contains(ptx, ".func")) return Forward();
+    const std::string name = FirstKernelOf(ptx);
     const ToolResult result =
         Offer({.action = ToolCall::Action::kReportBypass,
-               .source = {Format::kPtx, "the driver", std::move(ptx)},
+               .source = {Format::kPtx, name, std::move(ptx)},
                .bypass_reason = "the program hands PTX to the driver's own compiler"});
     return PrintError(result) ? kInvalidPtx : Forward();
   }

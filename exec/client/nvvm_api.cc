@@ -1,5 +1,6 @@
 // Answers a program's calls of libNVVM's C API. As with NVRTC, each program object is the library's
 // own, and gets every call but the compile.
+#include "kiln/support/hash.h"
 #include "library_call.h"
 
 namespace kiln::exec {
@@ -7,6 +8,9 @@ namespace {
 
 struct NvvmProgram : OfferedCall {};
 using NvvmPrograms = Objects<NvvmProgram>;
+
+// The module that the session has said it has itself, for the library that this thread used last.
+thread_local std::pair<const kiln_library*, Digest> known_module;
 
 class NvvmCall : public LibraryCall {
  public:
@@ -58,10 +62,11 @@ class NvvmCall : public LibraryCall {
       program.result.log.clear();
     } else if (status == kDone) {
       const char* name = Pointer<const char>(3);
-      program.call.inputs.push_back(
-          {function_ == kNvvmAddModuleToProgram ? Format::kIr : Format::kLibrary,
-           name != nullptr ? name : "<unnamed>",
-           {Pointer<const char>(1), arguments_[2]}});
+      const bool is_lazy = function_ == kNvvmLazyAddModuleToProgram;
+      std::string_view bytes(Pointer<const char>(1), arguments_[2]);
+      if (is_lazy && known_module == std::pair(&library_, Hash(bytes))) bytes = "";
+      program.call.inputs.push_back({is_lazy ? Format::kLibrary : Format::kIr,
+                                     name != nullptr ? name : "<unnamed>", std::string(bytes)});
       if (arguments_[2] == 0) program.LeaveToTool("it has an empty module");
     }
     return status;
@@ -74,6 +79,8 @@ class NvvmCall : public LibraryCall {
     if (!flags || program.call.inputs.empty()) return Forward();
     program.call.arguments = std::move(*flags);
     if (const std::optional<int> status = OfferOrForward(program)) return *status;
+    if (const auto digest = Digest::FromHex(program.result.known_module))
+      known_module = {&library_, *digest};
     program.result.log += '\0';
     if (program.IsAnsweredByKiln()) return kDone;
     return program.result.error.code == ErrorCode::kInvalidArgument ? kBadOption : kFailed;
