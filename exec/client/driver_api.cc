@@ -1,4 +1,7 @@
 // Reports PTX that a program hands to the driver's own compiler, which no option of Kiln's reaches.
+#include <algorithm>
+#include <array>
+
 #include "kiln/support/file.h"
 #include "library_call.h"
 
@@ -12,6 +15,16 @@ std::string FirstKernelOf(std::string_view ptx) {
   return words.size() > 1 ? words[1] : "PTX";
 }
 
+// XLA steers its CUDA graphs with kernels of its own. They hold no arithmetic that an option could
+// change, and reporting them would make `strict` refuse every JAX program.
+bool IsXlasControlFlow(std::string_view ptx, std::string_view kernel) {
+  const bool is_known =
+      kernel == "noop" || kernel == "set_while_condition" || kernel == "set_case_condition";
+  return is_known && ptx.find(".entry") == ptx.rfind(".entry") &&
+         std::ranges::none_of(std::array{"f16", "f32", "f64"},
+                              [&](const char* type) { return Contains(ptx, type); });
+}
+
 class DriverCall : public LibraryCall {
  public:
   using LibraryCall::LibraryCall;
@@ -21,6 +34,7 @@ class DriverCall : public LibraryCall {
     std::string ptx = Ptx();
     if (!Contains(ptx, ".entry") && !Contains(ptx, ".func")) return Forward();
     const std::string name = FirstKernelOf(ptx);
+    if (IsXlasControlFlow(ptx, name)) return Forward();
     const ToolResult result =
         Offer({.action = ToolCall::Action::kReportBypass,
                .source = {Format::kPtx, name, std::move(ptx)},

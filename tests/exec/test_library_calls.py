@@ -190,14 +190,17 @@ driver.cuGetProcAddress_v2(b"cuLibraryLoadData", ctypes.byref(found))
 asked = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p)(found.value)
 made = run(nvrtc, {MULTIPLY_ADD!r}, ["-arch=compute_90"], outputs=["PTX"])["PTX"].encode()
 own = {compiled(HEAVY, "ptx")!r}
-images, loads = (b"\\x7fELF", made, own), (driver.cuModuleLoadData, asked)
+xlas = b".version 4.0\\n.target sm_50\\n.address_size 64\\n.visible .entry noop() {{ ret; }}"
+images, loads = (b"\\x7fELF", made, xlas, own), (driver.cuModuleLoadData, asked)
 print(*(load(None, image) for image in images for load in loads))"""
     assert run(*under_kiln(), *in_python(start)).stderr == ""
     done = run(*under_kiln("fma=false"), *in_python(start))
-    assert done.stdout == "0 0 0 0 0 0\n" and done.stderr.count("the driver's own compiler") == 1
+    assert (
+        done.stdout == "0 0 0 0 0 0 0 0\n" and done.stderr.count("the driver's own compiler") == 1
+    )
     assert (
         run(*under_kiln("fma=false", "strict=true"), *in_python(start)).stdout
-        == "0 0 0 0 218 218\n"
+        == "0 0 0 0 0 0 218 218\n"
     )
 
 
