@@ -95,7 +95,7 @@ def compile(
 def compile_async(
     source: SourceLike, target: TargetLike = None, *, emit: Emit = None, **options: Any
 ) -> Future[Artifact]:
-    """The same, without waiting. Cancelling the future ends the compile."""
+    """As `compile`, without waiting. Cancelling the future ends the compile."""
     return shared_compiler().compile_async(source, target, emit=emit, **options)
 
 

@@ -92,6 +92,7 @@ class Compiler:
     def compile(
         self, source: SourceLike, target: TargetLike = None, *, emit: Emit = None, **options: Any
     ) -> Artifact:
+        """Compiles CUDA source, IR or PTX. Keywords are options, such as `arch` or `fast_math`."""
         return announce(self._native.compile(source, request(target, emit, options)))
 
     def compile_async(
@@ -161,7 +162,7 @@ class Compiler:
         independent: bool = False,
         **options: Any,
     ) -> Bundle:
-        """Compiles or links for each arch. A compute_ arch adds PTX as a fallback.
+        """Compiles or links for each arch. A `compute_` arch adds PTX as a fallback.
 
         With `independent`, each source becomes a module of its own. Artifacts, bundles and finished
         cubins then go in as they are.

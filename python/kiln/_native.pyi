@@ -41,13 +41,19 @@ class Artifact:
     image: bytes
     format: Literal["cubin", "ptx", "ltoir"]
     arch: str
+    """Such as "sm_90a" for a cubin, and "compute_90a" for PTX."""
     kernels: list[KernelInfo]
     route: list[str]
+    """The backends that made it, in order."""
     log: str
+    """What the compilers said. A cache hit repeats it."""
     policy: str
+    """The options that made it, as `name = value` lines."""
     warnings: list[str]
+    """What Kiln has to say: options that had no effect, and trouble with the cache."""
     cache: Literal["off", "miss", "hit"]
-    def symbol(self, name_expression: str, /) -> str: ...
+    def symbol(self, name_expression: str, /) -> str:
+        """The symbol of a name expression. Any other name comes back unchanged."""
     @staticmethod
     def parse(image: bytes, /) -> Artifact:
         """Reads a cubin, PTX or LTO IR from anywhere."""
@@ -64,7 +70,8 @@ class Bundle:
     @staticmethod
     def join(parts: Iterable[Artifact | Bundle], /) -> Bundle:
         """A module for each part. A kernel that is there twice for one device is an error."""
-    def serialize(self) -> bytes: ...
+    def serialize(self) -> bytes:
+        """The bytes of its file, which `parse` and `kiln.load` read."""
 
 class Explanation:
     """`str()` gives what `kiln explain` prints."""
@@ -79,6 +86,8 @@ class Explanation:
     _has_compiled: bool
 
 class Kernel:
+    """A loaded kernel, from `Module.kernel`. It is thread-safe, and keeps its module loaded."""
+
     info: KernelInfo
     handle: int
     """Its CUkernel. The three handles are for other libraries, and live as long as the kernel."""
@@ -118,13 +127,16 @@ class Kernel:
         """Checks and converts once what `launch` does each time."""
     def occupancy(
         self, block: _Size | None = None, shared_bytes: int = 0, cluster: _Size | None = None
-    ) -> Occupancy: ...
+    ) -> Occupancy:
+        """How many blocks of such a launch can run at once."""
     def suggest_block(self, shared_bytes: int = 0) -> int:
         """The block size that fills a multiprocessor best."""
     def variable(self, name: str, /) -> Memory:
         """A __device__ or __constant__ variable of this kernel's own module."""
 
 class Occupancy:
+    """What `Kernel.occupancy` returns."""
+
     blocks_per_multiprocessor: int
     clusters: int
     """On the whole device; 0 for a launch with no cluster."""
@@ -146,6 +158,8 @@ class Graph:
     def replay(self, stream: object = None) -> None: ...
 
 class Module:
+    """Code on the GPU, from `kiln.load`. It is unloaded when its last user goes."""
+
     def kernel(self, name: str, signature: str | Sequence[str] | None = None) -> Kernel:
         """By symbol, name expression or C++ name. A signature is such as "float*, int, half"."""
     def variable(self, name: str, /) -> Memory:
@@ -163,6 +177,8 @@ class Memory:
     def read(self) -> bytes: ...
 
 class Device:
+    """A GPU, with the limits that a launch is checked against."""
+
     ordinal: int
     name: str
     capability: int

@@ -87,6 +87,7 @@ def install() -> None:
 
 
 def uninstall() -> None:
+    """Undoes `install`."""
     _patches.undo()
 
 

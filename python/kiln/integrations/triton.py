@@ -70,6 +70,7 @@ def install() -> None:
 
 
 def uninstall() -> None:
+    """Undoes `install`."""
     _patches.undo()
 
 

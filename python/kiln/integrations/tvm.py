@@ -43,6 +43,7 @@ def install() -> None:
 
 
 def uninstall() -> None:
+    """Undoes `install`."""
     _patches.undo()
 
 
