@@ -42,7 +42,6 @@ class Row:
     key: str
     work: str
     against: str
-    target: float
     ours: Side
     peers: tuple[Side, ...]  # The fastest counts.
     same_code: bool = False
@@ -54,13 +53,11 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             Side(f"core_batch {variant} {s} {processes}", processes == 1) for s in ("plain", "pch")
         )
 
-    def pair(
-        key: str, work: str, against: str, target: float, line: str, peer: str = "peer"
-    ) -> Row:
-        return Row(key, work, against, target, Side(line), (Side(line, figure=peer),))
+    def pair(key: str, work: str, against: str, line: str, peer: str = "peer") -> Row:
+        return Row(key, work, against, Side(line), (Side(line, figure=peer),))
 
-    def under_exec(key: str, work: str, against: str, target: float, line: str) -> Row:
-        return Row(key, work, against, target, Side(f"exec {line}"), (Side(f"plain {line}"),), True)
+    def under_exec(key: str, work: str, against: str, line: str) -> Row:
+        return Row(key, work, against, Side(f"exec {line}"), (Side(f"plain {line}"),), True)
 
     wide, every = Side("kiln_batch modules"), "the workload, every core"
     gemm = (Side("host second_gemm tilelang"),)
@@ -70,7 +67,6 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             "one",
             "the workload, one core",
             "cuda.core",
-            4.5,
             Side(wide.line, True),
             core("modules"),
             True,
@@ -79,46 +75,40 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             "floor",
             "the workload, one core",
             "Kiln without libcu++",
-            0.95,
             Side(wide.line, True),
             (Side(f"kiln_batch {lean}", True),),
         ),
-        Row("pool", every, "cuda.core, a process a core", 4, wide, core("modules", CORES), True),
-        Row("serial", every, "cuda.core, serial", 30, wide, core("modules")),
-        Row("cupy", every, "CuPy, serial", 30, wide, (Side("cupy_batch", True),)),
+        Row("pool", every, "cuda.core, a process a core", wide, core("modules", CORES), True),
+        Row("serial", every, "cuda.core, serial", wide, core("modules")),
+        Row("cupy", every, "CuPy, serial", wide, (Side("cupy_batch", True),)),
         pair(
             "fresh",
             "a new kernel in a fresh process, preamble on disk",
             "NVRTC",
-            6,
             "fresh_processes encoder_float32_layer_norm warm",
         ),
         pair(
             "first",
             "the first small TVM kernel: a fresh process, an empty cache",
             "NVRTC",
-            8,
             "fresh_processes encoder_float32_layer_norm empty",
         ),
         pair(
             "first_half",
             "the same in float16",
             "NVRTC",
-            8,
             "fresh_processes prefill_float16_rms_norm empty",
         ),
         pair(
             "cub",
             "a CUB kernel in a fresh process, preamble on disk",
             "NVRTC",
-            3,
             "fresh_processes cub warm",
         ),
         Row(
             "tvm",
             "a tuning round of 32 modules, time in the callback",
             "TVM's own path",
-            4,
             Side("host tuning_round kiln"),
             (Side("host tuning_round tvm"),),
         ),
@@ -126,7 +116,6 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             "tvm_later",
             "the next round, preambles on disk",
             "TVM's own path",
-            4,
             Side("host tuning_round kiln", figure="later"),
             (Side("host tuning_round tvm", figure="later"),),
         ),
@@ -134,7 +123,6 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             "tilelang",
             "a second GEMM, time in the callback",
             "TileLang's own path",
-            3,
             Side("host second_gemm nvcc"),
             gemm,
         ),
@@ -142,7 +130,6 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             "tilelang_nvrtc",
             "the same with `KILN_BACKEND=nvrtc` (other code)",
             "TileLang's own path",
-            3,
             Side("host second_gemm nvrtc"),
             gemm,
         ),
@@ -150,21 +137,18 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             "cupy_exec",
             "a CuPy program under `kiln exec`, time compiling",
             "the program alone",
-            1.5,
             "cupy_program",
         ),
         under_exec(
             "deepgemm",
             "a second DeepGEMM kernel under `kiln exec`",
             "nvcc",
-            2,
             f"second_deepgemm {deepgemm}",
         ),
         Row(
             "whole",
             "the workload as one source, every core",
             "one NVRTC call",
-            4,
             Side("kiln_batch whole"),
             (Side("nvrtc_batch whole", True),),
             True,
@@ -173,7 +157,6 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             "edit",
             "the same with one kernel edited, one core",
             "its cold compile",
-            4,
             Side("one_kernel_edited", True),
             (Side("one_kernel_edited", True, "peer"),),
         ),
@@ -181,37 +164,33 @@ def rows(corpus: str = "", deepgemm: str = "") -> list[Row]:
             "lean",
             "the workload without libcu++, one core",
             "cuda.core",
-            1.1,
             Side(f"kiln_batch {lean}", True),
             core(lean),
             True,
         ),
-        pair("bare", "one kernel with no headers, warm compiler", "NVRTC", 1.05, "bare_kernel"),
+        pair("bare", "one kernel with no headers, warm compiler", "NVRTC", "bare_kernel"),
         Row(
             "ir",
             "Triton's IR, one core",
             "llc and ptxas as processes",
-            1.2,
             Side(f"triton_ir {corpus} kiln", True),
             (Side(f"triton_ir {corpus} tools", True),),
         ),
-        pair("disk", "a disk hit", "cuda.core's", 2, "core_hits"),
-        pair("load", "a disk hit and the load", "CuPy's", 1.1, "cupy_hits"),
+        pair("disk", "a disk hit", "cuda.core's", "core_hits"),
+        pair("load", "a disk hit and the load", "CuPy's", "cupy_hits"),
         Row(
             "memory",
             "a memory hit, 1 KiB of source",
             "cuda.core's disk hit",
-            12,
             Side("core_hits", figure="memory"),
             (Side("core_hits", figure="peer"),),
         ),
-        pair("launch", "a launch from Python", "cuda.core", 1, launches, "core"),
-        pair("triton", "a launch from Python", "Triton", 2.5, launches, "triton"),
+        pair("launch", "a launch from Python", "cuda.core", launches, "core"),
+        pair("triton", "a launch from Python", "Triton", launches, "triton"),
         Row(
             "prepared",
             "a prepared launch from Python",
             "cuLaunchKernelEx from C++",
-            0.8,
             Side(launches, figure="prepared"),
             (Side(launches, figure="raw"),),
         ),
@@ -285,15 +264,14 @@ def duration(seconds: float) -> str:
 
 
 def table(figures: dict[str, Any]) -> str:
-    lines = ["| Work | Against | Kiln | Peer | Ratio | Target | Cores |", "|---" * 7 + "|"]
+    lines = ["| Work | Against | Kiln | Peer | Ratio | Cores |", "|---" * 6 + "|"]
     for row in rows():
         if found := figures.get(row.key):
             ratio = found["peer"] / found["kiln"]
-            verdict = "" if ratio >= row.target else ", missed"
             lines.append(
                 f"| {row.work} | {row.against} | {duration(found['kiln'])} | "
                 f"{duration(found['peer'])} | **{ratio:.{2 if ratio < 10 else 1}f}x** "
-                f"| {row.target:g}x{verdict} | {found['cores']} |"
+                f"| {found['cores']} |"
             )
     return "\n".join(lines)
 
@@ -307,14 +285,12 @@ def draw(figures: dict[str, Any], path: str) -> None:
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kiln", "font.size": 9})
     figure, axes = pyplot.subplots(figsize=(9, 6), layout="constrained")
     axes.bar_label(
-        axes.barh(names, ratios, log=True, color="#c8553d", label="measured"),
+        axes.barh(names, ratios, log=True, color="#c8553d"),
         fmt="%.3gx",
         label_type="edge",
         padding=3,
     )
-    axes.plot([row.target for row in shown], names, "k|", markersize=14, label="target")
     axes.set(xlabel="times as fast as the peer", xlim=(0.8, max(ratios) * 2))
-    axes.legend(loc="lower right")
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
