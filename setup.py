@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -81,7 +82,7 @@ if USES_STABLE_ABI:
     wheel_options["py_limited_api"] = "cp312"
 if HAS_CONDA:
     # The toolchain's sysroot, in tools/conda/toolchain.txt, makes this true.
-    wheel_options["plat_name"] = "manylinux_2_28_x86_64"
+    wheel_options["plat_name"] = f"manylinux_2_28_{platform.machine()}"
 
 setup(
     version=re.findall(r'VERSION = "(.*)"', (ROOT / "tools/cc.bzl").read_text())[0],

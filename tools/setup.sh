@@ -3,15 +3,19 @@
 
 tools_source=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 tools_home=${XDG_CACHE_HOME:-$HOME/.cache}/kiln-dev
+conda_platform=linux-${HOSTTYPE/x86_64/64}
+# Machines of both kinds may share a home folder.
+[[ $HOSTTYPE == x86_64 ]] || tools_home+=-$HOSTTYPE
 
 # A folder's name ends in a checksum of what it is made from, so checkouts that differ in that can
 # share $tools_home.
 checksum() { cat "$@" | cksum | cut -d' ' -f1; }
-toolchain=$tools_home/toolchain-$(checksum "$tools_source"/conda/{toolchain.txt,prepare.sh})
+contents_of() { find "$1" -type f -print0 | LC_ALL=C sort -z | xargs -0 cat; }
+toolchain=$tools_home/toolchain-$(checksum "$tools_source"/conda/{toolchain.txt,prepare.sh,prepare_compiler.sh})
 linters=$tools_home/linters-$(checksum "$tools_source/conda/linters.txt")
 offline=$tools_home/offline-$({
   echo "$toolchain" "$linters"
-  find "$tools_source/offline" -type f -print0 | LC_ALL=C sort -z | xargs -0 cat
+  contents_of "$tools_source/offline"
 } | checksum)
 
 say() { echo "setup: $*" >&2; }
@@ -59,7 +63,8 @@ conda_create() {
 # conda_create_listed FOLDER LIST: for one of the lists in tools/conda.
 conda_create_listed() {
   local packages
-  mapfile -t packages < <(grep -v '^#' "$tools_source/conda/$2" | grep .)
+  mapfile -t packages < <(grep -v '^#' "$tools_source/conda/$2" | grep . |
+    sed "s/PLATFORM/$conda_platform/")
   conda_create "$1" "${packages[@]}"
 }
 
@@ -71,6 +76,15 @@ need_toolchain() { once "$toolchain" make_toolchain; }
 need_offline_modules() {
   once "$offline" "$tools_source/offline/make.sh" "$toolchain" "$linters" "$offline"
 }
+
+# Sets $bazel_9 to the prefix of Bazel 9, and $offline_9 to the folder of its modules.
+need_bazel_9() {
+  bazel_9=$tools_home/bazel-9.0.0
+  offline_9=$offline-9-$(contents_of "$tools_source/bazel_9" | checksum)
+  once "$bazel_9" conda_create "$bazel_9" bazel=9.0.0 &&
+    once "$offline_9" "$tools_source/bazel_9/make.sh" "$toolchain" "$bazel_9" "$offline" "$offline_9"
+}
+
 need_linters() { once "$linters" conda_create_listed "$linters" linters.txt; }
 
 # conda-forge's nginx takes no PUT, so this unpacks Debian's or Ubuntu's where there is one.
@@ -112,13 +126,16 @@ need_venv() {
   once "$folder" make_venv "$folder" "$@" && echo "$folder"
 }
 
-# need_cuda_wheels 12.9|13.0|13.5: prints a folder that serves as CUDA_HOME.
-need_cuda_wheels() {
+# cuda_requirement 12.9|13.0|13.5: prints what pip needs for the compilers of that release.
+cuda_requirement() {
   local -A releases=([12.9]=12.9.1 [13.0]=13.0.2 [13.5]=13.5.1)
   local parts=nvrtc,nvjitlink,nvcc,cudart,cccl
   [[ $1 == 12* ]] || parts+=,nvvm,crt
-  need_venv "cuda-$1" "cuda-toolkit[$parts]==${releases[$1]}"
+  echo "cuda-toolkit[$parts]==${releases[$1]}"
 }
+
+# need_cuda_wheels 12.9|13.0|13.5: prints a folder that serves as CUDA_HOME.
+need_cuda_wheels() { need_venv "cuda-$1" "$(cuda_requirement "$1")"; }
 
 need_cuda() {
   local place nvcc

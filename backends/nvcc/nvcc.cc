@@ -1,5 +1,6 @@
 // CUDA source through the nvcc program: the reference for what source must compile.
 #include "kiln/backends/nvcc/own_call.h"
+#include "kiln/backends/nvcc/parking/parking.h"
 #include "kiln/backends/nvcc/program_call.h"
 
 namespace kiln {
@@ -10,6 +11,9 @@ class Nvcc {
   StepStatus Open(const Step& step) {
     KILN_TRY(program_, step.Tool("nvcc"));
     step.Log(program_);
+    if (!nvcc::kIsTestedProcessor) {
+      step.Log("; parked front ends and overlapped steps are off, since this is not x86-64");
+    }
     return {};
   }
 

@@ -1,6 +1,7 @@
 """The install archive and the wheel, from outside the checkout."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -67,15 +68,15 @@ def test_the_licences_of_what_is_linked_in_come_along(wheel):
 
 def test_auditwheel_confirms_the_tag(wheel):
     said = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
-    (needed,) = re.findall(r'following platform tag: "manylinux_2_(\d+)_x86_64"', said)
-    assert wheel.name.endswith("-manylinux_2_28_x86_64.whl") and int(needed) <= 28
+    (needed,) = re.findall(r'following platform tag: "manylinux_2_(\d+)_', said)
+    assert wheel.name.endswith(f"-manylinux_2_28_{platform.machine()}.whl") and int(needed) <= 28
 
 
 def test_the_wheel_compiles_on_the_oldest_glibc(root, wheel, tmp_path):
     """Python and each of Kiln's programs are started by the loader of the toolchain's sysroot."""
     toolchain = Path(run("bash", "-c", 'source tools/setup.sh; echo -n "$toolchain"', cwd=root))
-    libraries = toolchain / "x86_64-conda-linux-gnu/sysroot/lib64"
-    loader = libraries / "ld-linux-x86-64.so.2"
+    libraries = toolchain / f"{platform.machine()}-conda-linux-gnu/sysroot/lib64"
+    (loader,) = libraries.glob("ld-linux-*")
     zipfile.ZipFile(wheel).extractall(tmp_path)
     worker = tmp_path / "kiln/_install/libexec/kiln/kiln-worker"
     worker.chmod(0o755)

@@ -66,6 +66,11 @@ def test_the_libraries_come_by_label_and_the_hosts_fmt_is_kilns(bazel):
     assert "doctest" not in reached and "hiredis" not in reached
 
 
+def test_a_host_can_query_all_that_it_depends_on(bazel):
+    """A query follows every branch of a select, and so loads packages that a build does not."""
+    assert "//tools/clang:headers" in bazel("query", "--noimplicit_deps", "deps(//:all)")
+
+
 @pytest.mark.parametrize("header", ["fmt/base.h", "nlohmann/json.hpp", "xxhash.h", "zlib.h"])
 def test_no_library_is_on_the_compilers_own_path(root, header):
     script = 'source tools/setup.sh && "$toolchain/kiln/bin/g++" -xc++ -fsyntax-only -'

@@ -1,7 +1,7 @@
 """The flags with which Bazel would compile a C++ source, for rules that run clang themselves."""
 
+load("@rules_cc//cc:defs.bzl", "cc_common")
 load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain")
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 
 def compile_flags(ctx, copts, context, local_defines = []):
     """Returns the flags, without a source or an output.

@@ -1,8 +1,7 @@
 """A precompiled header, which halves the time of clang-tidy and of the sanitizers' builds."""
 
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//tools:cc.bzl", "COPTS")
 load(":flags.bzl", "compile_flags")
 

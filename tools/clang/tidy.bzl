@@ -1,8 +1,7 @@
 """Runs clang-tidy on each C and C++ source with the flags Bazel compiles it with."""
 
+load("@rules_cc//cc:defs.bzl", "CcInfo", "cc_common")
 load("@rules_cc//cc:find_cc_toolchain.bzl", "use_cc_toolchain")
-load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
-load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load(":flags.bzl", "compile_flags")
 
 def _tidy_impl(target, ctx):

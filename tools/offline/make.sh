@@ -36,7 +36,7 @@ flags=(
   "--override_repository=rules_java_builtin=$output/rules_java"
   "--repo_env=CONDA_TOOLCHAIN=$toolchain"
   "--repo_env=LLVM_CONFIG=$toolchain/bin/llvm-config"
-  "--repo_env=CC=$toolchain/bin/x86_64-conda-linux-gnu-gcc"
+  "--repo_env=CC=$toolchain/bin/$HOSTTYPE-conda-linux-gnu-gcc"
   "--repo_env=PATH=$tools:$system"
   "--action_env=PATH=$tools:$system"
   "--host_action_env=PATH=$tools:$system"
@@ -51,7 +51,7 @@ for name in "${libraries[@]}" rules_cc; do flags+=("--override_repository=$name=
 printf 'common:offline "%s"\n' "${flags[@]}" >bazelrc
 
 # clang and clang-tidy read the same C and C++ libraries as the toolchain's gcc.
-system_headers=("--gcc-toolchain=$toolchain" "--sysroot=$toolchain/x86_64-conda-linux-gnu/sysroot")
+system_headers=("--gcc-toolchain=$toolchain" "--sysroot=$toolchain/$HOSTTYPE-conda-linux-gnu/sysroot")
 wrap() { printf '#!/usr/bin/env bash\nexec %s "$@"\n' "$(printf '%q ' "${@:2}")" >"$1" && chmod +x "$1"; }
 wrap clang "$linters/bin/clang-22" "${system_headers[@]}"
 wrap clang-tidy "$linters/bin/clang-tidy" "${system_headers[@]/#/--extra-arg=}"

@@ -71,6 +71,7 @@ uint64_t MemoryOfFrontEnd(size_t text_size) { return uint64_t{text_size} * 300; 
 Status Parking::Allow(const Step& step, const Plan& plan) {
   if (!step.Get(option::kShortcuts)) return Invalid("shortcuts is false");
   if (!step.Get(option::kPrecompilePreamble)) return Invalid("precompile_preamble is false");
+  if (!kIsTestedProcessor) return Invalid("Kiln parks front ends only on x86-64");
   if (step.raw().is_isolated == 0) return Invalid("there is no worker to hold it");
   if (step.Tools("parking").empty()) return Invalid("libkiln_parking.so is not installed");
   // With these, a parked front end was seen to give other symbols or debug information.

@@ -18,6 +18,13 @@
 
 namespace kiln::nvcc {
 
+// Parking and overlapping reach into nvcc's programs, and have been compared with nvcc only there.
+#ifdef __x86_64__
+inline constexpr bool kIsTestedProcessor = true;
+#else
+inline constexpr bool kIsTestedProcessor = false;
+#endif
+
 // One for each worker, which runs one job at a time. The job's front ends may run at once.
 class Parking {
  public:

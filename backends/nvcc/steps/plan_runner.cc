@@ -24,7 +24,8 @@ class PlanRunner {
         run_(std::move(run)),
         plan_(run_.plan),
         shortcuts_(shortcuts),
-        may_overlap_(step.Get(option::kShortcuts) && !step.Tools("parking").empty()),
+        may_overlap_(kIsTestedProcessor && step.Get(option::kShortcuts) &&
+                     !step.Tools("parking").empty()),
         may_park_(Parking::Allow(step, plan_)),
         texts_(plan_.commands.size()),
         source_{plan_, BytesOf(step.input()), run_.quoted_name, run_.temp} {}

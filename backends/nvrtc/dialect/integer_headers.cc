@@ -66,8 +66,10 @@ std::string IntegerHeader() {
   add("intptr", 64);
   add("intmax", 64);
   return text + Fmt("#define SIZE_MAX UINT64_MAX\n#define PTRDIFF_MIN INT64_MIN\n"
-                    "#define PTRDIFF_MAX INT64_MAX\n#define WCHAR_MIN INT32_MIN\n"
-                    "#define WCHAR_MAX INT32_MAX\nnamespace std {{\n{0}}}\n"
+                    "#define PTRDIFF_MAX INT64_MAX\n"
+                    "#define WCHAR_MIN (L'\\0' - 1 > 0 ? 0 : INT32_MIN)\n"
+                    "#define WCHAR_MAX (L'\\0' - 1 > 0 ? UINT32_MAX : INT32_MAX)\nnamespace std "
+                    "{{\n{0}}}\n"
                     "#define __KILN_INTEGER_NAMES {1}\n",
                     names, ReplaceAll(names, "\n", " "));
 }
