@@ -158,11 +158,6 @@ Status ReadKernel(Cubin& cubin, bool is_final, KernelInfo& kernel) {
   return {};
 }
 
-bool DriverSupplies(std::string_view name) {
-  return IsOneOf(name, "vprintf malloc free __assertfail __profile") ||
-         name.starts_with("cudaGraph") || name.starts_with("__cuda") || name.starts_with("cnp");
-}
-
 // The kernels that libcudadevrt brings along are its own business.
 bool IsOfDeviceRuntime(std::string_view name) {
   return name.starts_with("__nv_static_") && Contains(name, "cuda_device_runtime");
@@ -190,6 +185,11 @@ const Cubin::Section* Cubin::Find(std::string_view name) const {
   const auto found = std::partition_point(sections.begin(), sections.end(),
                                           [&](const Section& s) { return s.name < name; });
   return found != sections.end() && found->name == name ? &*found : nullptr;
+}
+
+bool DriverSupplies(std::string_view name) {
+  return IsOneOf(name, "vprintf malloc free __assertfail __profile") ||
+         name.starts_with("cudaGraph") || name.starts_with("__cuda") || name.starts_with("cnp");
 }
 
 Result<Cubin> ReadCubin(std::string_view bytes) {

@@ -36,6 +36,9 @@ struct Cubin {
 // The result points into `bytes`. Never reads outside them.
 Result<Cubin> ReadCubin(std::string_view bytes);
 
+// Whether the driver links this function in when it loads a module, as it does vprintf.
+bool DriverSupplies(std::string_view name);
+
 // Of any 64-bit ELF file, sorted by name.
 Result<std::vector<Cubin::Section>> ReadElfSections(std::string_view bytes);
 

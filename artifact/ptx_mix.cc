@@ -16,8 +16,11 @@ namespace {
 bool MayBeFused(std::string_view instruction) {
   if (!IsOneOf(instruction.substr(0, 4), "mul. add. sub.")) return false;
   const Strings parts = Split(instruction, ".");
-  return IsOneOf(parts.back(), "f16 f16x2 bf16 bf16x2 f32 f32x2 f64") &&
-         !IsOneOf(parts[1], "rn rz rm rp");
+  const auto has = [&](std::string_view choices) {
+    return std::ranges::any_of(parts,
+                               [&](const std::string& part) { return IsOneOf(part, choices); });
+  };
+  return has("f16 f16x2 bf16 bf16x2 f32 f32x2 f64") && !has("rn rz rm rp");
 }
 
 std::string WithExplicitRounding(std::string_view text) {

@@ -80,9 +80,10 @@ Result<int> Backends(const Arguments& arguments) {
     const Strings reads = FormatNames(backend.reads);
     const Strings writes = FormatNames(backend.writes);
     Print(arguments.json ? BackendJson(backend, reads, writes)
-                         : Fmt("{:<11}{}\n{:11}{} -> {}\n{:11}{}: {}\n", backend.name,
+                         : Fmt("{:<11}{}\n{:11}{} -> {}\n{:11}{}{}{}\n", backend.name,
                                backend.description, "", Join(reads, ", "), Join(writes, ", "), "",
-                               backend.available ? "available" : "unavailable", backend.status));
+                               backend.available ? "available" : "unavailable",
+                               backend.status.empty() ? "" : ": ", backend.status));
   }
   return 0;
 }

@@ -59,10 +59,11 @@ std::string Text(const LogSummary& summary) {
   std::string text = summary.Totals() + "\n";
   if (!summary.slowest.empty()) text += "\nSlowest compiles\n";
   for (const LogLine& line : summary.slowest) {
+    Strings notes = {line.bypass.empty() ? Join(line.route, " -> ") : "around Kiln",
+                     line.ok == false ? "failed" : ""};
+    std::erase(notes, "");
     text += Fmt("  {:7.3f} s  {}\n", line.seconds,
-                OnOneLine(Fmt("{} ({}{})", Title(line),
-                              line.bypass.empty() ? Join(line.route, " -> ") : "around Kiln",
-                              line.ok == false ? ", failed" : "")));
+                OnOneLine(Fmt("{} ({})", Title(line), Join(notes, ", "))));
   }
   return text + Kernels(summary.kernels) + Savings(summary) +
          Counts("Why the cache missed", summary.miss_reasons) +

@@ -68,8 +68,9 @@ Result<int> Warm(const Arguments& arguments) {
   totals.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   Print(arguments.json
             ? WarmingJson(totals)
-            : Fmt("{} requests: {} compiled, {} in the cache already, {} skipped, {:.2f} s\n",
-                  totals.requests, totals.compiled, totals.cached, totals.skipped, totals.seconds));
+            : Fmt("{} request{}: {} compiled, {} in the cache already, {} skipped, {:.2f} s\n",
+                  totals.requests, totals.requests == 1 ? "" : "s", totals.compiled, totals.cached,
+                  totals.skipped, totals.seconds));
   if (interruption != 0) return 128 + interruption;
   is_whole = is_whole && totals.skipped == 0;
   return !is_whole && (is_strict || totals.compiled + totals.cached == 0) ? 1 : 0;

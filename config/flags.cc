@@ -79,6 +79,21 @@ std::vector<GivenFlag> ReadFlagsLeniently(const Strings& words, std::optional<To
   return ReadWords(words, tool, /*is_lenient=*/true);
 }
 
+bool DropFromPtxasFlags(GivenFlag& flag, OptionName key) {
+  if (flag.option != option::kPtxasOptions.name || !flag.value) return true;
+  std::vector<GivenFlag> forwarded = ReadFlags(Split(*flag.value, " ,"), Tool::kPtxas);
+  if (std::erase_if(forwarded, [&](const GivenFlag& each) { return each.option == key.name; }) ==
+      0) {
+    return true;
+  }
+  Strings rest;
+  for (const GivenFlag& each : forwarded) Append(rest, each.words);
+  std::string& word = flag.words.back();
+  word.resize(word.size() - flag.value->size());
+  word += flag.value.emplace(Join(rest, ","));
+  return !rest.empty();
+}
+
 Strings SplitAtPaths(const Strings& words) {
   Strings pieces;
   for (size_t i = 0; i < words.size(); ++i) {

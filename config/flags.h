@@ -60,6 +60,10 @@ std::vector<GivenFlag> ReadFlags(const Strings& words, Tool tool);
 // option may have a value. Without a `tool`, a name that tools use differently has nvcc's meaning.
 std::vector<GivenFlag> ReadFlagsLeniently(const Strings& words, std::optional<Tool> tool = {});
 
+// Takes the flags of an option out of those that `flag` forwards to ptxas, if it is such a flag.
+// Returns whether any words are left of it.
+bool DropFromPtxasFlags(GivenFlag& flag, OptionName key);
+
 // Splits flags where a path may start or end, as after "-I", "=", "," and "@". The pieces of a word
 // add up to that word. A macro's definition stays whole, since its text may reach the code.
 Strings SplitAtPaths(const Strings& words);

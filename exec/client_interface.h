@@ -40,18 +40,19 @@ extern "C" {
   X(GetCompiledResultSize, extra)     \
   X(GetCompiledResult, extra) X(GetProgramLogSize, extra) X(GetProgramLog, extra)
 
-#define KILN_NVJITLINK_FUNCTIONS(X, extra)                                     \
-  X(Create, extra)                                                             \
-  X(Destroy, extra)                                                            \
-  X(AddData, extra)                                                            \
-  X(AddFile, extra)                                                            \
-  X(Complete, extra)                                                           \
-  X(GetLinkedCubinSize, extra)                                                 \
-  X(GetLinkedCubin, extra)                                                     \
-  X(GetLinkedPtxSize, extra)                                                   \
-  X(GetLinkedPtx, extra) X(GetLinkedLTOIRSize, extra) X(GetLinkedLTOIR, extra) \
-      X(GetErrorLogSize, extra) X(GetErrorLog, extra) X(GetInfoLogSize, extra) \
-          X(GetInfoLog, extra)
+#define KILN_NVJITLINK_FUNCTIONS(X, extra) \
+  X(Create, extra)                         \
+  X(Destroy, extra)                        \
+  X(AddData, extra)                        \
+  X(AddFile, extra)                        \
+  X(Complete, extra)                       \
+  X(GetLinkedCubinSize, extra)             \
+  X(GetLinkedCubin, extra)                 \
+  X(GetLinkedPtxSize, extra)               \
+  X(GetLinkedPtx, extra)                   \
+  X(GetLinkedLTOIRSize, extra)             \
+  X(GetLinkedLTOIR, extra)                 \
+  X(GetErrorLogSize, extra) X(GetErrorLog, extra) X(GetInfoLogSize, extra) X(GetInfoLog, extra)
 
 /* Kiln only watches these, for PTX that the driver is to compile. */
 #define KILN_DRIVER_FUNCTIONS(X, extra) \

@@ -6,6 +6,7 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include "kiln/backends/llvm/printed.h"
 #include "kiln/support/text.h"
@@ -318,6 +319,25 @@ class Lowering {
   llvm::Value* address_ = nullptr;
 };
 
+// IR that is not optimised keeps each pointer in a stack slot, which it mostly writes once.
+const llvm::Value* OriginOf(const llvm::Value* pointer) {
+  constexpr unsigned kMostSteps = 32;
+  for (unsigned step = 0; step < kMostSteps; ++step) {
+    pointer = llvm::getUnderlyingObject(pointer, kMostSteps);
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(pointer);
+    const auto* slot =
+        load != nullptr ? llvm::dyn_cast<llvm::AllocaInst>(load->getPointerOperand()) : nullptr;
+    if (slot == nullptr || !llvm::isAllocaPromotable(slot)) break;
+    std::vector<const llvm::Value*> stored;
+    for (const llvm::User* user : slot->users()) {
+      if (llvm::isa<llvm::StoreInst>(user)) stored.push_back(user->getOperand(0));
+    }
+    if (stored.size() != 1 || stored[0]->getType() != load->getType()) break;
+    pointer = stored[0];
+  }
+  return pointer;
+}
+
 }  // namespace
 
 unsigned KnownSpaceOf(const llvm::Instruction& atomic) {
@@ -325,8 +345,10 @@ unsigned KnownSpaceOf(const llvm::Instruction& atomic) {
   if (pointer == nullptr) return kGeneric;
   if (const unsigned own = pointer->getType()->getPointerAddressSpace(); own != kGeneric)
     return own;
-  const llvm::Value* object = llvm::getUnderlyingObject(pointer, /*MaxLookup=*/32);
-  if (llvm::isa<llvm::AllocaInst>(object)) return kLocal;
+  const llvm::Value* object = OriginOf(pointer);
+  llvm::SmallVector<const llvm::Value*> choices;
+  llvm::getUnderlyingObjects(object, choices);
+  if (!choices.empty() && llvm::all_of(choices, llvm::IsaPred<llvm::AllocaInst>)) return kLocal;
   const auto* argument = llvm::dyn_cast<llvm::Argument>(object);
   if (argument != nullptr && object->getType()->getPointerAddressSpace() == kGeneric &&
       argument->getParent()->getCallingConv() == llvm::CallingConv::PTX_Kernel) {
@@ -351,9 +373,8 @@ bool NeedsLowering(const llvm::Instruction& instruction, CodeGenerator generator
     return !is_plain || !IsKnownTo(generator, *update);
   }
   // LLVM ends the process on a scope that it does not know, or that the device does not have.
-  if (generator == CodeGenerator::kLlvm) {
-    return !llvm::is_contained({"", "block", "device"}, ScopeNameOf(instruction));
-  }
+  if (!llvm::is_contained({"", "block", "device"}, ScopeNameOf(instruction))) return true;
+  if (generator == CodeGenerator::kLlvm) return false;
   if (llvm::isa<llvm::AtomicCmpXchgInst>(instruction)) return !is_plain;
   return generator == CodeGenerator::kOldNvvm ||
          (is_ordered && llvm::isa<llvm::LoadInst>(instruction));

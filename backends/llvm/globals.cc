@@ -24,7 +24,10 @@ llvm::Function* TakePlaceOf(llvm::GlobalAlias& alias, llvm::Function& function) 
 bool HasVectorOfBits(const llvm::Constant& value) {
   const llvm::Type* type = value.getType();
   if (value.isNullValue() || llvm::isa<llvm::UndefValue>(value)) return false;
-  if (type->isVectorTy()) return type->getScalarSizeInBits() % 8 != 0;
+  if (type->isVectorTy()) {
+    const unsigned bits = type->getScalarSizeInBits();  // Zero for pointers.
+    return bits % 8 != 0 || (bits & (bits - 1)) != 0;
+  }
   return llvm::isa<llvm::ConstantAggregate>(value) &&
          llvm::any_of(value.operand_values(), [](const llvm::Value* part) {
            return HasVectorOfBits(*llvm::cast<llvm::Constant>(part));
@@ -113,11 +116,11 @@ Result<bool> ResolveAliases(llvm::Module& module, const Step& step) {
 Status RefuseVectorsOfBits(const llvm::Module& module) {
   for (const llvm::GlobalVariable& variable : module.globals()) {
     if (!variable.hasInitializer() || !HasVectorOfBits(*variable.getInitializer())) continue;
-    return Fail(
-        ErrorCode::kCompileFailed,
-        "{}: error: the initial value of {} has a vector whose elements are not whole bytes, "
-        "which would be written wrongly; give it as an integer",
-        module.getModuleIdentifier(), variable.getName().str());
+    return Fail(ErrorCode::kCompileFailed,
+                "{}: error: the initial value of {} has a vector whose elements are not whole "
+                "bytes or are of an odd width, "
+                "which would be written wrongly; give it as an integer",
+                module.getModuleIdentifier(), variable.getName().str());
   }
   return {};
 }

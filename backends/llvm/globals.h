@@ -16,8 +16,8 @@ Status RefuseStartupCode(const llvm::Module& module);
 // there was an alias to resolve.
 Result<bool> ResolveAliases(llvm::Module& module, const Step& step);
 
-// Fails on an initial value with a vector whose elements are not whole bytes. LLVM and libNVVM both
-// write wrong bytes for it.
+// Fails on an initial value with a vector whose elements are not whole bytes, or are of an odd
+// width. LLVM and libNVVM both write wrong bytes for it.
 Status RefuseVectorsOfBits(const llvm::Module& module);
 
 // Fails, with its name, on a variable whose initial value leads back to itself or that is in an

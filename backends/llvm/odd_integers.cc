@@ -39,16 +39,67 @@ bool WidenParameters(llvm::Function& kernel) {
   return true;
 }
 
-bool WidenVariable(llvm::GlobalVariable& variable) {
-  llvm::Type* type = Widened(variable.getValueType());
-  if (type == variable.getValueType() || !variable.hasInitializer()) return false;
-  if (const auto* value = llvm::dyn_cast<llvm::ConstantInt>(variable.getInitializer())) {
-    variable.replaceInitializer(
-        llvm::ConstantInt::get(type, value->getValue().zext(type->getIntegerBitWidth())));
-  } else if (llvm::isa<llvm::UndefValue>(variable.getInitializer())) {
-    variable.replaceInitializer(llvm::UndefValue::get(type));
+// The type of the same size and alignment in which no integer or vector leaves bytes over.
+llvm::Type* Filled(llvm::Type* type, const llvm::DataLayout& layout) {
+  if (type->isArrayTy()) {
+    return llvm::ArrayType::get(Filled(type->getArrayElementType(), layout),
+                                type->getArrayNumElements());
   }
-  return variable.getValueType() == type;
+  if (const auto* record = llvm::dyn_cast<llvm::StructType>(type)) {
+    std::vector<llvm::Type*> fields;
+    for (llvm::Type* field : record->elements()) fields.push_back(Filled(field, layout));
+    if (std::ranges::equal(fields, record->elements())) return type;
+    return llvm::StructType::get(type->getContext(), fields, record->isPacked());
+  }
+  const uint64_t bits = layout.getTypeAllocSizeInBits(type);
+  if (type->isIntegerTy() && !type->isIntegerTy(1)) {
+    return llvm::IntegerType::get(type->getContext(), bits);
+  }
+  if (!type->isVectorTy()) return type;
+  const uint64_t element_bits = layout.getTypeSizeInBits(type->getScalarType());
+  if (element_bits % 8 != 0 || bits % element_bits != 0) return type;
+  return llvm::FixedVectorType::get(type->getScalarType(), bits / element_bits);
+}
+
+// `type` is what `Filled` gives for the value's own.
+llvm::Constant* AsFilled(llvm::Constant* value, llvm::Type* type) {
+  if (value != nullptr && value->getType() == type) return value;
+  if (value == nullptr || value->isNullValue()) return llvm::Constant::getNullValue(type);
+  if (llvm::isa<llvm::UndefValue>(value)) return llvm::UndefValue::get(type);
+  if (const auto* number = llvm::dyn_cast<llvm::ConstantInt>(value);
+      number != nullptr && type->isIntegerTy()) {
+    return llvm::ConstantInt::get(type, number->getValue().zext(type->getIntegerBitWidth()));
+  }
+  if (llvm::isa<llvm::ConstantExpr>(value)) return nullptr;
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  auto* array = llvm::dyn_cast<llvm::ArrayType>(type);
+  const uint64_t count = vector != nullptr  ? vector->getNumElements()
+                         : array != nullptr ? array->getNumElements()
+                                            : type->getStructNumElements();
+  std::vector<llvm::Constant*> parts;
+  for (unsigned i = 0; i < count; ++i) {
+    parts.push_back(AsFilled(value->getAggregateElement(i),
+                             type->getContainedType(type->isStructTy() ? i : 0)));
+    if (parts.back() == nullptr) return nullptr;
+  }
+  if (vector != nullptr) return llvm::ConstantVector::get(parts);
+  if (array != nullptr) return llvm::ConstantArray::get(array, parts);
+  return llvm::ConstantStruct::get(llvm::cast<llvm::StructType>(type), parts);
+}
+
+// Both compilers write an initial value's elements without the padding by which the code finds
+// them.
+bool WidenVariable(llvm::GlobalVariable& variable) {
+  if (!variable.hasInitializer()) return false;
+  llvm::Constant* value = variable.getInitializer();
+  const bool has_elements_to_place = value->getType()->isAggregateType() && !value->isNullValue() &&
+                                     !llvm::isa<llvm::UndefValue>(value);
+  llvm::Constant* wide =
+      AsFilled(value, has_elements_to_place ? Filled(value->getType(), variable.getDataLayout())
+                                            : Widened(value->getType()));
+  if (wide == nullptr || wide == value) return false;
+  variable.replaceInitializer(wide);
+  return true;
 }
 
 }  // namespace

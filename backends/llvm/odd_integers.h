@@ -6,7 +6,8 @@
 namespace kiln::ir {
 
 // Gives each kernel's parameter and each variable of another width the type that it takes up in
-// memory. A kernel ignores the surplus bits of its argument. Returns whether there was any.
+// memory, and likewise the integers and vectors within an initial value. A kernel ignores the
+// surplus bits of its argument. Returns whether there was any.
 bool WidenOddIntegers(llvm::Module& module);
 
 }  // namespace kiln::ir

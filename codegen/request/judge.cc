@@ -188,6 +188,11 @@ Verdict JudgeRules(const CallPolicy& call, const std::string& name, const RuleFa
     no_effect.push_back(
         Fmt("no rule reaches {}, since Kiln cannot tell which kernels it has", name));
   }
+  for (const Setting& rule : facts.matched) {
+    if (facts.foreign_functions.empty()) break;
+    no_effect.push_back(Fmt("{} does not reach {}, which {} calls in another module", show(rule),
+                            Join(facts.foreign_functions, ", "), name));
+  }
   for (const auto& [setting, kernel] : facts.overruled) {
     no_effect.push_back(Fmt("{} does not hold for {}, which must follow another kernel's rule",
                             show(setting), kernel));

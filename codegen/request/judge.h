@@ -49,6 +49,9 @@ struct RuleFacts {
   std::vector<std::pair<Setting, std::string>> widened;
   // Settings of the user's that such a rule has replaced, each with one kernel that has lost it.
   std::vector<std::pair<Setting, std::string>> overruled;
+  // Matched rules, and the functions that the module calls in others, which those do not reach.
+  std::vector<Setting> matched;
+  Strings foreign_functions;
   bool kernels_are_unknown = false;
 };
 

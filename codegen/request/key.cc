@@ -78,9 +78,10 @@ Description Describe(const KeyPart& tools, const KeyPart& policy, const Job& job
   Append(placement.roots, policy.roots);
   std::vector<Trait>& traits = description.traits = TraitsWithPaths(job, placement.roots);
   traits.push_back({"the arch", {goal.arch + (goal.arch_is_of_device ? " of the device" : "")}});
-  if (OutputOf(goal) != 0) traits.push_back({"the output", {FormatName(*goal.output)}});
+  traits.push_back(
+      {"the output", {OutputOf(goal) != 0 ? FormatName(*goal.output) : "the default"}});
   if (goal.is_link) traits.push_back({"the kind of call", {"link"}});
-  if (goal.is_for_mixing) traits.push_back({"the purpose", {"a module of several policies"}});
+  if (goal.is_for_mixing) traits.push_back({"the module", {"rules for some of its kernels"}});
   for (const KeyPart* part : {&policy, &tools}) {
     traits.insert(traits.end(), part->traits.begin(), part->traits.end());
   }

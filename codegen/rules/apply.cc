@@ -61,18 +61,25 @@ class RuleRunner {
 
   void FindKernels() {
     std::optional<std::vector<NamedKernel>> kernels;
+    const auto read = [&](std::string_view image, std::span<const LoweredName> names = {}) {
+      kernels = KernelsOf(image, names, identity_, policy_);
+      if (kernels) facts_.foreign_functions = ForeignFunctionsOf(image);
+    };
     if (sources_.size() == 1 && sources_[0].format == Format::kPtx) {
-      kernels = KernelsOf(sources_[0].bytes, {}, identity_, policy_);
+      read(sources_[0].bytes);
     } else if (Plain().is_done()) {
-      const Artifact::Contents& contents = plain_->facts.record->contents;
-      kernels = KernelsOf(contents.image, contents.names, identity_, policy_);
+      read(plain_->facts.record->contents.image, plain_->facts.record->contents.names);
     }
     // LTO IR shows no kernels, and a rule may be just what ptxas needs to succeed.
-    if (!kernels && !Plain().is_interrupted()) {
-      kernels = KernelsOf(compiles_.PtxUnder({}), {}, identity_, policy_);
-    }
+    if (!kernels && !Plain().is_interrupted()) read(compiles_.PtxUnder({}));
     facts_.kernels_are_unknown = !kernels;
     if (kernels) kernels_ = std::move(*kernels);
+    if (facts_.foreign_functions.empty()) return;
+    for (const NamedKernel& kernel : kernels_) {
+      for (const Setting& rule : RulesOf(kernel)) {
+        if (!Holds(facts_.matched, rule)) facts_.matched.push_back(rule);
+      }
+    }
   }
 
   // Those that bear on the code.

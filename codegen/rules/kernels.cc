@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "kiln/artifact/cubin.h"
 #include "kiln/artifact/device_library.h"
 #include "kiln/artifact/kernel_names.h"
 #include "kiln/artifact/ptx.h"
+#include "kiln/artifact/ptx_module.h"
 #include "kiln/config/flags.h"
 
 namespace kiln {
@@ -98,6 +100,26 @@ std::optional<std::vector<NamedKernel>> KernelsOf(std::string_view image,
     kernel.spills = used.spills;
   }
   return kernels;
+}
+
+Strings ForeignFunctionsOf(std::string_view image) {
+  const Result<Strings> parts =
+      SniffLibrary(image) ? UnpackAll(image) : Strings{std::string(image)};
+  std::set<std::string> names;
+  for (const std::string& part : parts ? *parts : Strings()) {
+    if (const Result<Cubin> cubin = ReadCubin(part)) {
+      names.insert(cubin->undefined.begin(), cubin->undefined.end());
+    } else if (const std::optional<PtxModule> module = ReadPtxModule(PtxText(part))) {
+      for (const PtxDeclaration& each : module->declarations) {
+        if (each.symbol.is_function && !each.is_kernel &&
+            each.symbol.linkage == Symbol::Linkage::kUndefined) {
+          names.insert(each.symbol.name);
+        }
+      }
+    }
+  }
+  std::erase_if(names, DriverSupplies);
+  return {names.begin(), names.end()};
 }
 
 std::vector<Setting> RulesFor(const NamedKernel& kernel, const CallPolicy& policy) {

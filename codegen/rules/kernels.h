@@ -24,6 +24,9 @@ std::optional<std::vector<NamedKernel>> KernelsOf(std::string_view image,
                                                   std::span<const LoweredName> names,
                                                   const Digest& identity, const CallPolicy& policy);
 
+// The functions that the image leaves for a link to supply, other than NVIDIA's own.
+Strings ForeignFunctionsOf(std::string_view image);
+
 // In the policy's order.
 std::vector<Setting> RulesFor(const NamedKernel& kernel, const CallPolicy& policy);
 

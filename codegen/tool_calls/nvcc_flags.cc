@@ -59,14 +59,14 @@ class Amender {
       // A response file stays one, for nvcc to read, unless it holds a flag that must go.
       const Result<Strings> inner =
           flag.name == "options-file" ? ExpandOptionsFiles(flag.words, read) : flag.words;
-      const std::vector<GivenFlag> flags = ReadFlags(inner ? *inner : flag.words, Tool::kNvcc);
-      if (std::ranges::none_of(flags, [&](const GivenFlag& each) { return MustGo(each); })) {
-        Append(before_, flag.words);
-        continue;
+      Strings all, kept;
+      for (GivenFlag& each : ReadFlags(inner ? *inner : flag.words, Tool::kNvcc)) {
+        Append(all, each.words);
+        const bool stays = !MustGo(each) && (!Contains(replaced_, option::kMaxRegisterCount) ||
+                                             DropFromPtxasFlags(each, option::kMaxRegisterCount));
+        if (stays) Append(kept, each.words);
       }
-      for (const GivenFlag& each : flags) {
-        if (!MustGo(each)) Append(before_, each.words);
-      }
+      Append(before_, kept == all ? flag.words : kept);
     }
     Append(before_, after_);
     return {std::move(before_), std::move(options_)};

@@ -31,6 +31,7 @@ class FlagEditor {
       const Arch arch = *Arch::Parse(policy_.Get(kArch));
       Replace(kArch, call_.tool == Tool::kNvvm ? arch.Virtual() : arch.Real());
     }
+    if (IsSet(kMaxRegisterCount)) DropRegisterFlags();
     if (call_.tool == Tool::kNvvm) Take({kFtz, kPrecDiv, kPrecSqrt, kFma});
     if (call_.tool == Tool::kPtxas) EditPtxas();
     if (call_.tool == Tool::kNvjitlink) EditLink();
@@ -53,6 +54,16 @@ class FlagEditor {
     const GivenFlag flag = ReadFlags({SpellFlag(call_.tool, key, value)}, call_.tool)[0];
     if (flag.arity != Arity::kSwitch || value == "true") flags_.push_back(flag);
     options_.emplace_back(key.name);
+  }
+
+  // The backend applies the user's cap by itself.
+  void DropRegisterFlags() {
+    for (GivenFlag& flag : std::exchange(flags_, {})) {
+      if (flag.option != option::kMaxRegisterCount.name &&
+          DropFromPtxasFlags(flag, option::kMaxRegisterCount)) {
+        flags_.push_back(std::move(flag));
+      }
+    }
   }
 
   void Take(std::initializer_list<OptionName> keys) {

@@ -48,7 +48,7 @@ void SettlePtx(std::string_view ptx, std::vector<SettledOption>& all) {
   std::string instructions;
   for (const std::string_view word : words) {
     instructions.append(word) += ' ';
-    if (word.starts_with("fma.")) {
+    if (word.starts_with("fma.") || word.starts_with("mad.")) {
       Settle(all, option::kFma, "false",
              "the fma instructions that the program's own PTX spells out");
     }
@@ -68,6 +68,19 @@ void SettleIr(std::string_view ir, std::vector<SettledOption>& all) {
     std::string calls;
     for (const std::string_view line : Lines(ir)) {
       if (Contains(line, "call ") && !Trim(line).starts_with(';')) calls += line;
+    }
+    if (Contains(calls, "@llvm.fmuladd.")) {
+      Settle(all, option::kFma, "false", "the calls of llvm.fmuladd in the program's own IR");
+    }
+    if (Contains(ir, R"("unsafe-fp-math"="true")")) {
+      const char* what = "the functions that the program's own IR marks with unsafe-fp-math";
+      for (const BoolKey key : {option::kFastMath, option::kFma}) Settle(all, key, "false", what);
+      for (const BoolKey key : {option::kPrecDiv, option::kPrecSqrt})
+        Settle(all, key, "true", what);
+    }
+    if (Contains(ir, R"("nvptx-f32ftz"="true")")) {
+      Settle(all, option::kFtz, "false",
+             "the functions that the program's own IR marks with nvptx-f32ftz");
     }
     return SettleApproximations(calls, "IR", all);
   }
@@ -102,19 +115,31 @@ std::optional<Digest> Products::IdentityOf(std::string_view bytes) const {
   return found != identities_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void Products::Defer(const std::string& setting) {
+void Products::Defer(const std::string& setting, const Digest& identity) {
   const std::scoped_lock lock(mutex_);
-  deferred_.insert(setting);
+  deferred_[identity.Hex()].insert(setting);
 }
 
-void Products::NoteMachineCode() {
-  const std::scoped_lock lock(mutex_);
-  has_seen_machine_code_ = true;
+void Products::NoteMachineCode(std::span<const Source> inputs) {
+  for (const Source& input : inputs) {
+    const std::optional<Digest> identity = IdentityOf(input.bytes);
+    const std::scoped_lock lock(mutex_);
+    if (identity) {
+      assembled_.merge(deferred_[identity->Hex()]);
+      deferred_.erase(identity->Hex());
+    } else if (input.format == Format::kPtx || input.format == Format::kLtoIr) {
+      has_seen_other_code_ = true;
+    }
+  }
 }
 
 Strings Products::StillDeferred() const {
   const std::scoped_lock lock(mutex_);
-  return has_seen_machine_code_ ? Strings() : Strings(deferred_.begin(), deferred_.end());
+  std::set<std::string> waiting;
+  for (const auto& [identity, settings] : deferred_) {
+    std::ranges::set_difference(settings, assembled_, std::inserter(waiting, waiting.end()));
+  }
+  return has_seen_other_code_ ? Strings() : Strings(waiting.begin(), waiting.end());
 }
 
 bool IsForLaterTool(std::string_view option, Format output) {

@@ -22,16 +22,17 @@ class Products {
   std::optional<Digest> IdentityOf(std::string_view bytes) const;
 
   // These options, given with their values and origins, wait for a tool that makes machine code.
-  void Defer(const std::string& setting);
-  void NoteMachineCode();
-  // Those that have waited in vain, since Kiln has seen no such tool.
+  void Defer(const std::string& setting, const Digest& identity);
+  void NoteMachineCode(std::span<const Source> inputs);
+  // Those that have waited in vain, since no such tool has got any of their products.
   Strings StillDeferred() const;
 
  private:
   mutable std::mutex mutex_;
   std::unordered_map<Digest, Digest, Digest::Bucket> identities_;
-  std::set<std::string> deferred_;
-  bool has_seen_machine_code_ = false;
+  std::map<std::string, std::set<std::string>> deferred_;  // By identity.
+  std::set<std::string> assembled_;
+  bool has_seen_other_code_ = false;  // It may be a product that the program has edited.
 };
 
 // Whether a later tool has to honour the option, after a call that gives this `output`.

@@ -158,18 +158,22 @@ class CallRunner {
   void NoteProducts(const Outcome& outcome, const CallPolicy& policy) const {
     Products& products = service_.products();
     const Job& job = outcome.job;
+    Digest identity;
     for (const ToolResult::Output& output : result_.buffers) {
       if (IsOneOf(output.name, "CUBIN Cubin")) continue;
-      products.Add(output.bytes, IdentityOf(job.sources, job.goal, policy));
+      identity = IdentityOf(job.sources, job.goal, policy);
+      products.Add(output.bytes, identity);
     }
     if (caller_.is_warming) return;
-    if (call_.tool == Tool::kPtxas || call_.tool == Tool::kNvjitlink) products.NoteMachineCode();
+    if (call_.tool == Tool::kPtxas || call_.tool == Tool::kNvjitlink) {
+      products.NoteMachineCode(job.sources);
+    }
     for (const auto& [setting, spec] : Deferred(job.goal)) {
       const auto is_for_it = [&rule = setting](const NamedKernel& kernel) {
         return Contains(kernel.rules, rule.kernel);
       };
       if (setting.kernel.empty() || std::ranges::any_of(outcome.kernels, is_for_it)) {
-        products.Defer(ShowSetting(setting, *spec));
+        products.Defer(ShowSetting(setting, *spec), identity);
       }
     }
   }

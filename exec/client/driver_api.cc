@@ -15,11 +15,12 @@ std::string FirstKernelOf(std::string_view ptx) {
   return words.size() > 1 ? words[1] : "PTX";
 }
 
-// XLA steers its CUDA graphs with kernels of its own. They hold no arithmetic that an option could
-// change, and reporting them would make `strict` refuse every JAX program.
-bool IsXlasControlFlow(std::string_view ptx, std::string_view kernel) {
+// XLA steers its CUDA graphs with kernels of its own, and cuDNN probes the device with one. They
+// hold no arithmetic that an option could change, and reporting them would make `strict` refuse
+// every JAX program.
+bool IsHousekeeping(std::string_view ptx, std::string_view kernel) {
   const bool is_known =
-      kernel == "noop" || kernel == "set_while_condition" || kernel == "set_case_condition";
+      IsOneOf(kernel, "noop set_while_condition set_case_condition nopCudnnHardwareDetection");
   return is_known && ptx.find(".entry") == ptx.rfind(".entry") &&
          std::ranges::none_of(std::array{"f16", "f32", "f64"},
                               [&](const char* type) { return Contains(ptx, type); });
@@ -34,7 +35,7 @@ class DriverCall : public LibraryCall {
     std::string ptx = Ptx();
     if (!Contains(ptx, ".entry") && !Contains(ptx, ".func")) return Forward();
     const std::string name = FirstKernelOf(ptx);
-    if (IsXlasControlFlow(ptx, name)) return Forward();
+    if (IsHousekeeping(ptx, name)) return Forward();
     const ToolResult result =
         Offer({.action = ToolCall::Action::kReportBypass,
                .source = {Format::kPtx, name, std::move(ptx)},

@@ -19,6 +19,18 @@ TEST_CASE("a link takes any mix of formats, and is cached") {
   }
 }
 
+TEST_CASE("a link for a family keeps the family's instructions, with LTO too") {
+  const Source peak = Source::Cuda(R"(__device__ float peak(float x) {
+    asm volatile("redux.sync.max.f32 %0, %0, 0xffffffff;" : "+f"(x));
+    return x;
+  })");
+  const Source top = Source::Cuda(
+      "__device__ float peak(float); __global__ void top(float* p) { *p = peak(p[threadIdx.x]); }");
+  for (const bool lto : {false, true}) {
+    CHECK(Must(Link({top, peak}, {{"arch", "sm_100f"}, {"lto", lto}})).arch() == "sm_100f");
+  }
+}
+
 TEST_CASE("an undefined or twice defined symbol is an error that names it") {
   const Source caller = Case("link/caller.cu"), callee = Case("link/callee.cu");
   for (const bool lto : {false, true}) {

@@ -45,6 +45,29 @@ TEST_CASE("the C API compiles and explains, and names what is wrong with a call"
   kiln_compiler_free(compiler);
 }
 
+TEST_CASE("the C API takes rules, and tells which have matched nothing") {
+  const std::array<const char*, 2> no_cache = {"cache=false"};
+  const std::array<const char*, 3> rules = {"kernel.b.fast_math=false", "kernel.c.fma=false"};
+  kiln_compiler* compiler = nullptr;
+  REQUIRE(MessageOf(kiln_compiler_create(no_cache.data(), &compiler)) == "");
+  const std::string_view source =
+      "__global__ void a(float* p) { *p = sinf(*p); } __global__ void b(float* p) { *p = cosf(*p); "
+      "}";
+  const kiln_request request = {sizeof(request), source.data(), source.size(), nullptr,
+                                "sm_90",         rules.data(),  nullptr,       "ptx"};
+  kiln_artifact* artifact = nullptr;
+  REQUIRE(MessageOf(kiln_compile(compiler, &request, &artifact)) == "");
+  const std::string ptx = static_cast<const char*>(kiln_artifact_image(artifact, nullptr));
+  CHECK((Contains(ptx, "sin.approx") && !Contains(ptx, "cos.approx")));
+  kiln_artifact_free(artifact);
+
+  char* warnings = nullptr;
+  REQUIRE(MessageOf(kiln_check_rules(&warnings)) == "");
+  CHECK((Contains(warnings, "kernel.c.fma") && !Contains(warnings, "kernel.b.")));
+  free(warnings);
+  kiln_compiler_free(compiler);
+}
+
 TEST_CASE("the C API compiles batches, links, bundles, and describes kernels") {
   const std::array<const char*, 2> no_cache = {"cache=false"}, precise = {"fast_math=false"};
   kiln_compiler* compiler = nullptr;

@@ -8,6 +8,7 @@ import sys
 import pytest
 from compare_library_calls import STEPS, differing_seeds
 from library_inputs import LTO_IR, PTX, compiled, ir_module, libdevice, run_scripts
+from machine_code import machine_code
 from sessions import HEAVY, KILN, MULTIPLY_ADD, in_python, path_of, registers, under_kiln
 
 import kiln
@@ -38,8 +39,8 @@ def compile_ir(ir, *flags):
     ]
 
 
-def link(kind, data):
-    flags = ["-arch=sm_90"] + ["-lto"] * (kind == LTO_IR)
+def link(kind, data, *more):
+    flags = ["-arch=sm_90", *more] + ["-lto"] * (kind == LTO_IR)
     return "nvjitlink", [
         ("", flags),
         ("AddData", kind, data, b"k"),
@@ -105,6 +106,49 @@ def test_what_a_program_has_decided_is_reported_once():
     )
 
 
+def test_every_way_in_which_a_program_asks_for_fusing_is_reported():
+    declared = "declare float @llvm.fmuladd.f32(float, float, float)"
+    calls = ir_module(
+        "%r = call float @llvm.fmuladd.f32(float %a, float %b, float %c)", more=declared
+    )
+    marked = ir_module("%r = fadd float %a, %b").replace(b"%c) {", b'%c) "unsafe-fp-math"="true" {')
+    ptx = kiln.compile(
+        'extern "C" __global__ void k(float* p) { *p = fmaf(p[1], p[2], p[3]); }', "compute_90"
+    ).image.replace(b"fma.rn", b"mad.rn")
+    for script in (compile_ir(calls), compile_ir(marked), ("ptxas", (ptx, XLA_FLAGS))):
+        assert re.search("fma=false .* does not reach", output_of(script, "fma=false")[1])
+
+
+def test_a_rule_finds_a_multiplication_whatever_the_order_of_its_modifiers():
+    kernel = """.visible .entry k(.param .u64 p) { .reg .b64 at; .reg .f32 x, y;
+        ld.param.u64 at, [p]; ld.global.f32 x, [at]; ld.global.f32 y, [at+4];
+        mul.f32.ftz x, x, x; add.f32.ftz x, x, y; st.global.f32 [at], x; ret; }\n"""
+    ptx = f".version 8.0\n.target sm_90\n.address_size 64\n{kernel}{kernel.replace(' k(', ' b(')}"
+
+    def code(*settings):
+        return machine_code(output_of(("ptxas", (ptx.encode(), XLA_FLAGS)), *settings)[0])
+
+    assert code("kernel.k.fma=false")["k"] == code("fma=false")["k"] != code()["k"]
+
+
+def test_a_rule_that_cannot_reach_a_helper_in_another_module_is_reported():
+    calls = ir_module("%r = call float @helper(float %a)", more="declare float @helper(float)")
+    for flags in ([], ["-gen-lto"]):
+        _, said = output_of(compile_ir(calls, *flags), "kernel.k.fma=false")
+        assert "does not reach helper, which" in said
+
+
+def test_a_cap_replaces_the_programs_own_lower_one():
+    ptx = compiled(HEAVY.replace("__launch_bounds__(128)", ""), "ptx")
+    for script in (
+        ("ptxas", (ptx, [*XLA_FLAGS, "-maxrregcount=32"])),
+        link(PTX, ptx, "-maxrregcount=32"),
+        link(PTX, ptx, "-Xptxas=-maxrregcount=32"),
+    ):
+        assert registers(output_of(script)[0]) <= 32
+        assert 32 < registers(output_of(script, "max_register_count=128")[0]) <= 128
+
+
 @pytest.mark.parametrize("bounds", ["", "__launch_bounds__(128)"])
 def test_the_register_cap_holds_in_each_tool(bounds):
     text = HEAVY.replace("__launch_bounds__(128)", bounds)
@@ -137,6 +181,14 @@ def test_an_option_for_the_link_is_no_fault_of_the_compile(lto):
         [compile_ir(FAST_IR, *["-gen-lto"] * lto)], under_kiln("ptxas_options=-O1")
     )
     assert "where Kiln did not see it" in said
+
+
+def test_another_kernels_link_does_not_stand_for_the_one_that_a_rule_waits_for():
+    steps = [("AddModuleToProgram", FAST_IR, b""), ("CompileProgram", ["-arch=compute_90"])]
+    other = FAST_IR.replace(b"@k", b"@other")
+    script = f"call_nvvm({path_of('nvvm')!r}, {steps!r})\nbuild({other!r})"
+    done = run(*under_kiln("kernel.k.ptxas_options=-O1"), *pipeline(script))
+    assert "where Kiln did not see it" in done.stderr
 
 
 def test_bisect_finds_a_kernel_of_ir(tmp_path):

@@ -107,7 +107,11 @@ code = [step(n) for n in range(8)]
 if count == 5: open("waiting", "w").close(); time.sleep(100)
 sys.exit('fma.' in code[6])"""
     first = subprocess.Popen(
-        command(script, "--set", "fma=false"), stderr=subprocess.PIPE, text=True
+        command(script, "--set", "fma=false"),
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job, which a test run may be, ignores the signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not Path("waiting").exists():
         assert first.poll() is None

@@ -292,3 +292,20 @@ def test_a_mixed_module_gives_each_kernel_its_own_bits():
     on_cpu = np.exp(x.astype(float)).astype("f") * x + np.sin(x.astype(float)).astype("f")
     assert np.array_equal(exact, on_cpu) and calls == 512
     assert np.array_equal(quick, results()[1]) and not np.array_equal(quick, on_cpu)
+
+
+def test_a_rule_on_a_kernel_with_a_helper_in_another_file_is_reported(tmp_path):
+    source = tmp_path / "k.cu"
+    source.write_text("""#include <cstdio>
+        extern "C" __device__ float helper(float);
+        extern "C" __global__ void k(float* p) { printf("%f", helper(*p)); }""")
+    nvcc = ["nvcc", "-arch=sm_90", "-dc", source, "-o", tmp_path / "k.o"]
+    done = run(*under_kiln("kernel.k.fma=false", "strict=true"), *nvcc)
+    assert done.returncode != 0 and "does not reach helper, which" in done.stderr
+
+
+def test_a_cap_replaces_a_lower_one_that_nvcc_forwards(tmp_path):
+    (tmp_path / "k.cu").write_text(HEAVY.replace("__launch_bounds__(128)", ""))
+    nvcc = ["nvcc", "-arch=sm_90", "-cubin", "k.cu", "-Xptxas", "-maxrregcount,32,-v"]
+    done = run(*under_kiln("max_register_count=128"), *nvcc, cwd=tmp_path)
+    assert 32 < int(re.search(r"Used (\d+) registers", done.stderr)[1]) <= 128
