@@ -68,7 +68,8 @@ def test_the_libraries_come_by_label_and_the_hosts_fmt_is_kilns(bazel):
 
 def test_a_host_can_query_all_that_it_depends_on(bazel):
     """A query follows every branch of a select, and so loads packages that a build does not."""
-    assert "//tools/clang:headers" in bazel("query", "--noimplicit_deps", "deps(//:all)")
+    reached = bazel("query", "--noimplicit_deps", "deps(//:jit + //:shipped)")
+    assert "//tools/clang:headers" in reached
 
 
 @pytest.mark.parametrize("header", ["fmt/base.h", "nlohmann/json.hpp", "xxhash.h", "zlib.h"])
