@@ -66,9 +66,9 @@ def test_the_libraries_come_by_label_and_the_hosts_fmt_is_kilns(bazel):
     assert "doctest" not in reached and "hiredis" not in reached
 
 
-def test_a_host_can_query_all_that_it_depends_on(bazel):
+def test_a_host_can_query_kilns_targets(bazel):
     """A query follows every branch of a select, and so loads packages that a build does not."""
-    reached = bazel("query", "--noimplicit_deps", "deps(//:jit + //:shipped)")
+    reached = bazel("query", "labels(deps, @kiln//support) + @kiln//:all")
     assert "//tools/clang:headers" in reached
 
 
