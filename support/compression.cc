@@ -1,6 +1,6 @@
 #include "kiln/support/compression.h"
 
-#include <zstd.h>
+#include "zstd.h"
 
 #include <cstdint>
 

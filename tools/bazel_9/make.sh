@@ -15,7 +15,7 @@ COMPILER = "$toolchain/bin/$HOSTTYPE-conda-linux-gnu-gcc"
 LIBRARY_FOLDER = "$toolchain/lib"
 END
 
-grep -Ev 'rules_cc|platforms|rules_proto|rules_java_builtin' "$offline/bazelrc" >bazelrc
+grep -Ev 'override_repository|override_module=(platforms|rules_cc|rules_proto)=' "$offline/bazelrc" >bazelrc
 for name in "${modules[@]}"; do
   echo "common:offline \"--override_module=$name=$output/$name\""
 done >>bazelrc

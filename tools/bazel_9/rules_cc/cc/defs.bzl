@@ -35,7 +35,7 @@ def _headers_under_prefix(ctx, package):
 def _compile(ctx):
     root = ctx.label.workspace_root or "."
     package = root + "/" + ctx.label.package
-    built = [file for file in ctx.files.srcs if file.extension == "a" or ".so" in file.basename]
+    built = [file for file in ctx.files.srcs if file.basename.endswith((".a", ".so", ".so.1"))]
     sources = [file for file in ctx.files.srcs if file.extension in ("c", "cc", "cpp")]
     headers = ctx.files.hdrs + ctx.files.textual_hdrs
     headers += [file for file in ctx.files.srcs if file not in built and file not in sources]
