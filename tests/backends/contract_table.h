@@ -68,9 +68,9 @@ inline constexpr ContractRow kContract[] = {
   {"debug",                             "true",          "CCChCCC", "llvm:-O0"},
   {"debug",                             "false",         "hhhhhhh",
    "nvvm:!-g llvm:-O3 nvjitlink:!-g driver:!CU_JIT_GENERATE_DEBUG *:!--device-debug"},
-  {"lineinfo",                          "true",          "CCCCChh",
-   "nvjitlink:-lineinfo driver:CU_JIT_GENERATE_LINE_INFO=1"},
-  {"lineinfo",                          "false",         "hhhhhhh",
+  {"lineinfo",                          "true",          "CChhChh",
+   "ir:~.loc_ nvjitlink:-lineinfo driver:CU_JIT_GENERATE_LINE_INFO=1"},
+  {"lineinfo",                          "false",         "hhCChhh",
    "ir:!~.loc_ nvjitlink:!-lineinfo driver:!CU_JIT_GENERATE_LINE *:!--generate-line-info"},
   {"device_code_optimize",              "true",          "hhhhhhr",
    "source:--dopt=on nvvm:!-opt=0 llvm:-O3 ptxas:!--opt-level=0 nvjitlink:!-O0"},
@@ -181,7 +181,7 @@ inline constexpr ContractRow kContract[] = {
 
 // Kiln itself acts on these, whatever the backend. tests/codegen shows their effects.
 inline constexpr const char* kOfKilnItself =
-    "like_vendor log_file "
+    "like_vendor log_file source_identity "
     "strict shortcuts dump_dir cache no_cache cache_dir cache_size memory_cache_size cache_url "
     "cache_timeout cache_layers cache_ignores_paths on_miss record_file "
     "toolkit plugins worker workers isolation idle_timeout timeout memory_limit "

@@ -174,9 +174,14 @@ def test_an_option_holds_through_link_time_optimisation_and_one_digest_too(log):
 
 @pytest.mark.parametrize("lto", [True, False])
 def test_an_option_for_the_link_is_no_fault_of_the_compile(lto):
-    settings = under_kiln("max_register_count=32", "ptxas_options=-O1", "ftz=true", "strict=true")
-    done = run(*settings, *pipeline(f"assert b'-O 1' in build({FAST_IR!r}, {lto})"))
-    assert (done.returncode, done.stderr) == (0, "")
+    settings = ("max_register_count=32", "ftz=true", "strict=true")
+    program = pipeline(f"print(build({FAST_IR!r}, {lto}).hex())")
+    codes = []
+    for more in ((), ("ptxas_options=-O0",)):
+        done = run(*under_kiln(*settings, *more), *program)
+        assert (done.returncode, done.stderr) == (0, "")
+        codes.append(machine_code(bytes.fromhex(done.stdout)))
+    assert codes[0] != codes[1]
     _, said = run_scripts(
         [compile_ir(FAST_IR, *["-gen-lto"] * lto)], under_kiln("ptxas_options=-O1")
     )
