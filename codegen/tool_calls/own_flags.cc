@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kiln/config/extra_options.h"
+#include "kiln/config/flags.h"
 #include "kiln/support/arch.h"
 
 namespace kiln {

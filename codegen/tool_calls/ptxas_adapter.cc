@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "kiln/codegen/tool_calls/own_flags.h"
+#include "kiln/config/flags.h"
 
 namespace kiln {
 namespace {
