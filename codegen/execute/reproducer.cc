@@ -51,8 +51,7 @@ Status PointLinesAtCopies(Source& source, const Job& job) {
     const Result<std::string> on_disk = ReadFile(JoinPath(job.folder, name));
     if (on_disk && PtxText(*on_disk) == text && !IsRandomName(NameOf(name))) return {};
     std::string plain = NameOf(name);
-    std::ranges::replace_if(
-        plain, [](char c) { return !IsWordCharacter(c) && c != '.'; }, '_');
+    std::ranges::replace_if(plain, [](char c) { return !IsWordCharacter(c) && c != '.'; }, '_');
     if (!Contains(plain, ".")) plain += ending;
     const std::string folder = JoinPath(job.folder, job.dump_folder);
     const std::string copy = Fmt("sources/{}-{}", Hash(text).Hex().substr(0, 8), plain);
