@@ -204,6 +204,11 @@ class Relocator {
       const std::shared_ptr<const Mentions> mentions = MentionsOf(path, file.content);
       KILN_TRY(check(*mentions));
       if (paths_.Path(file.path) == file.path) continue;
+      const std::string old_name = NameOf(file.path);
+      const auto spells_it = [&](const Source& source) { return Contains(source.bytes, old_name); };
+      if (NameOf(path) != old_name && std::ranges::any_of(job_.sources, spells_it)) {
+        return Invalid("it includes {} by that very name", old_name);
+      }
       if (mentions->may_expand_own_path) may_expand_ = file.path;
       // libcu++ does that only for its assertions and exceptions.
       const bool is_handed_out = mentions->hands_out_own_path && !Contains(path, "/cuda/std/");
@@ -271,8 +276,10 @@ class Relocator {
       const Source& source = job_.sources[i];
       const bool is_renamed = record.sources[i].name != source.name;
       if (there_.source_paths[i] == here_.source_paths[i] && !is_renamed) continue;
+      const bool is_file_renamed = NameOf(record.sources[i].name) != NameOf(source.name);
       if ((has_local_names && source.format == Format::kCuda) ||
-          (is_renamed && !IsIndependentOfName(source, MacroFlags(), FilesOf(moved)))) {
+          (is_renamed &&
+           !IsIndependentOfName(source, MacroFlags(), FilesOf(moved), is_file_renamed))) {
         return Holds(there_.source_paths[i], here_.source_paths[i]);
       }
     }

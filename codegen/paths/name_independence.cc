@@ -145,7 +145,8 @@ void AddTo(Hasher& key, const cxx::Vocabulary& vocabulary) {
 
 }  // namespace
 
-bool IsIndependentOfName(const Source& source, const Strings& flags, const Strings& files_read) {
+bool IsIndependentOfName(const Source& source, const Strings& flags, const Strings& files_read,
+                         bool is_file_renamed) {
   // They are never destroyed, since other threads may compile while the process exits.
   static auto* const hashes = new FileHashes();
   static auto* const summaries = new Memo<Summary>(8192);
@@ -180,7 +181,9 @@ bool IsIndependentOfName(const Source& source, const Strings& flags, const Strin
       Split(Fmt("{} {} {}", kNamesOfOwnFile, kNameOfMainFile, kNamesOfCallersFile), " ");
   // The symbol of what has internal linkage in a namespace holds the name, without its folder.
   const std::string file = NameOf(source.name);
-  if (IsRandomName(file) || file.starts_with(kStableStem)) names.emplace_back("namespace");
+  if (is_file_renamed || IsRandomName(file) || file.starts_with(kStableStem)) {
+    names.emplace_back("namespace");
+  }
   return macros && !Reaches(*macros, {&main->code, &main->conditions, &*of_flags}, names, names);
 }
 

@@ -16,6 +16,13 @@ bool ContinuesName(char c) { return IsWordCharacter(c) || c == '-' || c == '.' |
 
 }  // namespace
 
+bool IsGeneratedName(std::string_view file) {
+  constexpr size_t kLeastDigits = 32;
+  const std::string_view stem = file.substr(0, file.find('.'));
+  return IsRandomName(file) ||
+         (stem.size() >= kLeastDigits && stem.find_first_not_of("0123456789abcdef") == stem.npos);
+}
+
 std::string WithoutFolder(std::string_view folder, Strings& roots) {
   const size_t size = folder.find_last_not_of('/') + 1;
   if (!folder.starts_with('/') || size == 0) return std::string(folder);
@@ -28,7 +35,7 @@ std::string WithoutFolderOfFile(std::string_view path, Strings& roots) {
   const size_t slash = path.rfind('/');
   std::string rest = WithoutFolder(path.substr(0, slash), roots);
   const std::string_view name = path.substr(slash + 1);
-  if (!IsRandomName(name)) return rest.append(path.substr(slash));
+  if (!IsGeneratedName(name)) return rest.append(path.substr(slash));
   roots.emplace_back(path);
   return (rest + kRoot).append(name.substr(std::min(name.find('.'), name.size())));
 }

@@ -12,11 +12,14 @@ namespace kiln {
 
 // mkstemp's callers, Python's among them, start a random name so.
 inline bool IsRandomName(std::string_view file) { return file.starts_with("tmp"); }
+// Whether the name is random or a digest. CuPy names a source after a digest of its flags, and
+// those hold the folder that CuPy is installed in.
+bool IsGeneratedName(std::string_view file);
 
 // Each returns what a key holds in place of its argument, and appends what it has left out to
 // `roots`. A relative path stays as it is.
 std::string WithoutFolder(std::string_view folder, Strings& roots);
-// A file keeps its own name, unless that is random. Headers may be found beside it.
+// A file keeps its own name, unless that is generated. Headers may be found beside it.
 std::string WithoutFolderOfFile(std::string_view path, Strings& roots);
 // It looks at the disk, to tell files from folders.
 Strings WithoutPaths(const Strings& flags, Strings& roots);

@@ -55,6 +55,15 @@ def test_a_header_that_the_source_names_by_its_old_folder_does_not_move(tmp_path
     assert ", 42;" in (tmp_path / "k.cu.out").read_text()
 
 
+@pytest.mark.parametrize("stem", ["tmp" + "{0}" * 8, "{0}" * 40])
+def test_a_generated_file_that_the_source_names_is_not_taken_for_a_renamed_one(tmp_path, stem):
+    old, new = (write(tmp_path / f"{stem.format(c)}.h", "#undef N\n#define N 41") for c in "ab")
+    source = write(tmp_path / "k.cu", kernel("N", f'#include "{old.name}"'))
+    assert stored_value(source, f"pre_include={old}") == 41
+    write(old, "#undef N\n#define N 42")
+    assert stored_value(source, f"pre_include={new}") == 42
+
+
 def test_a_header_that_replaces_a_folder_is_noticed(tmp_path):
     source = write(tmp_path / "k.cu", kernel("N", "#include <tile>"))
     folders = [f"include_path={tmp_path}/{name}" for name in ("first", "second")]

@@ -131,6 +131,28 @@ def test_a_new_temporary_name_is_a_hit_unless_the_code_holds_it(log):
     assert names[1] in ours[1]["ProgramLog"] and names[1] in ours[3]["CUBIN"]
 
 
+@pytest.mark.parametrize(
+    ("source", "second"),
+    [
+        ("#include <cuda/std/tuple>\n__global__ void k() { int unused; }", "hit"),
+        ("__global__ void k(int* p) { *p = __FILE__[20]; }", "miss"),
+        ("namespace { __global__ void k() {} }", "miss"),
+        ("namespace n { static __device__ int v; } __global__ void k() { ++n::v; }", "miss"),
+    ],
+)
+def test_a_source_named_after_a_digest_of_its_moved_folders_as_cupys_are(log, source, second):
+    include = f"-I{Path(path_of('nvcc')).parent.parent}/include"
+    names = [f"/tmp/tmp{digit * 8}/{digit * 40}.cubin.cu" for digit in "ab"]
+    jobs = [job(source, include, f"{include}/cccl", name=name) for name in names]
+    ours, _ = call_nvrtc(
+        [*jobs, jobs[1] | {"name": names[1].replace("tmpb", "tmpc")}], under_kiln()
+    )
+    assert [line["cache"] for line in log.lines()][:2] == ["miss", second]
+    assert ours[1]["ProgramLog"] == call_nvrtc(jobs)[0][1]["ProgramLog"]
+    if "__FILE__" not in source:
+        assert log.lines()[2]["cache"] == "hit"
+
+
 @pytest.mark.parametrize("use", ["sizeof(__FILE__)", "__FILE__[9]", "sizeof(JOIN(__FI, LE__))"])
 def test_a_headers_macro_sees_the_real_name(tmp_path, use):
     (tmp_path / "n.h").write_text(f"#define JOIN(a, b) a##b\n#define N {use}")
