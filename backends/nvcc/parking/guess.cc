@@ -10,6 +10,8 @@
 namespace kiln::nvcc {
 namespace {
 
+constexpr std::string_view kInclude = "#include";
+
 // Without its input and output.
 Strings PreprocessorOf(const Plan& plan) {
   const Strings& words = plan.Find(Command::kPreprocessor)->words;
@@ -43,6 +45,10 @@ Result<Guess> Guess::Learn(const Source& source, std::string_view preprocessed) 
   Guess guess;
   guess.flags_ = FlagsOf(source);
   guess.first_lines_ = LinesBefore(source.text, end->line);
+  const std::string_view rest = source.text.substr(guess.first_lines_.size());
+  if (const size_t last = rest.rfind(kInclude); last != std::string_view::npos) {
+    guess.skipped_includes_ = rest.substr(0, last + kInclude.size());
+  }
   guess.preamble_ = preprocessed.substr(0, preprocessed.find('\n', end->offset) + 1);
   guess.quoted_name_ = source.quoted_name;
   const std::string open = OpenConditionals(guess.first_lines_);
@@ -56,9 +62,8 @@ Result<Guess> Guess::Learn(const Source& source, std::string_view preprocessed) 
 }
 
 bool Guess::IsLikelyToFit(const Source& source) const {
-  const std::string_view rest =
-      source.text.substr(std::min(first_lines_.size(), source.text.size()));
-  return source.text.starts_with(first_lines_) && !Contains(rest, "#include") &&
+  const std::string start = first_lines_ + skipped_includes_;
+  return source.text.starts_with(start) && !Contains(source.text.substr(start.size()), kInclude) &&
          flags_ == FlagsOf(source);
 }
 

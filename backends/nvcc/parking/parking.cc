@@ -219,7 +219,7 @@ Result<std::string> Parking::Finish(const Parked& parked, const Input& input) {
   return log;
 }
 
-void Parking::Tidy() {
+void Parking::Tidy(bool has_spare_core) {
   if (parked_.size() > kMostParked) parked_.resize(kMostParked);
   uint64_t held = 0;
   for (const Parked& each : parked_) held += each.front_end->ResidentBytes();
@@ -227,8 +227,8 @@ void Parking::Tidy() {
     held -= std::min(held, parked_.back().front_end->ResidentBytes());
     parked_.pop_back();
   }
-  // The copy is worth its memory only once a front end has been used again.
-  if (parked_in_vain_ > 1 || UsableCores() == 1 || !HasRoomFor(held, held)) return;
+  // The copies are worth their memory only while front ends get used again. A compile parks two.
+  if (parked_in_vain_ > 2 || !has_spare_core || !HasRoomFor(held, held)) return;
   for (const Parked& each : parked_) each.front_end->ForkAhead();
 }
 

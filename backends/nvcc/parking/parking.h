@@ -48,8 +48,9 @@ class Parking {
   // Leaves the files that the command would. After an error, the command itself must run.
   Result<Outcome> Run(const Input& input);
 
-  // Call between jobs. It ends those that hold too much memory, and prepares the others' next fork.
-  void Tidy();
+  // Call while no `Run` is under way. It ends those that hold too much memory, and with a spare
+  // core it prepares the others' next fork.
+  void Tidy(bool has_spare_core);
 
  private:
   struct Parked {

@@ -20,7 +20,8 @@
 #include "preload.h"
 
 enum { kSocket = 3, kIdleMilliseconds = 120000, kForkAhead = 1, kIdleStatus = 99 };
-enum { kPagesAtOnce = 256, kPopulateWrite = 23 /* From Linux 5.14. */ };
+enum { kPopulateWrite = 23 /* From Linux 5.14. */, kCollapse = 25 /* From Linux 6.1. */ };
+enum { kPagesAtOnce = 512 /* As many as a huge page holds on x86-64. */ };
 
 static const char* input_path;
 static char names_path[PATH_MAX];
@@ -39,15 +40,27 @@ static int next_request(void) {
   return has_request(kIdleMilliseconds) && read(kSocket, &request, 1) == 1 ? request : -1;
 }
 
+/* Replaces a range of the size and alignment of a huge page by a private huge page, if most of the
+ * range is in use. That is faster than copying each small page, and so is the later work in it. */
+static int copy_as_huge_page(char* start, const unsigned char* is_resident) {
+  int resident = 0;
+  for (int i = 0; i < kPagesAtOnce; ++i) resident += is_resident[i] & 1;
+  /* The kernel leaves a shared huge page alone, until a write has split it. */
+  return wants_huge_pages() && resident >= kPagesAtOnce / 4 * 3 &&
+         madvise(start, getpagesize(), kPopulateWrite) == 0 &&
+         madvise(start, (size_t)kPagesAtOnce * getpagesize(), kCollapse) == 0;
+}
+
 /* The rest of a compile writes to half of the heap, and the faults that copy those pages take a
  * quarter of its time. A child that waits copies them first, until a request comes. */
 static void copy_pages(char* start, char* end) { /* NOLINT(readability-non-const-parameter) */
   const size_t page = getpagesize();
-  for (; start < end && !has_request(0); start += kPagesAtOnce * page) {
-    const size_t left = (size_t)(end - start) / page;
-    const size_t count = left < kPagesAtOnce ? left : kPagesAtOnce;
+  for (size_t count = 0; start < end && !has_request(0); start += count * page) {
+    count = kPagesAtOnce - ((size_t)start / page % kPagesAtOnce);
+    if (count > (size_t)(end - start) / page) count = (size_t)(end - start) / page;
     unsigned char is_resident[kPagesAtOnce];
     if (mincore(start, count * page, is_resident) != 0) return;
+    if (count == kPagesAtOnce && copy_as_huge_page(start, is_resident)) continue;
     for (size_t first = 0, last = 0; first < count; first = ++last) {
       while (last < count && (is_resident[last] & 1) != 0) ++last;
       if (last > first) madvise(start + (first * page), (last - first) * page, kPopulateWrite);

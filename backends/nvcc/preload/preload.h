@@ -3,6 +3,7 @@
  *
  *   KILN_TRACE_FILE                   trace.c lists what the host compiler runs and looks for.
  *   KILN_SOURCE_COPY, KILN_SOURCE_AS  trace.c makes a copy of a source seem to lie elsewhere.
+ *   KILN_HUGE_PAGES                   huge_pages.c asks for huge pages for large blocks of memory.
  *   KILN_OVERLAP                      streams.c lets a front end run beside the other steps.
  *   KILN_PARK_FILE, KILN_PARK_AT      parking.c holds a front end part-way through its input. */
 #ifndef KILN_BACKENDS_NVCC_PRELOAD_PRELOAD_H_
@@ -22,6 +23,10 @@
 
 /* Lists an attempt to read a file, if this process is traced. It leaves errno alone. */
 void trace_lookup(const char* path, int is_found);
+
+/* huge_pages.c */
+
+int wants_huge_pages(void);
 
 /* streams.c */
 

@@ -67,7 +67,8 @@ bool EarlyHostCompile::StubIsReady(const Plan& plan) {
   return IsFile(WriterOfStub(plan)->ValueOf("--gen_c_file_name") + ".closed");
 }
 
-Result<std::unique_ptr<EarlyHostCompile>> EarlyHostCompile::Start(const Plan& plan) {
+Result<std::unique_ptr<EarlyHostCompile>> EarlyHostCompile::Start(const Plan& plan,
+                                                                  SpawnOptions spawn) {
   const std::string folder = FolderOf(plan.output) + "/early";
   const auto moved = [&](const std::string& path) { return JoinPath(folder, NameOf(path)); };
   KILN_TRY(MakeFolders(folder));
@@ -86,7 +87,7 @@ Result<std::unique_ptr<EarlyHostCompile>> EarlyHostCompile::Start(const Plan& pl
   const std::string frame = FatbinSource(empty_fatbin).frame;
   KILN_TRY(WriteFile(fatbin_path, frame));
 
-  Strings words = plan.Find(Command::kHostCompiler)->words;
+  Strings& words = spawn.arguments;
   std::string& input = words[words.size() - 3];
   if (symlink(input.c_str(), moved(input).c_str()) != 0) return SystemError("make", moved(input));
   input = moved(input);
@@ -96,7 +97,7 @@ Result<std::unique_ptr<EarlyHostCompile>> EarlyHostCompile::Start(const Plan& pl
   const Descriptor theirs(ends[0]);
   Descriptor ours(ends[1]);
   KILN_TRY(Process compiler,
-           Process::Spawn({.arguments = words, .environment = plan.environment, .pass = &theirs}));
+           Process::Spawn({.arguments = words, .environment = spawn.environment, .pass = &theirs}));
   auto early = std::make_unique<EarlyHostCompile>(plan, std::move(compiler), std::move(ours));
   early->stub_ = std::move(stub);
   early->frame_ = frame;

@@ -18,8 +18,8 @@ class EarlyHostCompile {
   static bool Suits(const Plan& plan);
   // Whether cicc has written enough of the stub.
   static bool StubIsReady(const Plan& plan);
-  // The plan must outlive the result.
-  static Result<std::unique_ptr<EarlyHostCompile>> Start(const Plan& plan);
+  // `spawn` is the host compiler's command. The plan must outlive the result.
+  static Result<std::unique_ptr<EarlyHostCompile>> Start(const Plan& plan, SpawnOptions spawn);
 
   EarlyHostCompile(const Plan& plan, Process compiler, Descriptor pipe)
       : plan_(plan), compiler_(std::move(compiler)), pipe_(std::move(pipe)) {}

@@ -157,7 +157,6 @@ class PlanRunner {
   }
 
   Result<std::string> Conclude(const std::vector<CommandEnd>& ends) const {
-    if (may_park_) shortcuts_.parking.Tidy();
     std::string log = plan_.messages;
     for (const CommandEnd& end : ends) {
       log += ReplaceAll(end.log ? *end.log : end.log.error().message, plan_.output, kOutputName);

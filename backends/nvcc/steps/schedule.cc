@@ -17,8 +17,9 @@ namespace {
 
 constexpr std::chrono::milliseconds kPollInterval(10);
 constexpr int kMostAssemblerThreads = 8;
-// Transparent huge pages speed a front end up only once its heap has about a gigabyte.
+// Transparent huge pages speed a compiler up only once its heap has hundreds of megabytes.
 constexpr size_t kTextForHugePages = size_t{3} << 20;
+constexpr uint64_t kGccsOwnHeap = 128 << 10;  // In KiB. It collects nothing below that size.
 
 class Scheduler {
  public:
@@ -38,9 +39,15 @@ class Scheduler {
 
   std::vector<CommandEnd> Run() {
     std::unique_lock lock(mutex_);
+    bool needs_tidying = schedule_.parking != nullptr;
     while (true) {
       for (size_t i = 0; i < FirstFailure(); ++i) {
         if (tasks_[i].state == kWaiting && IsReady(i)) TryToStart(i);
+      }
+      // The next compile's forks are then made beside the remaining steps of this one.
+      if (needs_tidying && FrontEndsHaveEnded()) {
+        needs_tidying = false;
+        schedule_.parking->Tidy(has_spare_core_ && cores_ > 1);
       }
       if (std::ranges::count(tasks_, kRunning, &Task::state) == 0) break;
       changed_.wait_for(lock, kPollInterval);
@@ -76,6 +83,15 @@ class Scheduler {
            static_cast<ptrdiff_t>(index);
   }
 
+  // After a failure, those that still wait never start.
+  bool FrontEndsHaveEnded() const {
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      const bool is_due = tasks_[i].state == kWaiting && i < FirstFailure();
+      if (plan_.commands[i].IsFrontEnd() && (is_due || tasks_[i].state == kRunning)) return false;
+    }
+    return true;
+  }
+
   // The state of the first command that passes the test.
   State StateOf(const auto& test) const {
     const size_t index = std::ranges::find_if(plan_.commands, test) - plan_.commands.begin();
@@ -100,11 +116,14 @@ class Scheduler {
            EarlyHostCompile::StubIsReady(plan_);
   }
 
+  size_t LargestText() const {
+    return std::ranges::max_element(schedule_.preprocessed, {}, &std::string::size)->size();
+  }
+
   // Each of the running programs may still grow to its full size.
   bool HasMemoryForOneMore(ptrdiff_t running) const {
-    size_t largest = 0;
-    for (const std::string& text : schedule_.preprocessed) largest = std::max(largest, text.size());
-    return AvailableMemory() > (UsableMemory() / 4) + ((running + 1) * MemoryOfFrontEnd(largest));
+    return AvailableMemory() >
+           (UsableMemory() / 4) + ((running + 1) * MemoryOfFrontEnd(LargestText()));
   }
 
   void TryToStart(size_t index) {
@@ -141,9 +160,23 @@ class Scheduler {
   // The rest runs on the tasks' threads.
 
   SpawnOptions SpawnOf(const Command& command) const {
-    return {.arguments = command.words,
-            .environment = plan_.environment,
-            .standard_output = schedule_.standard_output};
+    SpawnOptions spawn = {.arguments = command.words,
+                          .environment = plan_.environment,
+                          .standard_output = schedule_.standard_output};
+    const bool is_gcc = command.kind == Command::kHostCompiler && may_compile_host_early_;
+    if (schedule_.may_overlap && (command.IsFrontEnd() || is_gcc) &&
+        LargestText() > kTextForHugePages && !spawn.environment.contains("GLIBC_TUNABLES")) {
+      spawn.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";
+      spawn.environment["KILN_HUGE_PAGES"] = "1";
+    }
+    // GCC spends an eighth of a large compile in collecting garbage, and its manual says that this
+    // has no effect on the code. If the program sets this too, its later flag counts.
+    if (is_gcc && HasMemoryForOneMore(1)) {
+      const uint64_t kibibytes = MemoryOfFrontEnd(LargestText()) >> 10;
+      spawn.arguments.insert(spawn.arguments.begin() + 1,
+                             Fmt("--param=ggc-min-heapsize={}", std::max(kibibytes, kGccsOwnHeap)));
+    }
+    return spawn;
   }
 
   CommandEnd RunCommand(size_t index, size_t threads) {
@@ -195,9 +228,6 @@ class Scheduler {
     SpawnOptions spawn = SpawnOf(command);
     spawn.environment.erase("KILN_TRACE_FILE");
     spawn.environment["KILN_OVERLAP"] = "1";
-    if (schedule_.may_overlap && text.size() > kTextForHugePages) {
-      spawn.environment.emplace("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
-    }
 
     CommandEnd end;
     if (schedule_.parking != nullptr) {
@@ -247,7 +277,8 @@ class Scheduler {
   }
 
   CommandEnd CompileHostEarly(size_t index) {
-    const Result<std::unique_ptr<EarlyHostCompile>> early = EarlyHostCompile::Start(plan_);
+    const Result<std::unique_ptr<EarlyHostCompile>> early =
+        EarlyHostCompile::Start(plan_, SpawnOf(plan_.commands[index]));
     {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [&] { return EarlierOnesHaveEnded(index) || FirstFailure() < index; });
