@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import struct
 
 from machine_code import sections
 
@@ -23,6 +24,26 @@ def comparable_log(text: str) -> str:
     return re.sub(r"Compile time = [\d.]+ ms", "Compile time", text)
 
 
+def _attributes_with_names(found: dict[str, bytes]) -> bytes:
+    """`.nv.info`, with the symbol that each attribute is about in place of its number.
+
+    With threads, ptxas puts the symbols of its own helper functions in other places of the table.
+    """
+    attributes, offset, result = found[".nv.info"], 0, b""
+    while offset < len(attributes):
+        form, _, size = struct.unpack_from("<BBH", attributes, offset)
+        has_data = form == 4
+        result += attributes[offset : offset + 4]
+        data = attributes[offset + 4 : offset + 4 + size * has_data]
+        offset += 4 + len(data)
+        start = 24 * int.from_bytes(data[:4], "little")
+        if len(data) == 8 and (symbol := found[".symtab"][start : start + 24]):
+            name = found[".strtab"][int.from_bytes(symbol[:4], "little") :].split(b"\0", 1)[0]
+            data = _without_temporary_names(name) + symbol[4:] + data[4:]
+        result += data
+    return result
+
+
 def comparable_output(output: bytes) -> dict[str, object]:
     """Each section of a cubin or an object, and each image of a fatbin, as a digest."""
     if output.startswith(b"\x50\xed\x55\xba"):
@@ -35,8 +56,11 @@ def comparable_output(output: bytes) -> dict[str, object]:
         return {"text": hashlib.sha1(_without_temporary_names(output)).hexdigest()}
     found: dict[str, object] = {}
     names_process = _NAME_WITH_PROCESS.search(output)
-    for name, content in sections(output).items():
-        if name in (".nv_fatbin", "__nv_relfatbin"):
+    contents = sections(output)
+    for name, content in contents.items():
+        if name == ".nv.info":
+            found[name] = hashlib.sha1(_attributes_with_names(contents)).hexdigest()
+        elif name in (".nv_fatbin", "__nv_relfatbin"):
             found[name] = comparable_output(content)
         elif name == ".strtab" or (names_process and name.startswith(".rodata.str")):
             names = _without_temporary_names(content).split(b"\0")
