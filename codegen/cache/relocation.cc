@@ -204,15 +204,32 @@ class Relocator {
       const std::shared_ptr<const Mentions> mentions = MentionsOf(path, file.content);
       KILN_TRY(check(*mentions));
       if (paths_.Path(file.path) == file.path) continue;
-      const std::string old_name = NameOf(file.path);
-      const auto spells_it = [&](const Source& source) { return Contains(source.bytes, old_name); };
-      if (NameOf(path) != old_name && std::ranges::any_of(job_.sources, spells_it)) {
-        return Invalid("it includes {} by that very name", old_name);
-      }
+      if (NameOf(path) != NameOf(file.path)) KILN_TRY(CheckNoTextNames(NameOf(file.path)));
       if (mentions->may_expand_own_path) may_expand_ = file.path;
       // libcu++ does that only for its assertions and exceptions.
       const bool is_handed_out = mentions->hands_out_own_path && !Contains(path, "/cuda/std/");
       if (mentions->may_fold_own_path || is_handed_out) may_fold_ = file.path;
+    }
+    return {};
+  }
+
+  // A file with a generated name was taken to be renamed. That is wrong if a text spells its name.
+  Status CheckNoTextNames(const std::string& name) const {
+    const auto spells_it = [&](std::string_view text) { return Contains(text, name); };
+    const auto source_spells_it = [&](const Source& source) {
+      return spells_it(source.bytes) ||
+             std::ranges::any_of(source.headers, spells_it, &Source::Header::text);
+    };
+    const auto file_spells_it = [&](const FileSet::File& file) {
+      const std::string path = JoinPath(job_.folder, paths_.Path(file.path));
+      const Result<std::string> text =
+          HoldsCompiledCodeOrScript(path) ? std::string() : ReadFile(path);
+      return !text || spells_it(*text);
+    };
+    if (std::ranges::any_of(MacroFlags(), spells_it) ||
+        std::ranges::any_of(job_.sources, source_spells_it) ||
+        std::ranges::any_of(old_.own_files.files, file_spells_it)) {
+      return Invalid("it includes {} by that very name", name);
     }
     return {};
   }
@@ -277,7 +294,9 @@ class Relocator {
       const bool is_renamed = record.sources[i].name != source.name;
       if (there_.source_paths[i] == here_.source_paths[i] && !is_renamed) continue;
       const bool is_file_renamed = NameOf(record.sources[i].name) != NameOf(source.name);
+      // A line table has a file's name apart from its folder, so the search above can miss it.
       if ((has_local_names && source.format == Format::kCuda) ||
+          (is_file_renamed && job_.embeds_folder) ||
           (is_renamed &&
            !IsIndependentOfName(source, MacroFlags(), FilesOf(moved), is_file_renamed))) {
         return Holds(there_.source_paths[i], here_.source_paths[i]);

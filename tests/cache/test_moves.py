@@ -55,13 +55,29 @@ def test_a_header_that_the_source_names_by_its_old_folder_does_not_move(tmp_path
     assert ", 42;" in (tmp_path / "k.cu.out").read_text()
 
 
-@pytest.mark.parametrize("stem", ["tmp" + "{0}" * 8, "{0}" * 40])
-def test_a_generated_file_that_the_source_names_is_not_taken_for_a_renamed_one(tmp_path, stem):
+GENERATED_STEMS = ["tmp" + "{0}" * 8, "{0}" * 40]
+
+
+@pytest.mark.parametrize("stem", GENERATED_STEMS)
+@pytest.mark.parametrize("head", ['#include "{}"', '#include "config.h"', "#include HEADER"])
+def test_a_generated_file_that_a_text_names_is_not_taken_for_a_renamed_one(tmp_path, stem, head):
     old, new = (write(tmp_path / f"{stem.format(c)}.h", "#undef N\n#define N 41") for c in "ab")
-    source = write(tmp_path / "k.cu", kernel("N", f'#include "{old.name}"'))
-    assert stored_value(source, f"pre_include={old}") == 41
+    write(tmp_path / "config.h", f'#include "{old.name}"')
+    source = write(tmp_path / "k.cu", kernel("N", head.format(old.name)))
+    macros = [f"define_macro='HEADER=\"{old.name}\"'"] if "HEADER" in head else []
+    assert stored_value(source, f"pre_include={old}", *macros) == 41
     write(old, "#undef N\n#define N 42")
-    assert stored_value(source, f"pre_include={new}") == 42
+    assert stored_value(source, f"pre_include={new}", *macros) == 42
+
+
+@pytest.mark.parametrize("stem", GENERATED_STEMS)
+@pytest.mark.parametrize("backend", ["nvrtc", "nvcc"])
+def test_a_line_table_ties_a_cubin_to_a_generated_name(tmp_path, stem, backend):
+    sources = [write(tmp_path / f"{stem.format(c)}.cu", kernel(1)) for c in "ab"]
+    for lineinfo, second in (("true", "miss"), ("false", "hit")):
+        settings = (f"backend={backend}", f"lineinfo={lineinfo}")
+        found = [compile_file(source, *settings, arch="sm_90")[0] for source in sources]
+        assert found == ["miss", second]
 
 
 def test_a_header_that_replaces_a_folder_is_noticed(tmp_path):
