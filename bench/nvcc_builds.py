@@ -41,7 +41,10 @@ def compile_files(jobs: list[Job]) -> list[tuple[float, object]]:
     for job in jobs:
         if "clears" in job:
             shutil.rmtree(job["clears"])
-        Path(job["directory"], job["output"]).parent.mkdir(parents=True, exist_ok=True)
+        output = Path(job["directory"], job["output"])
+        output.parent.mkdir(parents=True, exist_ok=True)
+        for stale in (output, Path(f"{output}.d")):
+            stale.unlink(missing_ok=True)
         start = time.perf_counter()
         done = subprocess.run(
             job["argv"], cwd=job["directory"], stderr=subprocess.PIPE, text=True, check=True
@@ -75,6 +78,7 @@ def compare(jobs: list[Job], plain: list[Any], ours: list[Any], folder: str) -> 
         if Path(job["argv"][0]).name == "nvcc":
             line = next(lines)
             way = line["bypass"] or ", ".join([line["cache"], *line["shortcuts"]])
+            all_are_same = all_are_same and job.get("way", "") in way
         verdict = f"DIFFERS in {differing[:5]}" if differing else "same"
         times = f"{their_time:.2f} s / {our_time:.2f} s = {their_time / our_time:.2f}x"
         print(f"{job['name']}: {times}, {verdict} ({way})", flush=True)
@@ -102,7 +106,8 @@ def check_files(jobs: list[Job], folder: str) -> bool:
         job, own = jobs[index], f"{folder}/{index}"
         Path(own, "cache").mkdir(parents=True)
         is_nvcc = Path(job["argv"][0]).name == "nvcc"
-        rounds = [job, job | {"clears": f"{own}/cache"}, job] if is_nvcc else [job]
+        parked = job | {"clears": f"{own}/cache", "way": "parked front end"}
+        rounds = [job, parked, job | {"way": "hit"}] if is_nvcc else [job]
         pair = free_pairs.get()
         try:
             ours = compile_in_child(["taskset", "-c", pair, *under_kiln(own)], rounds)

@@ -29,8 +29,8 @@ class Guess {
  private:
   Digest flags_;
   std::string first_lines_;
-  // What follows those, up to the last include. None of its includes has added any text, like the
-  // one under `#ifdef ENABLE_BF16` in TileLang's sources.
+  // What follows those, up to the last include. The preprocessor has skipped those includes, like
+  // the one under `#ifdef ENABLE_BF16` in TileLang's sources.
   std::string skipped_includes_;
   std::string macros_;
   std::string preamble_;  // Preprocessed, with the marker that leads back to the source.

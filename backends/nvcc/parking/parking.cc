@@ -227,7 +227,8 @@ void Parking::Tidy(bool has_spare_core) {
     held -= std::min(held, parked_.back().front_end->ResidentBytes());
     parked_.pop_back();
   }
-  // The copies are worth their memory only while front ends get used again. A compile parks two.
+  // The copies are worth their memory only while front ends get used again. The first object of a
+  // build, which parks two, gets the benefit of the doubt.
   if (parked_in_vain_ > 2 || !has_spare_core || !HasRoomFor(held, held)) return;
   for (const Parked& each : parked_) each.front_end->ForkAhead();
 }

@@ -19,7 +19,8 @@ constexpr std::chrono::milliseconds kPollInterval(10);
 constexpr int kMostAssemblerThreads = 8;
 // Transparent huge pages speed a compiler up only once its heap has hundreds of megabytes.
 constexpr size_t kTextForHugePages = size_t{3} << 20;
-constexpr uint64_t kGccsOwnHeap = 128 << 10;  // In KiB. It collects nothing below that size.
+// GCC collects no garbage while its heap is smaller than this.
+constexpr uint64_t kGccDefaultLeastHeap = uint64_t{128} << 20;
 
 class Scheduler {
  public:
@@ -159,22 +160,29 @@ class Scheduler {
 
   // The rest runs on the tasks' threads.
 
+  bool WantsHugePages() const {
+    if (!schedule_.may_overlap || LargestText() <= kTextForHugePages) return false;
+    const Result<std::string> mode = ReadFile("/sys/kernel/mm/transparent_hugepage/enabled");
+    return mode && !Contains(*mode, "[never]") && !plan_.environment.contains("GLIBC_TUNABLES");
+  }
+
   SpawnOptions SpawnOf(const Command& command) const {
     SpawnOptions spawn = {.arguments = command.words,
                           .environment = plan_.environment,
                           .standard_output = schedule_.standard_output};
-    const bool is_gcc = command.kind == Command::kHostCompiler && may_compile_host_early_;
-    if (schedule_.may_overlap && (command.IsFrontEnd() || is_gcc) &&
-        LargestText() > kTextForHugePages && !spawn.environment.contains("GLIBC_TUNABLES")) {
+    // No wrapper, debug information or sanitizer can see how it was run.
+    const bool is_plain_gcc = command.kind == Command::kHostCompiler && may_compile_host_early_;
+    if ((command.IsFrontEnd() || is_plain_gcc) && WantsHugePages()) {
       spawn.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";
       spawn.environment["KILN_HUGE_PAGES"] = "1";
     }
-    // GCC spends an eighth of a large compile in collecting garbage, and its manual says that this
-    // has no effect on the code. If the program sets this too, its later flag counts.
-    if (is_gcc && HasMemoryForOneMore(1)) {
-      const uint64_t kibibytes = MemoryOfFrontEnd(LargestText()) >> 10;
+    // GCC spends an eighth of a large compile in collecting garbage, which has no effect on the
+    // code. If the program sets this too, its later flag counts.
+    const uint64_t heap = MemoryOfFrontEnd(LargestText());
+    if (is_plain_gcc && heap > kGccDefaultLeastHeap && HasMemoryForOneMore(1) &&
+        !AddressSpaceIsLimited()) {
       spawn.arguments.insert(spawn.arguments.begin() + 1,
-                             Fmt("--param=ggc-min-heapsize={}", std::max(kibibytes, kGccsOwnHeap)));
+                             Fmt("--param=ggc-min-heapsize={}", heap >> 10));
     }
     return spawn;
   }
