@@ -1,7 +1,7 @@
 """Runs the snippets of the README and docs/, each page in a folder and with a cache of its own.
 
 A line `<!-- run: X -->` before one says what it needs: a gpu, tvm, or the checkout. Those of the
-checkout are the commands that build, install and test Kiln, which CI runs as such. After a line
+checkout build and install Kiln, and run only with RUN_IN_CHECKOUT=1. After a line
 `<!-- file: NAME -->`, a snippet is saved for the later ones and not run.
 
 A `console` snippet has commands after `$ `, continued after `> `, and what they print on both
@@ -97,6 +97,23 @@ def test_the_snippets_run(page, on_gpu, search_path, tmp_path, monkeypatch):
         )
         assert done.returncode == 0, f"{text}\nhas failed:\n{done.stdout}"
         assert language != "console" or shows(text, done.stdout), f"{text}\nprints:\n{done.stdout}"
+
+
+@pytest.mark.skipif("RUN_IN_CHECKOUT" not in os.environ, reason="RUN_IN_CHECKOUT is not set")
+def test_a_newcomers_commands_install_and_build_kiln(tmp_path):
+    pages = (ROOT / "docs/getting-started.md").read_text() + (ROOT / "README.md").read_text()
+    script = "".join(text for _, needs, _, text in SNIPPET.findall(pages) if needs == "checkout")
+    # .ci/run starts with this command, and counts its tests.
+    assert script.endswith("./bazelw test //...\n")
+    script = script.removesuffix("./bazelw test //...\n").replace("~/", f"{tmp_path}/")
+    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    printed = subprocess.check_output(["bash", "-ec", script], cwd=ROOT, env=variables, text=True)
+    assert re.search(r"Successfully installed .*kiln.cuda.*nvidia-cuda-nvrtc", printed)
+    assert re.search(r"compiled saxpy for sm_\w+: \d+ registers.*\n(not run: |on .* = 42)", printed)
+
+    command = [tmp_path / "kiln-env/bin/kiln", "doctor"]
+    found = subprocess.check_output(command, env={"HOME": tmp_path}, text=True)
+    assert re.search(r"^ok +compile +nvrtc", found, re.M)
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/getting-started.md", "docs/kernels.md"])
