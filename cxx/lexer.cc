@@ -58,7 +58,11 @@ bool Lexer::SkipBlockComment() {
   // A continuation could join "*" to "/".
   for (size_t at = 0; (at = text.find('\\', 1)) != kNowhere; text.remove_prefix(at)) {
     const std::string_view rest = Trim(text.substr(at + 1));
-    if (text[at - 1] == '*' && (rest.starts_with('/') || rest.starts_with('\\'))) return false;
+    const std::string_view gap(text.data() + at + 1, rest.data());
+    const bool ends_line = gap.find_first_of("\r\n") != kNowhere;
+    if (text[at - 1] == '*' && ends_line && (rest.starts_with('/') || rest.starts_with('\\'))) {
+      return false;
+    }
   }
   return true;
 }

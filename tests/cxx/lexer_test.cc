@@ -30,6 +30,8 @@ TEST_CASE("literals and comments hide what they hold") {
   CHECK(Lexed("R\"x()\"\n#if\n)x\" b") == "R\"x()\"\n#if\n)x\"|b");
   CHECK(Lexed("// a \\\n b \\\r\n c\nd") == "d");
   CHECK(Lexed("/***\\\n|* a *|\n\\***/ b") == "b");
+  // CUDA 13.5's cuda.h escapes a comment within a comment in this way.
+  CHECK(Lexed("/* \\/\\* a \\*\\/ }\n   */ b") == "b");
 }
 
 TEST_CASE("a directive runs to the end of its logical line") {
@@ -45,7 +47,7 @@ TEST_CASE("a directive runs to the end of its logical line") {
 TEST_CASE("what a compiler might read in another way is unclear") {
   for (const char* text : {"a\\\nb", "/\\\n/ a", "/* *\\\n/ a */", "// a \\ \nb", "// ?\?/\nb",
                            "a # b", "%:define", "<%", "'a", "/* a", "R\"(a", "a\rb", "\xC3\xA9",
-                           "#define F\\\n(x)", "#define J a#\\\n#b"}) {
+                           "/* *\\ \r\n\\\n/ a */", "#define F\\\n(x)", "#define J a#\\\n#b"}) {
     CAPTURE(text);
     CHECK(Contains(Lexed(text), "?"));
   }
